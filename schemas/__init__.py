@@ -1,0 +1,1 @@
+"""The typed spec, the layouts of what Weft stores, and its errors. Imports no TensorFlow."""

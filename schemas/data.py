@@ -1,0 +1,125 @@
+"""The spec's `data` section: where the rows are, and how their files are laid out."""
+
+import codecs
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from schemas.errors import quote, unknown
+from schemas.section import Location, Section
+
+Format = Literal["csv", "tsv", "jsonl", "parquet", "lines"]
+
+
+def _as_list(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+Files = Annotated[
+    list[Location],
+    Field(min_length=1),
+    BeforeValidator(_as_list, json_schema_input_type=str | list[str]),
+]
+
+
+def _files_or_share(given: Any, info: ValidationInfo) -> list[str] | float:
+    percent = isinstance(given, str) and given.endswith("%")
+    try:
+        share = float(given[:-1]) / 100 if percent else float(given)
+    except (TypeError, ValueError):
+        return TypeAdapter(Files).validate_python(given, context=info.context)
+    if not 0 <= share < 1:
+        raise ValueError(f"a share of the training rows is below 1, such as 0.1. Got {given}.")
+    return share
+
+
+FilesOrShare = Annotated[
+    list[str] | float,
+    BeforeValidator(_files_or_share, json_schema_input_type=str | list[str] | float),
+]
+
+
+def _check_role(name: str, info: ValidationInfo) -> str:
+    task = info.context and info.context["task"]
+    if task and name not in (names := [role.name for role in task.roles]):
+        raise ValueError(unknown("role", name, names))
+    return name
+
+
+class FileLayout(Section):
+    """How to read a table. Every key has a default that suits ordinary files."""
+
+    columns: dict[Annotated[str, AfterValidator(_check_role)], str] = Field(default={})
+    """`role: column`. A role left out reads the column of its own name."""
+    format: Format | None = None
+    """By default, what the file's name says."""
+    header: list[str] | None = Field(default=None, min_length=1)
+    """The column names of files that have no header row."""
+    delimiter: str | None = None
+    """By default the comma, semicolon or tab under which a header row holds the columns."""
+    quoted: bool | None = None
+    """Whether double quotes enclose cells. By default they do, except in tab-separated files."""
+    encoding: str = "utf-8"
+    label_case: Literal["keep", "lower"] = "keep"
+    """`lower` merges labels that differ only in letter case, which are otherwise an error."""
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, given: str) -> str:
+        delimiter = "\t" if given in ("tab", r"\t") else given
+        if len(delimiter) != 1 or delimiter in '"\r\n':
+            raise ValueError(f'write one character, such as "|", or `tab`. Got {quote(given)}.')
+        return delimiter
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, given: str) -> str:
+        try:
+            "a".encode(given)
+        except LookupError:
+            raise ValueError(f"{quote(given)} is no text encoding. Try utf-8 or cp1252.") from None
+        return codecs.lookup(given).name
+
+
+class Data(FileLayout):
+    train: Files
+    """A path, glob or URI, or a list of them, relative to the spec."""
+    eval: FilesOrShare = 0.1
+    """The rows that the gate judges: files, or a share of `train` chosen by hash."""
+    validation: FilesOrShare = 0.1
+    """The rows that choose the checkpoint and stop training early: files, a share, or 0."""
+    max_rejected: float = Field(default=0, ge=0, lt=1)
+    """The share of rows that may be unusable before the run stops."""
+
+    @model_validator(mode="after")
+    def _leaves_rows(self) -> "Data":
+        if self.eval == 0:
+            raise ValueError("`eval` cannot be 0: the gate needs rows to judge.")
+        if sum(self.shares.values()) >= 1:
+            raise ValueError("the shares of `eval` and `validation` leave no rows to train on.")
+        if isinstance(self.eval, list) and self.eval == self.validation:
+            raise ValueError(
+                "`validation` and `eval` name the same files, so the gate would judge the rows "
+                "that chose the model. Make `validation` a share, such as 0.1."
+            )
+        return self
+
+    @property
+    def tables(self) -> dict[str, list[str]]:
+        """The files of each table, under its key in this section."""
+        given = {"train": self.train, "validation": self.validation, "eval": self.eval}
+        return {name: files for name, files in given.items() if isinstance(files, list)}
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """The splits that are cut from the `train` table."""
+        given = {"eval": self.eval, "validation": self.validation}
+        return {name: share for name, share in given.items() if isinstance(share, float)}

@@ -1,0 +1,66 @@
+"""Errors that are shown to the user as they are, without a traceback."""
+
+import difflib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+Key = tuple[str | int, ...]
+
+_CHOICES_SHOWN = 20
+_VALUE_SHOWN = 80
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One thing to fix, at a place in a file, at a key of the spec, or both."""
+
+    message: str
+    file: str | None = None
+    line: int | None = None
+    key: Key = ()
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line) if part)
+        key = ".".join(str(part) for part in self.key)
+        return ": ".join(part for part in (place, key, self.message) if part)
+
+
+class InputError(Exception):
+    """A bad spec, data file or model folder: the user can fix it."""
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class RunError(Exception):
+    """A run that had good input and still could not finish."""
+
+
+def quote(value: object) -> str:
+    """Shows a user's value on one line, with control characters escaped."""
+    text = str(value)
+    shown = text if len(text) <= _VALUE_SHOWN else text[:_VALUE_SHOWN] + "..."
+    return json.dumps(shown, ensure_ascii=not shown.isprintable())
+
+
+def listing(choices: Iterable[str]) -> str:
+    names = [name if name.isprintable() and len(name) < 40 else quote(name) for name in choices]
+    more = len(names) - _CHOICES_SHOWN
+    return ", ".join(names[:_CHOICES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def suggestion(given: str, choices: Iterable[str]) -> str:
+    """Gives ` Did you mean "..."?` for the nearest choice, or nothing if none is near."""
+    folded = {choice.casefold(): choice for choice in choices}
+    near = difflib.get_close_matches(given.casefold()[:_VALUE_SHOWN], folded, n=1)
+    return f" Did you mean {quote(folded[near[0]])}?" if near else ""
+
+
+def unknown(kind: str, given: str, choices: Iterable[str]) -> str:
+    names = list(choices)
+    return f"unknown {kind} {quote(given)}. Known: {listing(names)}.{suggestion(given, names)}"

@@ -1,0 +1,75 @@
+"""The spec's `model` section."""
+
+import os
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    ValidationInfo,
+    model_validator,
+)
+
+from schemas.section import Section, is_uri, resolve
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+Pooling = Literal["pooler", "cls", "mean", "fresh"]
+
+
+def is_hub_name(source: str) -> bool:
+    return re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", source) is not None
+
+
+def _path_or_hub_name(source: str, info: ValidationInfo) -> str:
+    path = resolve(source, info)
+    is_path = is_uri(path) or not is_hub_name(source) or (info.context and os.path.exists(path))
+    return path if is_path else source
+
+
+Source = Annotated[str, Field(min_length=1), AfterValidator(_path_or_hub_name)]
+
+
+class EncoderSize(Section):
+    """A BERT encoder that starts from random weights."""
+
+    layers: int = Field(ge=1, le=48)
+    hidden: int = Field(ge=1, le=4096)
+    heads: PositiveInt
+    intermediate: int | None = Field(default=None, ge=1, le=16384)
+    """By default four times `hidden`."""
+    vocabulary: Source = DEFAULT_ENCODER
+    """A word-piece `vocab.txt`, or the hub name or folder of a model whose vocabulary to use."""
+    lowercase: bool | None = None
+    """By default what the vocabulary's model does; true for a bare file."""
+
+    @model_validator(mode="after")
+    def _heads_divide_hidden(self) -> "EncoderSize":
+        if self.hidden % self.heads:
+            raise ValueError(f"`heads` ({self.heads}) must divide `hidden` ({self.hidden}).")
+        return self
+
+
+def _source_or_size(given: Any, info: ValidationInfo) -> str | EncoderSize:
+    if isinstance(given, str) and given:
+        return _path_or_hub_name(given, info)
+    if isinstance(given, dict | EncoderSize):
+        return EncoderSize.model_validate(given, context=info.context)
+    raise ValueError("write a hub name, a folder, or a size: {layers: 2, hidden: 128, heads: 2}.")
+
+
+EncoderChoice = Annotated[str | EncoderSize, BeforeValidator(_source_or_size)]
+
+
+class Model(Section):
+    encoder: EncoderChoice = DEFAULT_ENCODER
+    """A BERT model's hub name or folder, or the size of a new one."""
+    max_length: int = Field(default=128, ge=5, le=8192)
+    """Tokens a row, `[CLS]` and `[SEP]` included. Longer texts are cut at the end."""
+    pooling: Pooling = "pooler"
+    """`pooler` is BERT's tanh layer on `[CLS]`, and `fresh` the same with new weights."""
+    dropout: float | None = Field(default=None, ge=0, le=0.9)
+    """By default the encoder's own rates, and 0.1 before the head."""

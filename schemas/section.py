@@ -1,0 +1,57 @@
+"""What every part of the spec is made of: a strict mapping, and paths relative to the spec."""
+
+import os
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
+
+from schemas.errors import unknown
+
+
+class Section(BaseModel):
+    """A mapping of the spec. An unknown key is an error, and a key without a value is absent."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _mark_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        # pydantic reports an unknown key with its value, so the value becomes the advice.
+        return {
+            key: value if key in cls.model_fields else unknown("key", key, cls.model_fields)
+            for key, value in given.items()
+            if value is not None or key not in cls.model_fields
+        }
+
+
+def is_uri(path: str) -> bool:
+    return "://" in path
+
+
+def resolve(path: str, info: ValidationInfo) -> str:
+    """Expands `~` and `${NAME}`, and anchors a relative path at the spec's folder.
+
+    Steps revalidate paths that are already resolved; they pass no folder, and nothing changes.
+    """
+    if not info.context:
+        return path
+
+    def variable(match: re.Match[str]) -> str:
+        if not os.environ.get(match[1]):
+            raise ValueError(f"the environment variable {match[1]} is not set. Set it and rerun.")
+        return os.environ[match[1]]
+
+    expanded = os.path.expanduser(re.sub(r"\$\{(\w+)\}", variable, path))
+    if is_uri(expanded):
+        return expanded
+    # A variable holds a path as the shell sees it, not as the spec does.
+    anchor = os.getcwd() if path.startswith("${") else info.context["folder"]
+    return os.path.normpath(os.path.join(anchor, expanded))
+
+
+Location = Annotated[str, Field(min_length=1), AfterValidator(resolve)]
