@@ -1,0 +1,1 @@
+"""Tokenizer, networks, tasks, the training loop and the export."""

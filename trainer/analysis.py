@@ -1,0 +1,44 @@
+"""What the Transform step learned from its full pass over the training rows."""
+
+import functools
+from collections.abc import Mapping
+
+import tensorflow as tf
+import tensorflow_transform as tft
+from tensorflow_transform.saved.saved_transform_io_v2 import SavedModelLoader
+
+Columns = Mapping[str, tf.Tensor]
+"""Rank-1 tensors by role."""
+
+
+def count_categories(role: str, values: tf.Tensor) -> None:
+    """Asks Transform, from `Task.analyse`, for what `Analysis.counts` then gives."""
+    # The text format would silently drop a name that holds a line break.
+    tft.vocabulary(values, vocab_filename=role, store_frequency=True, file_format="tfrecord_gzip")
+
+
+class Analysis:
+    def __init__(self, transform_graph: str) -> None:
+        self._output = tft.TFTransformOutput(transform_graph)
+
+    @functools.cached_property
+    def roles(self) -> frozenset[str]:
+        """The roles that the training rows have, optional ones included."""
+        return frozenset(self._output.raw_feature_spec())
+
+    def counts(self, role: str) -> dict[str, int]:
+        """Gives how many training rows have each category, in the order of the sorted names."""
+        entries = (entry.split(b" ", 1) for entry in self._output.vocabulary_by_name(role))
+        return dict(sorted((name.decode(), int(count)) for count, name in entries))
+
+    @functools.cached_property
+    def graph(self) -> SavedModelLoader:
+        # The library's own layer for this goes through `tf.keras`, which varies by import order.
+        with tf.init_scope():
+            return SavedModelLoader(self._output.transform_savedmodel_dir)
+
+    def apply(self, columns: Columns) -> Columns:
+        """Adds whatever outputs of Transform's graph can be computed from `columns`."""
+        known = {role: values[:, None] for role, values in columns.items() if role in self.roles}
+        outputs = self.graph.apply_transform_model(known)
+        return {**columns, **{name: tf.squeeze(values, 1) for name, values in outputs.items()}}

@@ -1,0 +1,54 @@
+"""Multi-head attention within each sequence of a packed batch."""
+
+import tensorflow as tf
+
+from trainer.noise import Noise
+from trainer.text.packing import Packed
+
+
+class Attention:
+    """Holds what all layers share for one batch: the layout and its mask."""
+
+    def __init__(self, packed: Packed, heads: int, dropout: float, noise: Noise) -> None:
+        self._packed, self._heads, self._dropout, self._noise = packed, heads, dropout, noise
+        owners = packed.grid_owners
+        together = owners[:, None, :, None] == owners[:, None, None, :]
+        self._mask = tf.where(together, 0.0, -1e9)  # [rows, 1, width, width]
+
+    def for_all(self, queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+        """Every token attends. All arguments and the result are [tokens, hidden]."""
+        hidden = keys.shape[-1]
+        size = hidden // self._heads
+        rows, width = tf.unstack(tf.shape(self._packed.grid))
+
+        def on_grid(tokens: tf.Tensor) -> tf.Tensor:  # [rows, heads, width, size]
+            cells = tf.gather(tokens, tf.reshape(self._packed.grid, [-1]))
+            return tf.transpose(tf.reshape(cells, [rows, width, self._heads, size]), [0, 2, 1, 3])
+
+        scores = tf.matmul(on_grid(queries * size**-0.5), on_grid(keys), transpose_b=True)
+        weights = tf.nn.softmax(scores + tf.cast(self._mask, scores.dtype))
+        mixed = tf.matmul(self._noise.dropout(weights, self._dropout), on_grid(values))
+        cells = tf.reshape(tf.transpose(mixed, [0, 2, 1, 3]), [-1, hidden])
+        return tf.gather(cells, self._packed.cells)
+
+    def for_first(self, queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+        """Only first tokens attend: `queries` and the result are [sequences, hidden]."""
+        hidden = keys.shape[-1]
+        size = hidden // self._heads
+        count = tf.shape(queries)[0]
+        # Segment operations skip owner -1, which is the filler; a gather needs a valid index.
+        owners = self._packed.owners
+        lookup = tf.maximum(owners, 0)
+
+        def by_head(tokens: tf.Tensor) -> tf.Tensor:  # [tokens, heads, size]
+            return tf.reshape(tf.cast(tokens, tf.float32), [-1, self._heads, size])
+
+        products = tf.gather(by_head(queries) * size**-0.5, lookup) * by_head(keys)
+        scores = tf.reduce_sum(products, -1)  # [tokens, heads]
+        peaks = tf.stop_gradient(tf.math.unsorted_segment_max(scores, owners, count))
+        powers = tf.exp(tf.where(owners[:, None] >= 0, scores - tf.gather(peaks, lookup), -1e9))
+        totals = tf.math.unsorted_segment_sum(powers, owners, count)
+        weights = powers / tf.gather(totals, lookup)
+        weighted = self._noise.dropout(weights, self._dropout)[..., None] * by_head(values)
+        mixed = tf.math.unsorted_segment_sum(weighted, owners, count)
+        return tf.cast(tf.reshape(mixed, [-1, hidden]), keys.dtype)

@@ -1,0 +1,87 @@
+"""BERT (Devlin et al., 2019) over packed batches."""
+
+import keras
+import tensorflow as tf
+
+from trainer.bert.attention import Attention
+from trainer.bert.config import BertConfig
+from trainer.functions import ACTIVATIONS
+from trainer.layers import Dense, LayerNorm, Part
+from trainer.noise import Noise
+from trainer.text.packing import Packed
+
+
+class Embeddings(Part):
+    def __init__(self, config: BertConfig) -> None:
+        super().__init__()
+        self.config = config
+
+        def table(name: str, rows: int) -> keras.Variable:
+            start = keras.initializers.TruncatedNormal(stddev=config.initializer_range)
+            return self.add_weight((rows, config.hidden_size), start, name=name, autocast=False)
+
+        self.words = table("words", config.vocab_size)
+        self.positions = table("positions", config.max_position_embeddings)
+        self.segments = table("segments", config.type_vocab_size)
+        self.norm = LayerNorm(config.hidden_size, config.layer_norm_eps)
+
+    def call(self, packed: Packed, *, noise: Noise) -> tf.Tensor:  # [tokens, hidden]
+        summed = (
+            tf.gather(self.words.value, packed.ids)
+            + tf.gather(self.positions.value, packed.positions)
+            + tf.gather(self.segments.value, packed.segments)
+        )
+        return noise.dropout(self.norm(summed), self.config.hidden_dropout_prob)
+
+
+class Block(Part):
+    """One post-norm Transformer layer."""
+
+    def __init__(self, config: BertConfig) -> None:
+        super().__init__()
+        self.config = config
+        hidden, spread = config.hidden_size, config.initializer_range
+        self.query = Dense(hidden, hidden, spread)
+        self.key = Dense(hidden, hidden, spread)
+        self.value = Dense(hidden, hidden, spread)
+        self.merge = Dense(hidden, hidden, spread)
+        self.attention_norm = LayerNorm(hidden, config.layer_norm_eps)
+        self.expand = Dense(hidden, config.intermediate_size, spread)
+        self.contract = Dense(config.intermediate_size, hidden, spread)
+        self.output_norm = LayerNorm(hidden, config.layer_norm_eps)
+
+    def call(
+        self, tokens: tf.Tensor, *, attention: Attention, noise: Noise, firsts: tf.Tensor | None
+    ) -> tf.Tensor:
+        """Gives [tokens, hidden], or with `firsts` only those tokens' rows."""
+        states = tokens if firsts is None else tf.gather(tokens, firsts)
+        attend = attention.for_all if firsts is None else attention.for_first
+        rate = self.config.hidden_dropout_prob
+
+        mixed = attend(self.query(states), self.key(tokens), self.value(tokens))
+        states = self.attention_norm(states + noise.dropout(self.merge(mixed), rate))
+        expanded = ACTIVATIONS[self.config.hidden_act](self.expand(states))
+        return self.output_norm(states + noise.dropout(self.contract(expanded), rate))
+
+
+class Encoder(Part):
+    def __init__(self, config: BertConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.embeddings = Embeddings(config)
+        self.blocks = [Block(config) for _ in range(config.num_hidden_layers)]
+
+    def call(self, packed: Packed, *, noise: Noise, first_only: bool = False) -> tf.Tensor:
+        """Gives [tokens, hidden], or with `first_only` each `[CLS]` as [sequences, hidden].
+
+        `first_only` spares the last layer five sixths of its work.
+        """
+        config = self.config
+        attention = Attention(
+            packed, config.num_attention_heads, config.attention_probs_dropout_prob, noise
+        )
+        states = self.embeddings(packed, noise=noise)
+        for block in self.blocks:
+            firsts = packed.firsts if first_only and block is self.blocks[-1] else None
+            states = block(states, attention=attention, noise=noise, firsts=firsts)
+        return states

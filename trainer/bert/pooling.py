@@ -1,0 +1,37 @@
+"""From packed tokens to one vector a sequence, and from there to logits."""
+
+import tensorflow as tf
+
+from schemas.model import Pooling
+from trainer.bert.config import BertConfig
+from trainer.bert.encoder import Encoder
+from trainer.layers import Dense, Part
+from trainer.noise import Noise
+from trainer.text.packing import Packed
+
+
+class PooledEncoder(Part):
+    def __init__(self, config: BertConfig, pooling: Pooling) -> None:
+        super().__init__()
+        self.pooling = pooling
+        self.encoder = Encoder(config)
+        if pooling in ("pooler", "fresh"):
+            self.pooler = Dense(config.hidden_size, config.hidden_size, config.initializer_range)
+
+    def call(self, packed: Packed, *, noise: Noise) -> tf.Tensor:  # [sequences, hidden]
+        if self.pooling == "mean":
+            states = tf.cast(self.encoder(packed, noise=noise), tf.float32)
+            return tf.math.unsorted_segment_mean(states, packed.owners, tf.size(packed.firsts))
+        firsts = self.encoder(packed, noise=noise, first_only=True)
+        return firsts if self.pooling == "cls" else tf.tanh(self.pooler(firsts))
+
+
+class EncoderWithHead(PooledEncoder):
+    def __init__(self, config: BertConfig, pooling: Pooling, outputs: int, dropout: float) -> None:
+        super().__init__(config, pooling)
+        self.dropout = dropout
+        self.head = Dense(config.hidden_size, outputs, config.initializer_range)
+
+    def call(self, packed: Packed, *, noise: Noise) -> tf.Tensor:  # [sequences, outputs], float32
+        pooled = noise.dropout(super().call(packed, noise=noise), self.dropout)
+        return tf.cast(self.head(pooled), tf.float32)

@@ -1,0 +1,58 @@
+"""Layer norm and activations, with gradients written to take few passes over memory."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+
+def gelu(values: tf.Tensor) -> tf.Tensor:
+    # CPUs emulate bfloat16 outside matrix products, so float32 is both faster and more exact.
+    return tf.cast(_gelu(tf.cast(values, tf.float32)), values.dtype)
+
+
+@tf.custom_gradient
+def _gelu(values: tf.Tensor) -> Any:
+    cdf = 0.5 * tf.math.erf(values * math.sqrt(0.5)) + 0.5
+
+    def gradient(upstream: tf.Tensor) -> tf.Tensor:
+        density = tf.exp(-0.5 * tf.square(values) - 0.5 * math.log(2 * math.pi))
+        return upstream * (cdf + values * density)
+
+    return values * cdf, gradient
+
+
+def layer_norm(values: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor, epsilon: float) -> tf.Tensor:
+    """Normalises each row of `values` [tokens, hidden], in float32 whatever their type."""
+
+    @tf.custom_gradient
+    def standardise(rows: tf.Tensor) -> Any:
+        centred = rows - _row_mean(rows)
+        inverse_deviation = tf.math.rsqrt(_row_mean(tf.square(centred)) + epsilon)
+        standard = centred * inverse_deviation
+
+        def gradient(upstream: tf.Tensor) -> tf.Tensor:
+            along = standard * _row_mean(upstream * standard)
+            return (upstream - _row_mean(upstream) - along) * inverse_deviation
+
+        return standard, gradient
+
+    scaled = standardise(tf.cast(values, tf.float32)) * scale
+    return tf.cast(tf.nn.bias_add(scaled, offset), values.dtype)
+
+
+def _row_mean(rows: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_mean(rows, axis=-1, keepdims=True)
+
+
+def _tanh_gelu(values: tf.Tensor) -> tf.Tensor:
+    return tf.nn.gelu(values, approximate=True)
+
+
+ACTIVATIONS: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {
+    "gelu": gelu,
+    "gelu_new": _tanh_gelu,
+    "gelu_pytorch_tanh": _tanh_gelu,
+    "relu": tf.nn.relu,
+}

@@ -1,0 +1,1 @@
+"""Metrics in NumPy, shared by validation and the Evaluator."""

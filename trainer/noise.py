@@ -1,0 +1,28 @@
+"""The randomness of one training step."""
+
+import itertools
+
+import tensorflow as tf
+
+
+class Noise:
+    """Draws dropout masks that depend only on the seed, so a repeated step repeats exactly.
+
+    `Noise()` without a seed changes nothing, which is how a network runs outside training.
+    """
+
+    def __init__(self, seed: tf.Tensor | None = None) -> None:
+        self._seed = seed  # [2], int64
+        self._draws = itertools.count()
+
+    def dropout(self, values: tf.Tensor, rate: float) -> tf.Tensor:
+        """Drops `rate` of the values, rounded to a multiple of 1/256, and keeps the mean."""
+        threshold = round(rate * 256)
+        if self._seed is None or threshold == 0:
+            return values
+        # Random bits are a large part of a CPU step, so each value gets 8 of them, not 32.
+        size = tf.size(values)
+        seed = self._seed + tf.constant([next(self._draws) << 32, 0], tf.int64)
+        words = tf.random.stateless_uniform([(size + 3) // 4], seed, None, None, tf.int32)
+        draws = tf.reshape(tf.reshape(tf.bitcast(words, tf.uint8), [-1])[:size], tf.shape(values))
+        return values * (tf.cast(draws >= threshold, values.dtype) * (256 / (256 - threshold)))

@@ -1,0 +1,92 @@
+"""Features to and from serialised `tf.Example`s, and shards of those on disk."""
+
+import os
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from schemas.records import COMMON_FIELDS, Layout, Tokens
+from schemas.roles import Role
+from trainer.analysis import Columns
+from trainer.batches import Features
+from trainer.text.packing import Sequences
+
+_LISTS = {bytes: "bytes_list", int: "int64_list", float: "float_list"}
+
+
+def serialise(features: Mapping[str, Any]) -> bytes:
+    """Each value is a string, bytes, an int or a float, or a list of ints."""
+    example = tf.train.Example()
+    for name, given in features.items():
+        value = given.encode() if isinstance(given, str) else given
+        feature = example.features.feature[name]
+        if isinstance(value, list):
+            feature.int64_list.value.extend(value)
+        else:
+            getattr(feature, _LISTS[type(value)]).value.append(value)
+    return example.SerializeToString(deterministic=True)
+
+
+def serialise_records(features: Features, layout: Layout) -> Iterator[bytes]:
+    columns = {}
+    for name, field in {**COMMON_FIELDS, **layout}.items():
+        if isinstance(field, Tokens):
+            columns[field.ids] = features[name].ids.to_list()
+            columns[field.segments] = features[name].segments.to_list()
+        else:
+            columns[name] = features[name].numpy().tolist()
+    for row in zip(*columns.values(), strict=True):
+        yield serialise(dict(zip(columns, row, strict=True)))
+
+
+def parse_records(serialised: tf.Tensor, layout: Layout) -> Features:
+    features = {}
+    for name, field in {**COMMON_FIELDS, **layout}.items():
+        if isinstance(field, Tokens):
+            lists = dict.fromkeys((field.ids, field.segments), tf.io.RaggedFeature(tf.int64))
+            parsed = tf.io.parse_example(serialised, lists)
+            features[name] = Sequences(*(tf.cast(parsed[key], tf.int32) for key in lists))
+        else:
+            scalar = {name: tf.io.FixedLenFeature([], tf.as_dtype(field.dtype))}
+            features[name] = tf.io.parse_example(serialised, scalar)[name]
+    return features
+
+
+def role_type(role: Role) -> tf.DType:
+    return tf.float32 if role.is_number else tf.string
+
+
+def parse_columns(serialised: tf.Tensor, roles: Sequence[Role]) -> Columns:
+    """Reads raw examples. One without a weight weighs 1."""
+    features = {
+        role.name: tf.io.FixedLenFeature([], role_type(role), 1.0 if role.is_number else None)
+        for role in roles
+    }
+    return tf.io.parse_example(serialised, features)
+
+
+def split_folder(artefact: str, split: str) -> str:
+    """Where TFX keeps a split of an `Examples` artefact."""
+    return os.path.join(artefact, f"Split-{split}")
+
+
+def list_shards(folder: str) -> list[str]:
+    names = tf.io.gfile.listdir(folder) if tf.io.gfile.exists(folder) else []
+    return [os.path.join(folder, name) for name in sorted(names)]
+
+
+def write_shard(artefact: str, split: str, name: str, records: Iterable[bytes]) -> None:
+    """Writes a whole shard or none, so a runner may repeat the call, even at the same time."""
+    folder = split_folder(artefact, split)
+    tf.io.gfile.makedirs(folder)
+    staged = os.path.join(artefact, f".{uuid.uuid4().hex}.partial")
+    with tf.io.TFRecordWriter(staged, tf.io.TFRecordOptions("GZIP", compression_level=1)) as writer:
+        for record in records:
+            writer.write(record)
+    tf.io.gfile.rename(staged, os.path.join(folder, name), overwrite=True)
+
+
+def read_shards(paths: Any) -> tf.data.Dataset:
+    return tf.data.TFRecordDataset(paths, "GZIP")

@@ -1,0 +1,1 @@
+"""One module for each task, and the interface that they share."""

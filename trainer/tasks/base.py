@@ -1,0 +1,139 @@
+"""The interface between a task and everything that is written once for all tasks.
+
+A task's rows pass through these forms:
+
+    columns --analyse--> columns --encode, targets--> features --collate--> batch
+    batch --forward--> outputs --losses, answers--> ...
+
+Record building stores the features; the export computes them from raw inputs with the same graph.
+"""
+
+import abc
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import tensorflow as tf
+
+from schemas.manifests import WarmStart
+from schemas.model import Model
+from schemas.records import Layout
+from schemas.roles import Role
+from schemas.steps import TaskConfig
+from schemas.tasks import TaskOptions
+from trainer.analysis import Analysis, Columns
+from trainer.batches import Batch, Features, collate
+from trainer.bert.pretrained import Pretrained
+from trainer.layers import Part
+from trainer.metrics.base import Metrics
+from trainer.noise import Noise
+
+Options = TypeVar("Options", bound=TaskOptions)
+Outputs = Mapping[str, tf.Tensor]
+
+
+class Mean(NamedTuple):
+    """One part of the loss: `scale` times the mean of `values` under `weights`."""
+
+    values: tf.Tensor
+    weights: tf.Tensor
+    scale: float = 1.0
+
+    def reduce(self) -> tf.Tensor:
+        total = tf.reduce_sum(self.values * self.weights)
+        return self.scale * tf.math.divide_no_nan(total, tf.reduce_sum(self.weights))
+
+
+class Signature(NamedTuple):
+    """An entry point of the export: its raw inputs, and its answer from a network."""
+
+    inputs: list[Role]
+    answer: Callable[[Any, Columns], Outputs]
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a task knows beyond its own options."""
+
+    model: Model
+    analysis: Analysis
+    encoder: Pretrained
+
+
+class Task(abc.ABC, Generic[Options]):
+    layout: Layout
+    """The fields that `encode` and `targets` give, and so what a record holds."""
+    metrics: Metrics
+    learning_rate: float
+    """The peak rate when the spec gives none."""
+
+    def __init__(self, options: Options, context: Context) -> None:
+        self.options = options
+        self.context = context
+        self.roles = [role for role in options.roles if role.name in context.analysis.roles]
+        self.inputs = [role for role in self.roles if role.served]
+
+    @classmethod
+    def analyse(cls, options: Options, columns: Columns) -> Columns:
+        """Runs in tensorflow-transform, for whatever needs a full pass. Tensors are [rows, 1]."""
+        return columns
+
+    @property
+    def vocabularies(self) -> dict[str, list[str]]:
+        """The sorted names of each category role."""
+        roles = [role.name for role in self.roles if role.kind == "category"]
+        return {role: list(self.context.analysis.counts(role)) for role in roles}
+
+    @abc.abstractmethod
+    def encode(self, columns: Columns) -> Features:
+        """Gives the network's inputs. Reads served roles only."""
+
+    @abc.abstractmethod
+    def targets(self, columns: Columns) -> Features:
+        """Gives what the loss and the metrics compare the answers with."""
+
+    def records(self, columns: Columns, seed: tf.Tensor) -> Features:
+        """Gives the records of some rows. A task that draws at random uses `seed`.
+
+        It may give any number of records, if it then also gives their `id` and `weight`.
+        """
+        return {**self.encode(columns), **self.targets(columns)}
+
+    def caveats(self, columns: Columns) -> Mapping[str, tf.Tensor]:
+        """Marks the rows that the user should hear of, under a phrase that follows "12 rows"."""
+        return {}
+
+    @abc.abstractmethod
+    def network(self) -> Part:
+        """Makes the network, with random weights."""
+
+    def warm_start(self, network: Part) -> WarmStart:
+        return WarmStart(new=list(network.named_variables()))
+
+    @abc.abstractmethod
+    def forward(self, network: Any, batch: Batch, noise: Noise) -> Outputs: ...
+
+    @abc.abstractmethod
+    def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Mean]:
+        """The parts are summed, and each is logged. Weigh by `batch["weight"]` to skip filler."""
+
+    @abc.abstractmethod
+    def answers(self, outputs: Outputs) -> Outputs:
+        """Gives what is served and measured. Every tensor has one row for each input row."""
+
+    def signatures(self) -> dict[str, Signature]:
+        def answer(network: Part, columns: Columns) -> Outputs:
+            return self.answers(self.forward(network, collate(self.encode(columns)), Noise()))
+
+        return {"serving_default": Signature(self.inputs, answer)}
+
+
+def task_class(options: TaskOptions) -> type[Task]:
+    return pkgutil.resolve_name(options.implementation)
+
+
+def load_task(config: TaskConfig, transform_graph: str, encoder: str) -> Task:
+    """Makes the task from a step's configuration and the folders of its input artefacts."""
+    context = Context(config.model, Analysis(transform_graph), Pretrained.load(encoder))
+    return task_class(config.task)(config.task, context)

@@ -1,0 +1,65 @@
+"""What the tasks on a BERT encoder share."""
+
+import functools
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from schemas.errors import InputError
+from schemas.manifests import WarmStart
+from trainer.analysis import Columns
+from trainer.bert import weights
+from trainer.bert.pooling import EncoderWithHead
+from trainer.layers import Part
+from trainer.tasks.base import Context, Options, Task
+from trainer.text import sequences
+from trainer.text.packing import Sequences
+from trainer.text.tokenizer import Tokenizer
+
+HEAD_DROPOUT = 0.1
+
+
+class BertTask(Task[Options]):
+    def __init__(self, options: Options, context: Context) -> None:
+        super().__init__(options, context)
+        self.config = context.encoder.config.with_dropout(context.model.dropout)
+        self.learning_rate = self.config.learning_rate
+        if problems := self.config.misfits(context.model, [role.name for role in self.inputs]):
+            raise InputError(*problems)
+
+    @functools.cached_property
+    def tokenizer(self) -> Tokenizer:
+        with tf.init_scope():
+            return Tokenizer(self.context.encoder.vocabulary)
+
+    def sequences(self, columns: Columns, roles: Sequence[str] = ()) -> Sequences:
+        """Joins the texts of `roles`, by default all text inputs, into one encoder input."""
+        parts = self._tokenise(columns, roles)
+        return sequences.join(self.tokenizer, parts, self.context.model.max_length)
+
+    def caveats(self, columns: Columns) -> Mapping[str, tf.Tensor]:
+        limit = self.context.model.max_length
+        phrase = f"were cut to {limit} tokens. Raise model.max_length to read them whole."
+        return {phrase: sequences.is_cut(self._tokenise(columns, ()), limit)}
+
+    def encoder_with_head(self, outputs: int) -> EncoderWithHead:
+        model = self.context.model
+        dropout = HEAD_DROPOUT if model.dropout is None else model.dropout
+        return EncoderWithHead(self.config, model.pooling, outputs, dropout)
+
+    def warm_start(self, network: Part) -> WarmStart:
+        if not self.context.encoder.weight_files:
+            return super().warm_start(network)
+        stored = weights.read_weights(self.context.encoder.weight_files)
+        return weights.warm_start(network.named_variables(), self.adapt(stored), list(stored))
+
+    def adapt(self, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Gives those of a checkpoint's weights that suit this task, in this task's form."""
+        # A head reads the checkpoint's own pooler, and means nothing on another pooling.
+        dropped = () if self.context.model.pooling == "pooler" else ("pooler/", "head/")
+        return {name: values for name, values in stored.items() if not name.startswith(dropped)}
+
+    def _tokenise(self, columns: Columns, roles: Sequence[str]) -> list[tf.RaggedTensor]:
+        names = roles or [role.name for role in self.inputs if role.kind == "text"]
+        return [self.tokenizer(columns[name]).ids for name in names]

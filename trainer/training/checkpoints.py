@@ -1,0 +1,27 @@
+"""A network's weights on disk, as a TensorFlow checkpoint with one entry for each variable."""
+
+from collections.abc import Mapping
+
+import tensorflow as tf
+
+from schemas.formats import VERSIONS, check_version
+
+_VERSION = "format_version"
+
+
+def save(prefix: str, variables: Mapping[str, tf.Variable], step: int) -> None:
+    entries = {**variables, "global_step": step, _VERSION: VERSIONS["checkpoint"]}
+    tf.raw_ops.SaveV2(
+        prefix=prefix,
+        tensor_names=list(entries),
+        shape_and_slices=[""] * len(entries),
+        tensors=[tf.convert_to_tensor(value) for value in entries.values()],
+    )
+
+
+def restore(prefix: str, variables: Mapping[str, tf.Variable]) -> None:
+    """Sets every variable, or raises an error."""
+    reader = tf.train.load_checkpoint(prefix)
+    check_version("checkpoint", int(reader.get_tensor(_VERSION)))
+    for name, variable in variables.items():
+        variable.assign(reader.get_tensor(name))

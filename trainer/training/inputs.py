@@ -1,0 +1,52 @@
+"""The stream of batches that training and validation read."""
+
+import math
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from schemas.records import Layout
+from trainer.batches import collate
+from trainer.record_io import parse_records, read_shards
+
+SHUFFLE_RECORDS = 200_000
+_OPEN_SHARDS = 64
+
+
+@dataclass(frozen=True)
+class Records:
+    """One split's shards."""
+
+    shards: list[str]
+    count: int
+    layout: Layout
+
+    def steps_per_epoch(self, batch_size: int) -> int:
+        return math.ceil(self.count / batch_size)
+
+    def in_order(self, batch_size: int) -> tf.data.Dataset:
+        return self._collated(read_shards(self.shards).batch(batch_size))
+
+    def shuffled(self, batch_size: int, seed: int, first_step: int = 0) -> tf.data.Dataset:
+        """Gives epoch after epoch, each with every record once.
+
+        A batch depends only on the seed and its step, so the step is all the state that a
+        checkpoint needs to resume the stream.
+        """
+
+        def epoch(number: tf.Tensor) -> tf.data.Dataset:
+            key = tf.stack([tf.constant(seed, tf.int64), number])
+            shards = tf.random.experimental.stateless_shuffle(self.shards, key)
+            # Files are often sorted by label, so many shards are read at once.
+            records = tf.data.Dataset.from_tensor_slices(shards).interleave(
+                read_shards, cycle_length=_OPEN_SHARDS
+            )
+            order = tf.random.stateless_uniform([], key, 1, 2**31 - 1, tf.int64)
+            size = min(self.count, SHUFFLE_RECORDS)
+            return records.shuffle(size, order, reshuffle_each_iteration=False).batch(batch_size)
+
+        first_epoch, done = divmod(first_step, self.steps_per_epoch(batch_size))
+        return self._collated(tf.data.Dataset.counter(first_epoch).flat_map(epoch).skip(done))
+
+    def _collated(self, batches: tf.data.Dataset) -> tf.data.Dataset:
+        return batches.map(lambda batch: collate(parse_records(batch, self.layout))).prefetch(2)
