@@ -1,0 +1,1 @@
+"""The pipeline's TFX components and their Beam jobs."""

@@ -1,18 +1,24 @@
 """The JSON files that describe what a step stored."""
 
-from typing import Any, ClassVar
+import math
+from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, PlainSerializer, model_validator
 
 from schemas.data import FileLayout
 from schemas.formats import VERSIONS, check_version
 from schemas.roles import Role
 from schemas.tasks import AnyTask
 
+Measured = Annotated[
+    float,
+    BeforeValidator(lambda value: math.nan if value is None else value),
+    PlainSerializer(lambda value: None if math.isnan(value) else value),
+]
+"""An undefined metric is NaN in memory and null in JSON."""
+
 
 class Manifest(BaseModel):
-    model_config = ConfigDict(ser_json_inf_nan="constants")
-
     file_name: ClassVar[str]
     kind: ClassVar[str]
     format_version: int = 0
@@ -63,7 +69,7 @@ class TrainingManifest(Manifest):
     """Time in training steps, the first one's tracing included, validation not."""
     precision: str
     learning_rate: float
-    validation: dict[str, float]
+    validation: dict[str, Measured]
     """The metrics of the exported checkpoint."""
     warm_start: WarmStart
 
@@ -78,6 +84,8 @@ class ExportManifest(Manifest):
 
     task: AnyTask
     inputs: list[Role]
+    outputs: list[str]
+    """Those of `serving_default`, the main one first."""
     layout: FileLayout
     """How the training files were read, which is how `weft predict` reads too."""
     vocabularies: dict[str, list[str]]
@@ -88,7 +96,7 @@ class Slice(BaseModel):
     column: str
     value: str
     rows: int
-    metrics: dict[str, float]
+    metrics: dict[str, Measured]
 
 
 class EvaluationManifest(Manifest):
@@ -96,7 +104,7 @@ class EvaluationManifest(Manifest):
     kind = "results"
 
     rows: int
-    metrics: dict[str, float]
+    metrics: dict[str, Measured]
     slices: list[Slice]
 
 
@@ -111,3 +119,12 @@ class Verdict(Manifest):
 
     blessed: bool
     checks: list[Check]
+
+
+class PushManifest(Manifest):
+    file_name = "push.json"
+    kind = "results"
+
+    version: str | None
+    """The folder that holds this model; None after a refusal."""
+    is_new: bool

@@ -33,7 +33,11 @@ def export(task: Task, network: Part, layout: FileLayout, folder: str) -> None:
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(module, folder, signatures, options)
     manifest = ExportManifest(
-        task=task.options, inputs=task.inputs, layout=layout, vocabularies=task.vocabularies
+        task=task.options,
+        inputs=task.inputs,
+        outputs=list(default.structured_outputs),
+        layout=layout,
+        vocabularies=task.vocabularies,
     )
     storage.write_manifest(folder, manifest)
 

@@ -92,12 +92,13 @@ def _new_encoder(size: EncoderSize) -> Pretrained:
 def _folder(source: str, fetch_weights: bool) -> str:
     if not is_hub_name(source):
         return source
-    import huggingface_hub
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
 
     patterns = _SMALL_FILES + ([_WEIGHTS, "model-*.safetensors"] if fetch_weights else [])
-    huggingface_hub.utils.disable_progress_bars()
+    disable_progress_bars()
     try:
-        return str(huggingface_hub.snapshot_download(source, allow_patterns=patterns))
+        return str(snapshot_download(source, allow_patterns=patterns))
     except (OSError, ValueError) as error:
         raise _refusal(
             f"{quote(source)} is no folder beside the spec, and the Hugging Face hub did not give "

@@ -1,0 +1,32 @@
+"""Hashes of content, which decide what is cached and what is pushed."""
+
+import functools
+import hashlib
+import importlib.metadata
+import os
+import pathlib
+from collections.abc import Iterable
+
+from trainer import storage
+
+_PACKAGES = ("schemas", "trainer", "components")
+_LIBRARIES = ("tfx", "tensorflow", "tensorflow-text", "keras", "tokenizers")
+
+
+def digest_files(paths: Iterable[str]) -> str:
+    """Changes with any file's name or any of its bytes, whatever its size and time say."""
+    whole = hashlib.sha256()
+    for path in paths:
+        digest = hashlib.sha256(os.fsencode(os.path.basename(path)) + b"\0")
+        with storage.open_file(path) as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+        whole.update(digest.digest())
+    return whole.hexdigest()
+
+
+@functools.cache
+def code_digest() -> str:
+    root = pathlib.Path(__file__).parent.parent
+    sources = sorted(str(path) for name in _PACKAGES for path in (root / name).rglob("*.py"))
+    return " ".join([digest_files(sources), *map(importlib.metadata.version, _LIBRARIES)])

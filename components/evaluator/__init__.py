@@ -1,0 +1,1 @@
+"""Evaluator: measures the export with TFMA, and judges it by the gate."""

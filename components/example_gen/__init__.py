@@ -1,0 +1,1 @@
+"""ExampleGen: users' files to raw examples, split into train, validation and eval."""

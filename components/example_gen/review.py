@@ -1,0 +1,72 @@
+"""Judges the data as a whole, once every row has been counted."""
+
+import collections
+
+from components.example_gen.shards import Tally
+from schemas.data import Data
+from schemas.errors import InputError, Problem, listing, quote
+
+MAX_CATEGORIES = 50_000
+
+
+def review(tally: Tally, data: Data) -> list[str]:
+    """Gives warnings, or raises an error if training on these rows would be wrong."""
+    _refuse_rejections(tally, data)
+    for split in ("train", "eval"):
+        if not tally.rows[split]:
+            remedy = "Add rows, or change the shares of data.eval and data.validation."
+            message = f"of {tally.rows.total():,} usable rows, none is left for {split}. {remedy}"
+            raise InputError(Problem(message, key=("data", split)))
+    _refuse_odd_categories(tally)
+
+    warnings = _unseen_categories(tally)
+    if data.validation != 0 and not tally.rows["validation"]:
+        warnings.append("No row fell into the validation split, so the last weights are exported.")
+    return warnings
+
+
+def _refuse_rejections(tally: Tally, data: Data) -> None:
+    read = tally.rows.total() + tally.rejected
+    if tally.rejected > data.max_rejected * read:
+        message = (
+            f"{tally.rejected:,} of {read:,} rows cannot be used. Mend them, or allow a share of "
+            "rows to be left out, such as 0.01."
+        )
+        raise InputError(*tally.problems, Problem(message, key=("data", "max_rejected")))
+
+
+def _refuse_odd_categories(tally: Tally) -> None:
+    for role, count in collections.Counter(role for role, _ in tally.first_seen).items():
+        if count > MAX_CATEGORIES:
+            message = f"has {count:,} values, over {MAX_CATEGORIES:,}. Is it the right column?"
+            raise InputError(Problem(message, key=("data", "columns", role)))
+    spellings: dict[tuple[str, str], str] = {}
+    for (role, name), place in sorted(tally.first_seen.items(), key=lambda item: item[1]):
+        other = spellings.setdefault((role, name.lower()), name)
+        if other != name:
+            file, line = tally.first_seen[role, other]
+            message = (
+                f"the {role} {quote(name)} differs only in letter case from {quote(other)} at "
+                f"{file}:{line}. Set data.label_case: lower to merge them, or rename one."
+            )
+            raise InputError(Problem(message, *place))
+
+
+def _unseen_categories(tally: Tally) -> list[str]:
+    unseen: dict[tuple[str, str], dict[str, int]] = collections.defaultdict(dict)
+    for (split, role, name), count in tally.categories.items():
+        if not tally.categories["train", role, name]:
+            unseen[split, role][name] = count
+
+    warnings = []
+    for (split, role), counts in unseen.items():
+        rows = sum(counts.values())
+        finding = (
+            f"{rows:,} of {tally.rows[split]:,} {split} rows have a {role} that no training row "
+            f"has: {listing(sorted(counts))}."
+        )
+        if rows > tally.rows[split] / 2:
+            message = f"{finding} Check the column, and that all files spell its values alike."
+            raise InputError(Problem(message, *tally.first_seen[role, next(iter(counts))]))
+        warnings.append(f"{finding} They count as wrong answers.")
+    return warnings

@@ -1,0 +1,124 @@
+"""CSV and TSV."""
+
+import csv
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from components.readers.base import (
+    HEAD_ROWS,
+    MAX_ROW_LENGTH,
+    Cells,
+    Lines,
+    Span,
+    TextReader,
+    fold,
+    is_decoded,
+    not_decodable,
+)
+from schemas.data import FileLayout
+from schemas.errors import InputError
+
+csv.field_size_limit(MAX_ROW_LENGTH)
+
+_QUOTE_REMEDY = 'Write a quote inside a quoted cell as "", or set data.quoted: false.'
+
+
+class _Header(NamedTuple):
+    merit: tuple[int, ...]
+    delimiter: str
+    names: list[str]
+    start: Span
+
+
+class Delimited(TextReader):
+    def __init__(self, path: str, layout: FileLayout, wanted: Sequence[str]) -> None:
+        super().__init__(path, layout, wanted)
+        self._is_csv = layout.format == "csv" or path.lower().endswith((".csv", ".csv.gz"))
+        choices = layout.delimiter or (",;\t" if self._is_csv else "\t,;")
+        headers = [header for choice in choices for header in self._headers(choice, wanted)]
+        if not headers:
+            raise self.refusal("is empty. It needs a header row and rows below it.")
+        _, self.delimiter, self.names, self.start = max(headers, key=lambda header: header.merit)
+        if not is_decoded("".join(self.names)):
+            raise self.refusal(not_decodable(layout), max(self.start.line - 1, 1))
+
+    def _headers(self, delimiter: str, wanted: Sequence[str]) -> Iterator[_Header]:
+        """Rates each row of the head as the header: by the wanted columns that it holds.
+
+        Among equals the best is the first that is as wide as the rows below, which a title is not.
+        """
+        self.delimiter = delimiter
+        head = []
+        with self.lines(TextReader.start) as lines:
+            try:
+                for _, row in itertools.islice(self.scan(lines), HEAD_ROWS):
+                    if isinstance(row, list) and _width(row):
+                        head.append(([name.strip() for name in row], lines.span()))
+            except InputError:
+                # Under a wrong delimiter sound quoting looks broken. `read` reports a true fault.
+                if not head:
+                    raise
+        widths = [_width(row) for row, _ in head]
+        if self.layout.header:
+            merit = (widths.count(len(self.layout.header)),)
+            yield _Header(merit, delimiter, self.layout.header, TextReader.start)
+            return
+        usual = max(widths, key=widths.count, default=0)
+        for (row, after), width in zip(head, widths, strict=True):
+            held = len({fold(name) for name in row} & {fold(name) for name in wanted})
+            named = sum(map(bool, row))
+            is_wide = named > 1 and width >= usual
+            yield _Header(
+                (held, is_wide * widths.count(usual) * (usual > 1)), delimiter, row, after
+            )
+
+    def scan(self, lines: Lines) -> Iterator[tuple[int, list[str] | str]]:
+        """A row's content is its cells, or what is wrong with it."""
+        quoted = self.layout.quoted
+        if quoted is None:
+            quoted = self.delimiter != "\t" or self._is_csv
+        rows = csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+            skipinitialspace=self.delimiter != " ",
+            strict=True,
+        )
+        while True:
+            line = lines.next_line
+            try:
+                yield line, next(rows)
+            except StopIteration:
+                return
+            except csv.Error:
+                # Past one line there is no telling how many rows the open quote has swallowed.
+                if lines.next_line > line + 1:
+                    message = f"a quote opens here and is not closed properly. {_QUOTE_REMEDY}"
+                    raise self.refusal(message, line) from None
+                yield line, f"a quoted cell is not closed properly. {_QUOTE_REMEDY}"
+
+    def cells(self, line: int, content: list[str] | str) -> Cells | None:
+        if isinstance(content, str):
+            return Cells(line, {}, content)
+        width = _width(content)
+        # Files that were joined end to end repeat their header.
+        is_header = len(self.names) > 1 and [cell.strip() for cell in content] == self.names
+        if not width or is_header:
+            return None
+        values = dict(zip(self.names, content, strict=False))
+        if width > len(self.names) or len(content) < _width(self.names):
+            fault = (
+                f"has {max(width, 1)} cells where the header has {_width(self.names)}. Put a text "
+                f"that holds {self.delimiter!r} or a line break in double quotes."
+            )
+            return Cells(line, values, fault)
+        return Cells(line, values)
+
+
+def _width(row: Sequence[str]) -> int:
+    """Leaves out the empty cells that spreadsheets append."""
+    width = len(row)
+    while width and not row[width - 1].strip():
+        width -= 1
+    return width

@@ -1,0 +1,135 @@
+"""A file of any format, read as rows of roles."""
+
+import os
+import pkgutil
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from components.readers.base import Cells, Reader, Span, fold
+from components.readers.values import role_value
+from schemas.data import FileLayout
+from schemas.errors import InputError, Key, Problem, listing, quote, suggestion
+from schemas.roles import Role
+from trainer import storage
+
+# By name, so that only a Parquet file pays for importing Arrow.
+_READERS = {
+    "csv": "delimited:Delimited",
+    "tsv": "delimited:Delimited",
+    "jsonl": "line_formats:JsonLines",
+    "lines": "line_formats:PlainLines",
+    "parquet": "parquet:Parquet",
+}
+_FORMATS = {
+    **dict.fromkeys([".csv"], "csv"),
+    **dict.fromkeys([".tsv", ".tab", ".txt"], "tsv"),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+}
+
+
+class Row(NamedTuple):
+    line: int
+    values: dict[str, str | float]
+    """By role."""
+    cells: dict[str, Any]
+    """By column, as the file has them."""
+    fault: str | None
+    """Why the row cannot be used."""
+
+
+class Table:
+    def __init__(self, path: str, layout: FileLayout, roles: Sequence[Role]) -> None:
+        self.path = path
+        needed = [role for role in roles if role.required or role.name in layout.columns]
+        names = {role: layout.columns.get(role.name, role.name) for role in roles}
+        self.reader = open_reader(path, layout, [names[role] for role in needed])
+
+        self.columns: dict[Role, str] = {}
+        problems = []
+        for role, name in names.items():
+            # Only training reads weights, so a file that is merely judged may leave them out.
+            is_needed = role in needed and role.kind != "weight"
+            try:
+                if column := self.find(name, ("data", "columns", role.name), is_needed):
+                    self.columns[role] = column
+            except InputError as error:
+                problems.extend(error.problems)
+        if problems:
+            raise InputError(*problems)
+
+    def find(self, name: str, key: Key, is_needed: bool = True) -> str | None:
+        """Gives the file's spelling of a column that the spec names at `key`."""
+        names = self.reader.names
+        exact = [column for column in names if column == name]
+        found = exact or [column for column in names if fold(column) == fold(name)]
+        file = os.path.basename(self.path)
+        if len(found) > 1:
+            message = f"{file} has {len(found)} columns called {quote(name)}. Rename all but one."
+            raise InputError(Problem(message, key=key))
+        if not found and is_needed:
+            remedy = suggestion(name, names) or (
+                " Name the right one here. If the file has no header row, set data.header."
+            )
+            message = f"{file} has no column {quote(name)}. It has: {listing(filter(None, names))}."
+            raise InputError(Problem(message + remedy, key=key))
+        return found[0] if found else None
+
+    def rows(self, span: Span | None = None) -> Iterator[Row]:
+        return map(self._row, self.reader.read(span or self.reader.start))
+
+    def _row(self, cells: Cells) -> Row:
+        values, fault = {}, cells.fault
+        for role, column in self.columns.items() if not fault else ():
+            try:
+                if role.required and column not in cells.values:
+                    raise ValueError("is missing. Add it, or remove the row.")
+                values[role.name] = role_value(role, cells.values.get(column), self.reader.layout)
+            except ValueError as error:
+                fault = f"{quote(column)} {error}"
+                break
+        return Row(cells.line, values, cells.values, fault)
+
+
+def extension(path: str) -> str:
+    return os.path.splitext(path.lower().removesuffix(".gz"))[1]
+
+
+def open_reader(path: str, layout: FileLayout, wanted: Sequence[str]) -> Reader:
+    name = layout.format or _FORMATS.get(extension(path))
+    if name is None:
+        message = (
+            "its name does not say its format. Weft reads .csv, .tsv, .jsonl and .parquet, plain "
+            "or .gz: save it as one of those, or set data.format."
+        )
+        raise InputError(Problem(message, path))
+    return pkgutil.resolve_name(f"components.readers.{_READERS[name]}")(path, layout, wanted)
+
+
+def find_files(patterns: Sequence[str], key: Key) -> dict[str, int]:
+    """Gives each file's size, once however many patterns name it."""
+    files: dict[str, int] = {}
+    for pattern in patterns:
+        found = storage.match(pattern)
+        if not found:
+            is_folder = os.path.isdir(pattern)
+            remedy = f"Name its files: {pattern}/*.csv" if is_folder else "Check the path."
+            what = f"{pattern} is a folder" if is_folder else f"no file matches {pattern}"
+            raise InputError(Problem(f"{what}. {remedy}", key=key))
+        files |= found
+    return files
+
+
+def open_tables(
+    patterns: Sequence[str], key: Key, layout: FileLayout, roles: Sequence[Role]
+) -> list[Table]:
+    """Opens the files of one table, which must agree on their optional roles."""
+    first, *others = tables = [Table(path, layout, roles) for path in find_files(patterns, key)]
+    for table in others:
+        if differing := first.columns.keys() ^ table.columns.keys():
+            message = (
+                f"only one of {first.path} and {table.path} has a column for "
+                f"{listing(sorted(role.name for role in differing))}. Give it to all or none."
+            )
+            raise InputError(Problem(message, key=key))
+    return tables

@@ -1,0 +1,66 @@
+"""Turns a cell, of whatever type its format gave it, into its role's value."""
+
+import math
+import re
+from typing import Any
+
+from components.readers.base import is_decoded, not_decodable
+from schemas.data import FileLayout
+from schemas.errors import quote
+from schemas.roles import Role
+
+MAX_LABEL_LENGTH = 1000
+
+
+def as_text(cell: Any) -> str:
+    """Gives what the cell would be in a CSV file, so that all formats read alike."""
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return ""
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, bytes):
+        return cell.decode(errors="surrogateescape")
+    return str(cell)
+
+
+def as_name(text: str) -> str:
+    """A label, id or slice: `1.0` is `1`, which is how a column with a gap comes out of pandas."""
+    name = text.strip()
+    whole = re.fullmatch(r"(-?\d+)[.,]0{1,2}", name)
+    return whole[1] if whole else name
+
+
+def role_value(role: Role, cell: Any, layout: FileLayout) -> str | float:
+    """Raises `ValueError` with what is wrong, in words that follow the column's name."""
+    if isinstance(cell, list | dict):
+        raise ValueError("holds a list or an object. Give it one value.")
+    text = as_text(cell)
+    if not is_decoded(text):
+        raise ValueError(not_decodable(layout))
+    if role.kind == "text":
+        return text.strip()
+    if role.kind == "weight":
+        return _weight(text.strip())
+    name = as_name(text)
+    if role.kind == "id":
+        return name
+    if not name:
+        raise ValueError(f"is empty. Give the row a {role.name}, or remove the row.")
+    if len(name) > MAX_LABEL_LENGTH:
+        raise ValueError(f"is over {MAX_LABEL_LENGTH:,} characters. Is it the right column?")
+    return name.lower() if layout.label_case == "lower" else name
+
+
+def _weight(text: str) -> float:
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise ValueError(
+            f"is {quote(text)}, whose comma may mark decimals or thousands. Write "
+            f"{text.replace(',', '.')} or {text.replace(',', '')}."
+        )
+    try:
+        weight = float(text.replace(",", "."))
+    except ValueError:
+        weight = math.nan
+    if not 0 <= weight < 1e30:
+        raise ValueError(f"is {quote(text)}. A weight is a number, 0 or more.")
+    return weight

@@ -1,0 +1,109 @@
+"""The RecordGen component."""
+
+import collections
+import functools
+import os
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import tensorflow as tf
+from tfx import types
+from tfx.types import standard_artifacts
+
+from components import step
+from components.anomalies import refuse_blocking
+from components.example_gen.component import describe
+from components.jobs import map_pieces
+from components.task_source import TaskSource
+from schemas import roles
+from schemas.manifests import RecordsManifest
+from schemas.steps import TaskConfig
+from trainer import record_io, storage
+from trainer.batches import Features
+
+# The Evaluator asks the export with raw rows, so the eval split needs no records.
+_SPLITS = ("train", "validation")
+_BATCH_ROWS = 256
+
+
+def build_shard(
+    piece: tuple[str, str], source: TaskSource, artefact: str
+) -> tuple[int, collections.Counter[str]]:
+    """Turns a shard of examples into one of records. Gives their number, and the caveats'."""
+    split, path = piece
+    name = os.path.basename(path)
+    build, layout = _builder(source), source.load().layout
+    count = 0
+    caveats: collections.Counter[str] = collections.Counter()
+
+    def records() -> Iterator[bytes]:
+        nonlocal count
+        for number, examples in enumerate(record_io.read_shards(path).batch(_BATCH_ROWS)):
+            # Seeded by place, so the records do not depend on which worker makes them.
+            seed = tf.constant([zlib.crc32(f"{split}/{name}".encode()), number], tf.int64)
+            features, marked = build(examples, seed)
+            count += len(features["id"])
+            caveats.update({phrase: int(rows.numpy().sum()) for phrase, rows in marked.items()})
+            yield from record_io.serialise_records(features, layout)
+
+    record_io.write_shard(artefact, split, name, records())
+    return count, caveats
+
+
+@functools.lru_cache(maxsize=1)
+def _builder(source: TaskSource) -> Any:
+    task = source.load()
+
+    def build(examples: tf.Tensor, seed: tf.Tensor) -> tuple[Features, Mapping[str, tf.Tensor]]:
+        raw = record_io.parse_columns(examples, [*task.roles, roles.ID, roles.WEIGHT])
+        columns = task.context.analysis.apply(raw)
+        common = {"id": columns["id"], "weight": columns["weight"]}
+        return common | dict(task.records(columns, seed)), task.caveats(columns)
+
+    signature = [tf.TensorSpec([None], tf.string), tf.TensorSpec([2], tf.int64)]
+    return tf.function(build, signature, autograph=False)
+
+
+class Executor(step.Executor):
+    def run(
+        self,
+        config: TaskConfig,
+        examples: types.Artifact,
+        anomalies: types.Artifact,
+        transform_graph: types.Artifact,
+        encoder: types.Artifact,
+        records: types.Artifact,
+    ) -> None:
+        refuse_blocking(anomalies, config.task.roles)
+        source = TaskSource(config.model_dump_json(), transform_graph.uri, encoder.uri)
+        pieces = [
+            (split, path)
+            for split in _SPLITS
+            for path in record_io.list_shards(record_io.split_folder(examples.uri, split))
+        ]
+        build = functools.partial(build_shard, source=source, artefact=records.uri)
+        reports = map_pieces(self.beam_pipeline(), build, pieces, records.uri)
+
+        rows: collections.Counter[str] = collections.Counter()
+        caveats: collections.Counter[str] = collections.Counter()
+        for (split, _), (count, marked) in zip(pieces, reports, strict=True):
+            rows[split] += count
+            caveats += marked
+        warnings = [f"{count:,} of {rows.total():,} rows {text}" for text, count in caveats.items()]
+        storage.write_manifest(records.uri, RecordsManifest(rows=rows, warnings=warnings))
+        describe(records, list(rows))
+
+
+class RecordGen(
+    step.Step,
+    executor=Executor,
+    inputs={
+        "examples": standard_artifacts.Examples,
+        "anomalies": standard_artifacts.ExampleAnomalies,
+        "transform_graph": standard_artifacts.TransformGraph,
+        "encoder": standard_artifacts.Model,
+    },
+    outputs={"records": standard_artifacts.Examples},
+):
+    """Builds the task's unpadded records, with the graph that the export also uses."""

@@ -1,0 +1,89 @@
+"""What Weft's components share: a plain function as the executor, and caching by content.
+
+TFX keys its cache on a step's parameters and on which artefacts it reads. A step that reads
+anything else, such as users' files, gives a `fingerprint` of it, which is taken when the step is
+about to run and becomes one more parameter.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+from pydantic import BaseModel
+from tfx import types
+from tfx.dsl.components.base import base_beam_component, base_beam_executor, executor_spec
+from tfx.dsl.components.base import base_driver as legacy_driver
+from tfx.orchestration.portable import base_driver
+from tfx.proto.orchestration import driver_output_pb2
+from tfx.types.component_spec import ChannelParameter, ExecutionParameter
+
+from components.digests import code_digest
+
+Artifacts = Mapping[str, list[types.Artifact]]
+
+
+class Executor(base_beam_executor.BaseBeamExecutor):
+    """Subclasses define `run(config, **artefacts)`; `config`'s annotation says how to parse it."""
+
+    run: Callable[..., None]
+
+    def Do(self, inputs: Artifacts, outputs: Artifacts, parameters: Mapping[str, Any]) -> None:
+        artefacts = {name: artefact for name, [artefact] in {**inputs, **outputs}.items()}
+        self.run(_config(self.run, parameters), **artefacts)
+
+    def beam_pipeline(self) -> Any:
+        return self._make_beam_pipeline()
+
+
+class Driver(legacy_driver.BaseDriver, base_driver.BaseDriver):
+    """Subclasses define `fingerprint(config)`.
+
+    It also keys the step on Weft's code. When the first steps rerun, so do all that follow them.
+    """
+
+    # Components insist on the first base class, and the orchestrators call the second.
+    fingerprint: Callable[[Any], str]
+
+    def run(self, execution_info: Any) -> driver_output_pb2.DriverOutput:
+        content = self.fingerprint(_config(self.fingerprint, execution_info.exec_properties))
+        output = driver_output_pb2.DriverOutput()
+        output.exec_properties["content"].string_value = content
+        output.exec_properties["code"].string_value = code_digest()
+        return output
+
+
+class Step(base_beam_component.BaseBeamComponent):
+    """A component with one parameter, `config`, and one artefact on each channel."""
+
+    SPEC_CLASS: ClassVar[Any]
+    EXECUTOR_SPEC: ClassVar[Any]
+
+    def __init_subclass__(
+        cls,
+        *,
+        executor: type[Executor],
+        inputs: Mapping[str, type[types.Artifact]],
+        outputs: Mapping[str, type[types.Artifact]],
+        driver: type[Driver] | None = None,
+    ) -> None:
+        declared = {
+            "PARAMETERS": {"config": ExecutionParameter(type=str)},
+            "INPUTS": {name: ChannelParameter(type=kind) for name, kind in inputs.items()},
+            "OUTPUTS": {name: ChannelParameter(type=kind) for name, kind in outputs.items()},
+        }
+        cls.SPEC_CLASS = type(f"{cls.__name__}Spec", (types.ComponentSpec,), declared)
+        cls.EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(executor)
+        if driver:
+            cls.DRIVER_CLASS = driver
+
+    def __init__(self, config: BaseModel, **inputs: types.BaseChannel) -> None:
+        outputs = {
+            name: types.Channel(type=channel.type)
+            for name, channel in self.SPEC_CLASS.OUTPUTS.items()
+        }
+        super().__init__(self.SPEC_CLASS(config=config.model_dump_json(), **inputs, **outputs))
+
+
+def _config(function: Callable[..., Any], parameters: Mapping[str, Any]) -> BaseModel:
+    kind = inspect.signature(function).parameters["config"].annotation
+    return kind.model_validate_json(parameters["config"])

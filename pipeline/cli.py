@@ -1,0 +1,97 @@
+"""The `weft` command. Each command imports what it needs, so that `--help` answers at once."""
+
+import json
+import shlex
+import sys
+from typing import Annotated
+
+import typer
+
+from pipeline.terminal import Exit, reporting_errors
+
+app = typer.Typer(
+    help="One YAML file takes raw text to a trained, gated, served model.",
+    epilog="Exit codes: 0 done, 1 fault, 2 bad spec or data, 3 refused by the gate.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+SpecPath = Annotated[str, typer.Argument(metavar="SPEC", help="The spec's YAML file.")]
+DataPath = Annotated[
+    str, typer.Argument(metavar="FILE", help="A CSV, TSV, JSON Lines or Parquet file, or a glob.")
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Overrides a key, as in train.epochs=1."),
+]
+
+
+@app.command()
+def init(
+    file: DataPath,
+    output: Annotated[str | None, typer.Option(metavar="SPEC", help="The spec to write.")] = None,
+    encoding: Annotated[str, typer.Option(help="The data file's encoding.")] = "utf-8",
+    force: Annotated[bool, typer.Option("--force", help="Replace existing files.")] = False,
+) -> None:
+    """Look at a data file, and write a spec and the entry file for the tfx command."""
+    from pipeline.init import init
+    from schemas.errors import quote
+
+    written = init(file, output, encoding, force)
+    roles = ", ".join(f"{quote(column)} as {role}" for role, column in written.columns.items())
+    print(f"Wrote {written.spec}, which reads {roles}.")
+    print(f"Wrote {written.entry}, for the tfx command.")
+    print(f"Next: weft run {shlex.quote(written.spec)}")
+
+
+@app.command()
+def check(spec: SpecPath, overrides: Overrides = None) -> None:
+    """Check a spec and the head of its data, and print the spec with all its defaults."""
+    from pipeline import preflight
+    from schemas.spec_file import SpecFile
+
+    print(preflight.check(SpecFile(spec, overrides or ())).resolved(), end="")
+    print(f"{spec} is sound. Next: weft run {shlex.quote(spec)}", file=sys.stderr)
+
+
+@app.command()
+def run(
+    spec: SpecPath,
+    workdir: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="The work folder. By default .weft/NAME beside the spec."),
+    ] = None,
+    overrides: Overrides = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+) -> None:
+    """Train, evaluate, and push the model if it passes the gate."""
+    from pipeline.run import run_spec
+    from schemas.spec_file import SpecFile
+
+    outcome = run_spec(SpecFile(spec, overrides or ()), workdir)
+    if as_json:
+        print(json.dumps(outcome.as_json()))
+    if not outcome.verdict.blessed:
+        raise typer.Exit(Exit.REFUSED)
+
+
+@app.command()
+def predict(
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="A version's folder, or the folder above it.")
+    ],
+    file: DataPath,
+    output: Annotated[str | None, typer.Option(metavar="PATH", help="Instead of stdout.")] = None,
+) -> None:
+    """Answer each row of a file, as JSON Lines."""
+    from pipeline.predict import write_predictions
+
+    count = write_predictions(model, file, output)
+    if output:
+        print(f"Wrote {count:,} answers to {output}.", file=sys.stderr)
+
+
+def main() -> None:
+    with reporting_errors():
+        app(prog_name="weft")

@@ -1,0 +1,39 @@
+"""What the entry file of the `tfx` command calls."""
+
+import argparse
+import sys
+
+import psutil
+
+from pipeline import preflight
+from pipeline.run import run_spec
+from pipeline.terminal import Exit, reporting_errors
+from pipeline.workdir import Workdir
+from schemas.spec_file import SpecFile
+
+
+def main(spec_path: str, workdir: str | None = None) -> None:
+    """`tfx pipeline create` evaluates the entry file in its own process; `run create` runs it."""
+    with reporting_errors():
+        file = SpecFile(spec_path)
+        if "tfx.tools.cli.handler.base_handler" in sys.modules:
+            _show_to_tfx(file, workdir, _engine(psutil.Process()))
+        elif not run_spec(file, workdir, _engine(psutil.Process().parent())).verdict.blessed:
+            sys.exit(Exit.REFUSED)
+
+
+def _show_to_tfx(file: SpecFile, workdir: str | None, engine: str) -> None:
+    """The `tfx` command has replaced its engine's `run`, which now only notes the pipeline."""
+    from pipeline.dag import build_pipeline
+    from pipeline.engines import ENGINES
+
+    spec = preflight.check(file).spec
+    ENGINES[engine]().run(build_pipeline(spec, Workdir.choose(workdir, file.folder, spec.name)))
+
+
+def _engine(command: psutil.Process | None) -> str:
+    """The `tfx` command does not pass its engine on, so it is read off its command line."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--engine", nargs="?")
+    engine = parser.parse_known_args(command.cmdline() if command else [])[0].engine
+    return "beam" if engine == "beam" else "local"
