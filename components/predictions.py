@@ -57,11 +57,13 @@ def _open(path: str, manifest: ExportManifest) -> Table:
     spellings = {role: (trained.columns.get(role, role), role) for role in [*inputs, "id"]}
     wanted = [name for role in inputs for name in spellings[role]]
     layouts = [FileLayout(), trained]
-    if extension(path) == ".txt" and len(inputs) == 1:
-        layouts.append(FileLayout(format="lines"))
+    if trained.encoding != "utf-8":
+        layouts.reverse()
+    if extension(path) == ".txt" and len(inputs) == 1 and _has_no_header(path, wanted):
+        layouts = [FileLayout(format="lines")]
 
     failures = []
-    for layout in layouts if trained.encoding == "utf-8" else [trained, *layouts]:
+    for layout in layouts:
         try:
             names = open_reader(path, layout, wanted).names
         except InputError as error:
@@ -80,6 +82,15 @@ def _open(path: str, manifest: ExportManifest) -> Table:
         message = f"needs a header row with the columns: {needed}. It has: {listing(names)}."
         failures.append(InputError(Problem(message, path)))
     raise failures[0]
+
+
+def _has_no_header(path: str, wanted: list[str]) -> bool:
+    """Only the first line counts: further down, a line that says "text" is a text."""
+    reader = open_reader(path, FileLayout(format="lines"), ["line"])
+    first = "".join(
+        cells.values["line"] for cells in itertools.islice(reader.read(reader.start), 1)
+    )
+    return set(map(fold, wanted)).isdisjoint(map(fold, first.split("\t")))
 
 
 def _plain(value: Any) -> Any:

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from pipeline.outcome import Outcome
 from pipeline.terminal import Paths
-from schemas.errors import listing
+from schemas.errors import counted, listing
 from schemas.manifests import EvaluationManifest, Slice, TrainingManifest
 from schemas.tasks import TaskOptions
 
@@ -89,8 +89,8 @@ def _metrics_table(evaluation: EvaluationManifest, task: TaskOptions) -> Table:
         extent = f", the weakest {len(shown)} of {len(slices):,}" if shown != slices else ""
         table.add_row(Text(f"By {column}{extent}", "bold"), Text(main, "bold"))
         for item in shown:
-            name = Text("  " + (listing([item.value]) or "(empty)"))
-            table.add_row(name, _number(item.metrics[main]), f"{item.rows:,} rows")
+            value = Text("  " + (listing([item.value]) or "(empty)"))
+            table.add_row(value, _number(item.metrics[main]), counted(item.rows, "row"))
     return table
 
 

@@ -64,3 +64,7 @@ def suggestion(given: str, choices: Iterable[str]) -> str:
 def unknown(kind: str, given: str, choices: Iterable[str]) -> str:
     names = list(choices)
     return f"unknown {kind} {quote(given)}. Known: {listing(names)}.{suggestion(given, names)}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

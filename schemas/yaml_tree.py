@@ -34,11 +34,12 @@ def parse(text: str, file: str) -> tuple[Any, dict[Key, int]]:
         for name, value in node.value:
             if not isinstance(name, yaml.ScalarNode):
                 raise refuse(name, "a key must be a plain name.")
+            child = (*key, name.value)
             if name.value in mapping:
-                first = lines[(*key, name.value)]
+                first = lines[child]
                 raise refuse(name, f"{quote(name.value)} is already set on line {first}. Keep one.")
-            lines[(*key, name.value)] = name.start_mark.line + 1
-            mapping[name.value] = convert(value, (*key, name.value))
+            lines[child] = name.start_mark.line + 1
+            mapping[name.value] = convert(value, child)
         return mapping
 
     try:

@@ -17,7 +17,7 @@ from components.readers.base import (
     not_decodable,
 )
 from schemas.data import FileLayout
-from schemas.errors import InputError
+from schemas.errors import InputError, counted
 
 csv.field_size_limit(MAX_ROW_LENGTH)
 
@@ -109,8 +109,8 @@ class Delimited(TextReader):
         values = dict(zip(self.names, content, strict=False))
         if width > len(self.names) or len(content) < _width(self.names):
             fault = (
-                f"has {max(width, 1)} cells where the header has {_width(self.names)}. Put a text "
-                f"that holds {self.delimiter!r} or a line break in double quotes."
+                f"has {counted(width, 'cell')} where the header has {_width(self.names)}. Put "
+                f"a text that holds {self.delimiter!r} or a line break in double quotes."
             )
             return Cells(line, values, fault)
         return Cells(line, values)

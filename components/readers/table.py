@@ -46,7 +46,7 @@ class Table:
         self.reader = open_reader(path, layout, [names[role] for role in needed])
 
         self.columns: dict[Role, str] = {}
-        problems = []
+        problems: list[Problem] = []
         for role, name in names.items():
             # Only training reads weights, so a file that is merely judged may leave them out.
             is_needed = role in needed and role.kind != "weight"

@@ -5,13 +5,14 @@ which in a small BERT is half of all weights.
 """
 
 from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import tensorflow as tf
 
 from schemas.spec import Train
 
 BETA_1, BETA_2 = 0.9, 0.999
-Gradient = tf.Tensor | tf.IndexedSlices
+Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices
 
 
 class Adam:
@@ -29,7 +30,8 @@ class Adam:
 
     def apply(self, gradients: Mapping[str, Gradient | None], rate: tf.Tensor) -> tf.Tensor:
         """Makes one update, and gives the gradients' global norm before clipping."""
-        whole, rows = {}, {}
+        whole: dict[str, tf.Tensor] = {}
+        rows: dict[str, tf.IndexedSlices] = {}
         for name, gradient in gradients.items():
             if isinstance(gradient, tf.IndexedSlices) and self._train.optimizer == "lazy_adamw":
                 indices, places = tf.unique(gradient.indices)

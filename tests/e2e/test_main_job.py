@@ -1,0 +1,114 @@
+"""The `weft` command from a CSV file to predictions, in a folder that gets in its way."""
+
+import json
+import os
+
+import pytest
+
+from tests import toy
+
+WORKERS = ["--direct_num_workers=2", "--direct_running_mode=multi_processing"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("e2e") / "mes données"
+    toy.project(
+        folder,
+        data={"train": "train.csv", "columns": {"text": "question"}},
+        evaluate={"slices": ["channel"]},
+        gate=[{"metric": "accuracy", "at_least": 0.9}],
+        runtime={"beam_options": WORKERS},
+    )
+    rows = [
+        {"question": row["text"], "label": row["label"], "channel": ["[red]", "é"][number % 2]}
+        for number, row in enumerate(toy.rows(400))
+    ]
+    rows[7]["question"] += " the" * 30
+    toy.write_csv(folder / "train.csv", rows)
+    (folder / "trainer").mkdir()
+    for name in ("pipeline.py", "components.py", "trainer/__init__.py"):
+        (folder / name).write_text("raise SystemExit('the user has this name too')")
+    return folder
+
+
+def weft(folder, *arguments):
+    return toy.command("weft", *arguments, cwd=folder)
+
+
+@pytest.fixture(scope="module")
+def first_run(folder):
+    result = weft(folder, "run", "toy.yaml", "--json")
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def test_it_learns_and_is_pushed(folder, first_run):
+    result = json.loads(first_run.stdout)
+    assert result["pushed"] == str(folder / "serving/toy/1")
+    assert result["metrics"]["accuracy"] >= 0.9
+    assert [item["value"] for item in result["slices"]] == ["[red]", "é"]
+    assert sum(item["rows"] for item in result["slices"]) == result["rows"]["eval"]
+    assert result["train"]["examples_per_second"] > 0
+    assert not result["steps"]["Trainer"]["cached"]
+
+
+def test_the_terminal_gets_progress_and_the_log_gets_the_rest(first_run):
+    shown = first_run.stderr
+    for expected in (
+        "✓ ExampleGen",
+        "loss",
+        "left",
+        "validation accuracy",
+        "[red]",
+        "serving/toy/1",
+    ):
+        assert expected in shown
+    assert "rows were cut to 16 tokens" in shown
+    assert len(shown.splitlines()) < 60
+    with open(json.loads(first_run.stdout)["log"], encoding="utf-8") as file:
+        log = file.read()
+    assert "Component Trainer is running" in log
+    assert "prism" not in log.lower()
+
+
+def test_a_refusal_exits_with_3_and_pushes_nothing(folder, first_run):
+    result = weft(folder, "run", "toy.yaml", "--set", "train.epochs=0", "--json")
+    assert result.returncode == 3, result.stderr
+    assert json.loads(result.stdout)["pushed"] is None
+    assert "is below 0.9" in result.stderr
+    assert os.listdir(folder / "serving/toy") == ["1"]
+
+
+def test_a_bad_row_beyond_the_head_exits_with_2(folder):
+    (folder / "late.csv").write_text("question,label,channel\n" + "a,b,c\n" * 1500 + "a,,c\n")
+    result = weft(folder, "run", "toy.yaml", "--set", "data.train=late.csv")
+    assert result.returncode == 2
+    assert 'late.csv:1502: "label" is empty' in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_predict_answers_every_row_in_order(folder, first_run):
+    rows = [{"id": row["id"], "Question": row["text"]} for row in toy.rows(65, seed=5)]
+    toy.write_csv(folder / "new.csv", rows)
+    result = weft(folder, "predict", "serving/toy", "new.csv")
+    answers = [json.loads(line) for line in result.stdout.splitlines()]
+    assert result.stderr == ""
+    assert [answer["id"] for answer in answers] == [row["id"] for row in rows]
+    truth = zip(answers, toy.rows(65, seed=5), strict=True)
+    assert sum(answer["label"] == row["label"] for answer, row in truth) >= 58
+    for answer in answers:
+        probabilities = answer["probabilities"]
+        assert sorted(toy.TOPICS)[probabilities.index(max(probabilities))] == answer["label"]
+
+
+def test_predict_reads_plain_lines_and_a_failure_keeps_the_earlier_output(folder, first_run):
+    (folder / "new.txt").write_text('my "old, dog\ntext\nred CRÈME\n', encoding="utf-8")
+    assert weft(folder, "predict", "serving/toy/1", "new.txt", "--output", "out").returncode == 0
+    written = (folder / "out").read_text()
+    assert [json.loads(line)["id"] for line in written.splitlines()] == ["1", "2", "3"]
+
+    (folder / "bad.jsonl").write_text('{"text": "a"}\n{oops\n')
+    result = weft(folder, "predict", "serving/toy", "bad.jsonl", "--output", "out")
+    assert (result.returncode, result.stderr.split(": ")[0]) == (2, "bad.jsonl:2")
+    assert (folder / "out").read_text() == written

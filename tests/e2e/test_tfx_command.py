@@ -1,0 +1,31 @@
+"""The entry file that `weft init` writes, under TFX's own command."""
+
+import pytest
+
+from tests import toy
+
+
+@pytest.mark.parametrize(
+    ("engine", "logged"),
+    [("local", "Component Trainer is running"), ("beam", "node Trainer is running")],
+)
+def test_create_and_run(tmp_path, engine, logged):
+    spec = toy.project(tmp_path)
+    small = spec.read_text()
+    toy.command("weft", "init", "train.csv", "--output", "toy.yaml", "--force", cwd=tmp_path)
+    spec.write_text(small)
+    (tmp_path / "pipeline.py").write_text("raise SystemExit('the user has this name too')")
+
+    def tfx(*arguments):
+        homes = {f"{engine.upper()}_HOME": str(tmp_path / "registry")}
+        result = toy.command("tfx", *arguments, f"--engine={engine}", cwd=tmp_path, **homes)
+        assert result.returncode == 0, result.stdout + result.stderr
+
+    tfx("pipeline", "create", f"--pipeline-path={tmp_path}/toy_tfx.py")
+    assert not (tmp_path / "serving").exists()
+    tfx("run", "create", "--pipeline-name=toy")
+
+    assert (tmp_path / "serving/toy/1/saved_model.pb").exists()
+    [log] = (tmp_path / ".weft/toy/logs").iterdir()
+    assert logged in log.read_text()
+    assert "prism" not in log.read_text().lower()

@@ -1,0 +1,82 @@
+"""`weft init` and `weft check`, and `weft run` as far as its checks."""
+
+import ast
+
+import pytest
+import yaml
+
+from tests import toy
+
+
+def weft(folder, *arguments, **environment):
+    return toy.command("weft", *arguments, cwd=folder, **environment)
+
+
+def test_init_writes_a_spec_that_check_accepts(tmp_path):
+    rows = [
+        {"Nr": row["id"], "Body: text": row["text"], "no": row["label"]} for row in toy.rows(50)
+    ]
+    toy.write_csv(tmp_path / "my tickets.csv", rows)
+    assert weft(tmp_path, "init", "my tickets.csv").returncode == 0
+    result = weft(tmp_path, "check", "my-tickets.yaml")
+    resolved = yaml.safe_load(result.stdout)
+    assert resolved["data"]["columns"] == {"text": "Body: text", "label": "no"}
+    assert resolved["train"]["learning_rate"] == 2e-4
+
+    (tmp_path / "my-tickets.yaml").write_text("mine")
+    again = weft(tmp_path, "init", "my tickets.csv")
+    assert (again.returncode, (tmp_path / "my-tickets.yaml").read_text()) == (2, "mine")
+
+
+def test_what_check_prints_is_a_spec_with_the_same_meaning(tmp_path):
+    resolved = weft(tmp_path, "check", toy.project(tmp_path)).stdout
+    (tmp_path / "resolved.yaml").write_text(resolved)
+    assert weft(tmp_path, "check", "resolved.yaml").stdout == resolved != ""
+
+
+@pytest.mark.parametrize("name", ["check", "run"])
+def test_errors_in_the_spec_and_the_data_come_together_before_any_work(tmp_path, name):
+    toy.project(tmp_path)
+    (tmp_path / "test.csv").write_text("text,label\na,food\nb,\n")
+    (tmp_path / "s.yaml").write_text(
+        "name: s\ntask: classify\ndata:\n  train: missing.csv\n  eval: test.csv\n"
+        "train: {epochs: [red]}\nevaluate: {slices: [lable]}\npush: {to: test.csv/x}\n"
+        "model: {encoder: ./nowhere}\n"
+    )
+    result = weft(tmp_path, name, "s.yaml")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert [line.split(": ")[:2] for line in result.stderr.splitlines()] == [
+        ["s.yaml:6", "train.epochs"],
+        ["s.yaml:4", "data.train"],
+        ["test.csv:3", '"label" is empty. Give the row a label, or remove the row.'],
+        ["s.yaml:7", "evaluate.slices.0"],
+        ["s.yaml:9", "model.encoder"],
+        ["s.yaml:8", "push.to"],
+    ]
+    assert not (tmp_path / ".weft").exists()
+
+
+def test_a_glob_that_takes_the_eval_file_in_is_refused(tmp_path):
+    spec = toy.project(tmp_path, data={"train": "*.csv", "eval": "test.csv"})
+    toy.write_csv(tmp_path / "test.csv", toy.rows(5))
+    assert "test.csv is also in data.train" in weft(tmp_path, "check", spec).stderr
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["check", "toy.yaml"], ["init", "train.csv"]])
+def test_quick_commands_import_neither_tensorflow_nor_beam(tmp_path, arguments):
+    toy.project(tmp_path)
+    result = weft(tmp_path, *arguments, PYTHONPROFILEIMPORTTIME="1")
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert result.returncode == 0
+    assert "typer" in imported
+    assert not imported & {"tensorflow", "apache_beam", "tfx", "keras"}
+
+
+def test_imports_point_one_way():
+    order = ["schemas", "trainer", "components", "pipeline"]
+    for rank, package in enumerate(order):
+        for path in (toy.ROOT / package).rglob("*.py"):
+            nodes = list(ast.walk(ast.parse(path.read_text())))
+            names = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+            names += [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
+            assert not {name.split(".")[0] for name in names} & set(order[rank + 1 :]), path

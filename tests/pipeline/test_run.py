@@ -1,0 +1,65 @@
+"""Whole runs in this process: what is cached, and what stops a run."""
+
+import os
+
+import pytest
+
+from components import step
+from pipeline.run import run_spec
+from pipeline.workdir import Workdir
+from schemas.errors import InputError, RunError
+from schemas.spec_file import SpecFile
+from tests import toy
+
+DATA_STEPS = {"ExampleGen", "StatisticsGen", "SchemaGen", "ExampleValidator", "Transform"}
+MODEL_STEPS = {"Trainer", "Evaluator", "Pusher"}
+
+
+def run(spec, *overrides):
+    return run_spec(SpecFile(str(spec), ["train.steps=0", *overrides]))
+
+
+def rerun(outcome):
+    return {name for name, run in outcome.steps.items() if not run.cached}
+
+
+def test_steps_are_cached_by_the_content_of_data_spec_and_code(tmp_path, monkeypatch):
+    spec, data = toy.project(tmp_path), tmp_path / "train.csv"
+    first = run(spec)
+    everything = DATA_STEPS | MODEL_STEPS | {"EncoderImport", "RecordGen"}
+    assert rerun(first) == everything
+
+    os.utime(data, (0, 0))
+    same = run(spec)
+    assert (rerun(same), same.push.version, same.push.is_new) == (
+        {"Pusher"},
+        first.push.version,
+        False,
+    )
+    assert rerun(run(spec, "train.learning_rate=0.5")) == MODEL_STEPS
+    assert rerun(run(spec, "evaluate.slices=[id]")) == {"Evaluator", "Pusher"}
+
+    data.write_bytes(data.read_bytes().replace(b"cat", b"bat", 1))
+    os.utime(data, (0, 0))
+    assert rerun(run(spec)) == everything - {"EncoderImport"}
+
+    (tmp_path / "vocab.txt").write_text("\n".join([*toy.PIECES, "bat"]), encoding="utf-8")
+    assert rerun(run(spec)) == everything - DATA_STEPS
+
+    monkeypatch.setattr(step, "code_digest", lambda: "edited")
+    assert rerun(run(spec)) == everything
+
+
+def test_a_blocking_anomaly_stops_the_run_before_training(tmp_path):
+    spec = toy.project(tmp_path, data={"train": "train.csv", "eval": "test.csv"})
+    toy.write_csv(tmp_path / "test.csv", ({**row, "text_pair": "x"} for row in toy.rows(9)))
+    with pytest.raises(InputError, match=r"toy\.yaml:\d+: data\.eval: text_pair is not as in"):
+        run(spec)
+    assert not (tmp_path / ".weft/toy/steps/Trainer").exists()
+
+
+def test_a_work_folder_takes_one_run_at_a_time(tmp_path):
+    spec = toy.project(tmp_path)
+    held = Workdir.choose(None, str(tmp_path), "toy").entered()
+    with held, pytest.raises(RunError, match="Another run is using"):
+        run(spec)

@@ -1,0 +1,82 @@
+"""Small data and models for the tests. Nothing here needs a network."""
+
+import csv
+import json
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+TOPICS = {
+    "animal": ["cat", "dog", "fox", "owl"],
+    "food": ["rice", "soup", "crème", "plum"],
+    "tool": ["saw", "drill", "file", "axe"],
+}
+FILLER = ["the", "a", "red", "old", "my", "small", "is", "here", ",", "!"]
+PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "##s", "creme", *FILLER]
+PIECES += [word for words in TOPICS.values() for word in words]
+
+
+def rows(count, seed=0):
+    """Texts whose one topic word gives the label away."""
+    draw = random.Random(seed)
+    for number in range(count):
+        label = draw.choice(sorted(TOPICS))
+        words = [*draw.choices(FILLER, k=draw.randint(1, 8)), draw.choice(TOPICS[label])]
+        draw.shuffle(words)
+        yield {"id": f"{number:04}", "text": " ".join(words), "label": label}
+
+
+def write_csv(path, table):
+    table = list(table)
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, table[0])
+        writer.writeheader()
+        writer.writerows(table)
+    return path
+
+
+def project(folder, **sections):
+    """Writes data, a vocabulary and a spec that learns them in seconds. Gives the spec's path."""
+    folder.mkdir(parents=True, exist_ok=True)
+    write_csv(folder / "train.csv", rows(400))
+    (folder / "vocab.txt").write_text("\n".join(PIECES), encoding="utf-8")
+    encoder = {"layers": 2, "hidden": 32, "heads": 2, "vocabulary": "./vocab.txt"}
+    spec = {
+        "name": "toy",
+        "task": "classify",
+        "data": {"train": "train.csv"},
+        "model": {"encoder": encoder, "max_length": 16},
+        "train": {"epochs": 6, "batch_size": 16, "learning_rate": 3e-3, "precision": "float32"},
+    }
+    (folder / "toy.yaml").write_text(json.dumps(spec | sections, indent=1))
+    return folder / "toy.yaml"
+
+
+def command(program, *arguments, cwd, **environment):
+    """Runs an installed command as a user with the environment activated would."""
+    programs = os.path.dirname(sys.executable)
+    env = os.environ | {"PATH": programs + os.pathsep + os.environ["PATH"]} | environment
+    line = [os.path.join(programs, program), *map(str, arguments)]
+    return subprocess.run(line, cwd=cwd, env=env, capture_output=True, encoding="utf-8")
+
+
+def shared(name):
+    path = Path(os.environ.get("WEFT_DATA", "/"), name)
+    if "WEFT_DATA" not in os.environ or not path.exists():
+        pytest.skip(f"needs {name} under WEFT_DATA")
+    return path
+
+
+def peer(script, *arguments):
+    """Runs a script of tests/peers/ with PyTorch, and gives the JSON that it prints."""
+    if not (ROOT / ".venv-peers/.installed").exists():
+        pytest.skip("needs PyTorch: run `make peers`")
+    line = [ROOT / ".venv-peers/bin/python", ROOT / "tests/peers" / script, *map(str, arguments)]
+    return json.loads(subprocess.check_output(line))

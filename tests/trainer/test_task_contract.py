@@ -1,0 +1,163 @@
+"""What must hold for every registered task: it trains, exports, reloads and serves raw inputs."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tensorflow as tf
+import tensorflow_model_analysis as tfma
+
+from components.predictions import find_export
+from pipeline.run import run_spec
+from schemas.spec_file import SpecFile
+from schemas.steps import TaskConfig
+from schemas.tasks import TASKS, register
+from tests import toy
+from trainer import record_io
+from trainer.batches import collate
+from trainer.exported import Exported
+from trainer.noise import Noise
+from trainer.tasks.base import load_task
+from trainer.text.packing import Capacity
+from trainer.training import checkpoints
+from trainer.training.loop import best_checkpoint
+
+# Rows with every optional role. A new task adds its own.
+ROWS = {
+    "classify": [
+        {**row, "text_pair": other["text"], "weight": 1 + number % 2}
+        for number, (row, other) in enumerate(zip(toy.rows(90), toy.rows(90, 1), strict=True))
+    ],
+}
+# The operations of TensorFlow Text that TensorFlow Serving 2.14 to 2.20 all link, and Weft uses.
+TEXT_OPERATIONS = {"FastWordpieceTokenizeWithOffsets"}
+
+SESSION_LOADER = """
+import json, sys
+import tensorflow as tf
+from tensorflow.python.framework import op_def_registry
+from tensorflow.python.saved_model import loader_impl
+
+folder, inputs = sys.argv[1], json.loads(sys.argv[2])
+graph = loader_impl.parse_saved_model(folder).meta_graphs[0].graph_def
+nodes = [*graph.node, *(node for function in graph.library.function for node in function.node_def)]
+foreign = {node.op for node in nodes if op_def_registry.get(node.op) is None}
+import tensorflow_text
+
+with tf.compat.v1.Session(graph=tf.Graph()) as session:
+    loaded = tf.compat.v1.saved_model.load(session, ["serve"], folder)
+    signature = loaded.signature_def["serving_default"]
+    feed = {signature.inputs[name].name: values for name, values in inputs.items()}
+    answers = session.run({name: info.name for name, info in signature.outputs.items()}, feed)
+assert not {"trainer", "schemas", "components", "pipeline"} & set(sys.modules)
+answers = {name: values.tolist() for name, values in answers.items()}
+print(json.dumps({"answers": answers, "foreign": sorted(foreign)}, default=bytes.decode))
+"""
+
+
+class Trained:
+    def __init__(self, name, folder):
+        data = {"train": "train.csv", "eval": 0.2, "validation": 0}
+        path = toy.project(
+            folder, task=name, data=data, train={"steps": 3, "precision": "bfloat16"}
+        )
+        toy.write_csv(folder / "train.csv", ROWS[name])
+        file = SpecFile(str(path))
+        self.outcome, spec = run_spec(file), file.validate()[0]
+        folders = self.outcome.folders
+        config = TaskConfig(task=spec.task, model=spec.model)
+        self.task = load_task(config, folders["transform_graph"], folders["encoder"])
+        self.network = self.task.network()
+        checkpoints.restore(best_checkpoint(folders["model_run"]), self.network.named_variables())
+
+        shards = record_io.list_shards(record_io.split_folder(folders["records"], "train"))
+        [first] = record_io.read_shards(shards).batch(5).take(1)
+        self.features = record_io.parse_records(first, self.task.layout)
+        by_id = {row["id"].encode(): row for row in ROWS[name]}
+        rows = [by_id[id_] for id_ in self.features["id"].numpy()]
+        self.inputs = {role.name: [row[role.name] for row in rows] for role in self.task.inputs}
+        self.folder = self.outcome.push.version
+        self.exported = Exported(self.folder)
+
+
+@pytest.fixture(scope="module", params=sorted(TASKS))
+def trained(request, tmp_path_factory):
+    return Trained(request.param, tmp_path_factory.mktemp(request.param))
+
+
+def assert_same_answers(actual, expected):
+    assert actual.keys() == expected.keys()
+    for name, values in expected.items():
+        values = np.asarray(values)
+        if values.dtype.kind == "f":
+            np.testing.assert_allclose(actual[name], values, atol=1e-5)
+        else:
+            assert np.asarray(actual[name], "S").tolist() == values.tolist()
+
+
+def test_the_export_answers_raw_rows_as_the_network_answers_their_records(trained):
+    task = trained.task
+    expected = task.answers(task.forward(trained.network, collate(trained.features), Noise()))
+    assert_same_answers(trained.exported.answer(trained.inputs), expected)
+
+
+@pytest.mark.parametrize("count", [0, 1, 3])
+def test_each_row_gets_one_answer_whatever_the_other_rows(trained, count):
+    some = trained.exported.answer({role: rows[:count] for role, rows in trained.inputs.items()})
+    whole = trained.exported.answer(trained.inputs)
+    assert_same_answers(some, {name: values[:count] for name, values in whole.items()})
+
+
+def test_filler_rows_change_neither_loss_nor_gradient(trained):
+    def loss_and_gradients(capacity):
+        batch = collate(trained.features, capacity)
+        with tf.GradientTape() as tape:
+            outputs = trained.task.forward(trained.network, batch, Noise())
+            loss = sum(part.reduce() for part in trained.task.losses(batch, outputs).values())
+        gradients = tape.gradient(loss, list(trained.network.named_variables().values()))
+        return np.concatenate([np.ravel(tf.convert_to_tensor(part)) for part in [loss, *gradients]])
+
+    fixed = loss_and_gradients(Capacity(sequences=8, tokens=128, rows=8, width=16))
+    np.testing.assert_allclose(fixed, loss_and_gradients(None), atol=1e-5, equal_nan=False)
+
+
+def test_the_second_signature_takes_serialised_examples(trained):
+    rows = zip(*trained.inputs.values(), strict=True)
+    examples = [record_io.serialise(dict(zip(trained.inputs, row, strict=True))) for row in rows]
+    signature = tf.saved_model.load(trained.folder).signatures["serving_examples"]
+    answers = {
+        name: part.numpy() for name, part in signature(examples=tf.constant(examples)).items()
+    }
+    assert_same_answers(answers, trained.exported.answer(trained.inputs))
+
+
+def test_it_loads_through_a_session_without_weft_and_needs_only_linked_operations(
+    trained, tmp_path
+):
+    moved = tmp_path / "moved"
+    subprocess.run(["cp", "-r", trained.folder, moved], check=True)
+    line = [sys.executable, "-I", "-c", SESSION_LOADER, moved, json.dumps(trained.inputs)]
+    result = json.loads(subprocess.check_output(line))
+    assert_same_answers(result["answers"], trained.exported.answer(trained.inputs))
+    assert set(result["foreign"]) == TEXT_OPERATIONS
+
+
+def test_the_manifest_describes_the_export(trained):
+    _, manifest = find_export(trained.folder)
+    assert manifest.format_version == 1
+    assert [role.name for role in manifest.inputs] == list(trained.inputs)
+    assert set(manifest.outputs) == set(trained.exported.answer(trained.inputs))
+
+
+def test_tfma_reads_every_declared_metric(trained):
+    outcome = trained.outcome
+    stored = tfma.load_eval_result(outcome.folders["evaluation"]).get_metrics_for_slice()
+    assert stored.keys() == {*trained.task.options.metrics, "example_count"}
+    assert stored["example_count"]["doubleValue"] == outcome.examples.rows["eval"]
+
+
+def test_a_name_cannot_be_registered_twice():
+    with pytest.raises(ValueError, match="already registered"):
+        register(TASKS["classify"])
