@@ -18,7 +18,7 @@ class GivenAnalysis:
 
 def small_encoder(folder):
     (folder / "vocab.txt").write_text("\n".join(toy.PIECES), encoding="utf-8")
-    size = EncoderSize(layers=2, hidden=16, heads=2, vocabulary=str(folder / "vocab.txt"))
+    size = EncoderSize(layers=2, hidden=32, heads=2, vocabulary=str(folder / "vocab.txt"))
     return pretrained.find(size)
 
 

@@ -68,7 +68,7 @@ def test_validation_counts_the_last_short_batch(task, tmp_path):
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_it_learns_and_logs(task, tmp_path, precision):
     records = records_of(task, toy.rows(200), tmp_path)
-    train = Train(epochs=12, batch_size=16, learning_rate=5e-3, precision=precision, patience=0)
+    train = Train(epochs=12, batch_size=16, learning_rate=3e-3, precision=precision, patience=0)
     result = train_task(task, train, records, records, str(tmp_path / "run"))
     assert (result.steps, result.examples, result.precision) == (156, 2400, precision)
     assert result.validation["accuracy"] > 0.95
@@ -86,7 +86,7 @@ def test_it_stops_early_and_keeps_the_best_weights(task, tmp_path):
     rows = ({**row, "label": wrong[row["label"]]} for row in toy.rows(60))
     validation = records_of(task, rows, tmp_path / "b")
     train = Train(
-        epochs=50, learning_rate=5e-3, warmup=0, monitor="log_loss", patience=4, precision="float32"
+        epochs=50, learning_rate=3e-3, warmup=0, monitor="log_loss", patience=4, precision="float32"
     )
     result = train_task(task, train, records, validation, str(tmp_path))
     assert result.steps == result.best_step + 4 * 7 < result.planned_steps

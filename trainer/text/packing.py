@@ -45,7 +45,7 @@ def pack(sequences: Sequences, capacity: Capacity | None = None) -> Packed:
 
     width = capacity.width if capacity else tf.maximum(tf.reduce_max(lengths), 1)
     cells = tf.gather(_first_cells(lengths, width), owners) + positions
-    rows = capacity.rows if capacity else tf.maximum(tf.reduce_max(cells), 0) // width + 1
+    rows = capacity.rows if capacity else tf.maximum(tf.reduce_max(cells), -1) // width + 1
 
     def on_grid(values: tf.Tensor) -> tf.Tensor:
         return tf.reshape(tf.scatter_nd(cells[:, None], values, [rows * width]), [rows, width])

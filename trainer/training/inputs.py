@@ -35,15 +35,15 @@ class Records:
         """
 
         def epoch(number: tf.Tensor) -> tf.data.Dataset:
-            key = tf.stack([tf.constant(seed, tf.int64), number])
-            shards = tf.random.experimental.stateless_shuffle(self.shards, key)
+            # Not `Dataset.shuffle`, whose order also depends on TensorFlow's global seed.
+            def shuffle(items: tf.Tensor) -> tf.Tensor:
+                key = tf.stack([tf.constant(seed, tf.int64), number])
+                return tf.random.experimental.stateless_shuffle(items, key)
+
             # Files are often sorted by label, so many shards are read at once.
-            records = tf.data.Dataset.from_tensor_slices(shards).interleave(
-                read_shards, cycle_length=_OPEN_SHARDS
-            )
-            order = tf.random.stateless_uniform([], key, 1, 2**31 - 1, tf.int64)
-            size = min(self.count, SHUFFLE_RECORDS)
-            return records.shuffle(size, order, reshuffle_each_iteration=False).batch(batch_size)
+            shards = tf.data.Dataset.from_tensor_slices(shuffle(tf.constant(self.shards)))
+            records = shards.interleave(read_shards, cycle_length=_OPEN_SHARDS)
+            return records.batch(SHUFFLE_RECORDS).map(shuffle).unbatch().batch(batch_size)
 
         first_epoch, done = divmod(first_step, self.steps_per_epoch(batch_size))
         return self._collated(tf.data.Dataset.counter(first_epoch).flat_map(epoch).skip(done))
