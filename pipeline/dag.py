@@ -30,7 +30,7 @@ def build_pipeline(spec: Spec, workdir: Workdir) -> Pipeline:
 
     example_gen = ExampleGen(steps.ExampleGenConfig(roles=list(task.roles), data=spec.data))
     examples = example_gen.outputs["examples"]
-    encoder_import = EncoderImport(steps.EncoderImportConfig(encoder=spec.model.encoder))
+    encoder_import = EncoderImport(steps.EncoderImportConfig(**spec.model.model_dump()))
     encoder = encoder_import.outputs["encoder"]
 
     profiled = [role.name for role in task.roles if role.kind != "id"]

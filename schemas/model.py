@@ -9,11 +9,12 @@ from pydantic import (
     BeforeValidator,
     Field,
     PositiveInt,
+    TypeAdapter,
     ValidationInfo,
     model_validator,
 )
 
-from schemas.section import Section, is_uri, resolve
+from schemas.section import Location, Section, is_uri, resolve
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -33,6 +34,14 @@ def _path_or_hub_name(source: str, info: ValidationInfo) -> str:
 Source = Annotated[str, Field(min_length=1), AfterValidator(_path_or_hub_name)]
 
 
+def _source_or_count(given: Any, info: ValidationInfo) -> str | int:
+    if not str(given).isdecimal():
+        return TypeAdapter(Source).validate_python(given, context=info.context)
+    if not 10 <= int(given) <= 1_000_000:
+        raise ValueError(f"a learned vocabulary has 10 to 1,000,000 pieces. Got {given}.")
+    return int(given)
+
+
 class EncoderSize(Section):
     """A BERT encoder that starts from random weights."""
 
@@ -41,8 +50,8 @@ class EncoderSize(Section):
     heads: PositiveInt
     intermediate: int | None = Field(default=None, ge=1, le=16384)
     """By default four times `hidden`."""
-    vocabulary: Source = DEFAULT_ENCODER
-    """A word-piece `vocab.txt`, or the hub name or folder of a model whose vocabulary to use."""
+    vocabulary: Annotated[str | int, BeforeValidator(_source_or_count)] = DEFAULT_ENCODER
+    """A `vocab.txt`, a model whose vocabulary to use, or how many pieces to learn from the data."""
     lowercase: bool | None = None
     """By default what the vocabulary's model does; true for a bare file."""
 
@@ -66,10 +75,12 @@ EncoderChoice = Annotated[str | EncoderSize, BeforeValidator(_source_or_size)]
 
 class Model(Section):
     encoder: EncoderChoice = DEFAULT_ENCODER
-    """A BERT model's hub name or folder, or the size of a new one."""
+    """A BERT model's hub name, folder, checkpoint or pushed version, or the size of a new one."""
+    vocabulary_subset: Location | None = None
+    """A file of word pieces, one a line. The encoder keeps only these, in this order."""
     max_length: int = Field(default=128, ge=5, le=8192)
     """Tokens a row, `[CLS]` and `[SEP]` included. Longer texts are cut at the end."""
-    pooling: Pooling = "pooler"
-    """`pooler` is BERT's tanh layer on `[CLS]`, and `fresh` the same with new weights."""
+    pooling: Pooling | None = None
+    """By default `pooler`, BERT's tanh layer on `[CLS]`; for `retrieve` the checkpoint's own."""
     dropout: float | None = Field(default=None, ge=0, le=0.9)
     """By default the encoder's own rates, and 0.1 before the head."""

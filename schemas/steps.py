@@ -16,6 +16,7 @@ class ExampleGenConfig(BaseModel):
 
 class EncoderImportConfig(BaseModel):
     encoder: EncoderChoice
+    vocabulary_subset: str | None = None
 
 
 class TaskConfig(BaseModel):

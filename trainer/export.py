@@ -1,5 +1,6 @@
 """Writes the SavedModel: raw inputs in, answers out, with no need of Weft's code."""
 
+import os
 from typing import Any
 
 import tensorflow as tf
@@ -40,6 +41,8 @@ def export(task: Task, network: Part, layout: FileLayout, folder: str) -> None:
         vocabularies=task.vocabularies,
     )
     storage.write_manifest(folder, manifest)
+    if encoder := task.as_encoder():
+        encoder.save(os.path.join(folder, "assets.extra"))
 
 
 def _raw_signature(task: Task, network: Part, signature: Signature) -> Any:

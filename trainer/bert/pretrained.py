@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import ValidationError
@@ -13,6 +13,7 @@ from schemas.errors import InputError, Problem, quote
 from schemas.model import EncoderSize, is_hub_name
 from trainer import storage
 from trainer.bert.config import BertConfig
+from trainer.bert.usage import SENTENCE_TRANSFORMERS_FILES, Usage, read_usage
 from trainer.text.vocabulary import SPECIAL_TOKENS, Normalisation, Vocabulary
 
 KEY = ("model", "encoder")
@@ -27,6 +28,7 @@ class Pretrained:
     vocabulary: Vocabulary
     weight_files: list[str]
     """Safetensors files. None at all for an encoder that starts from random weights."""
+    usage: Usage = field(default_factory=Usage)
 
     def save(self, folder: str) -> None:
         """Stores a self-contained copy, which `load` reads."""
@@ -37,6 +39,7 @@ class Pretrained:
             "config": self.config.model_dump(),
             "vocabulary": self.vocabulary.model_dump(),
             "weight_files": names,
+            "usage": self.usage.model_dump(),
         }
         storage.write_text(os.path.join(folder, "encoder.json"), json.dumps(described))
 
@@ -47,6 +50,7 @@ class Pretrained:
             BertConfig(**described["config"]),
             Vocabulary(**described["vocabulary"]),
             [os.path.join(folder, name) for name in described["weight_files"]],
+            Usage(**described["usage"]),
         )
 
 
@@ -67,11 +71,17 @@ def find(choice: str | EncoderSize, *, fetch_weights: bool = True) -> Pretrained
             "embeddings. Save the model and its tokenizer together."
         )
     has_weights = fetch_weights or not is_hub_name(choice)
-    return Pretrained(config, vocabulary, _weight_files(choice, folder) if has_weights else [])
+    with _reading(os.path.join(folder, "modules.json")):
+        usage = read_usage(folder, lambda path: json.loads(storage.read_bytes(path)))
+    files = _weight_files(choice, folder) if has_weights else []
+    return Pretrained(config, vocabulary, files, usage)
 
 
 def _new_encoder(size: EncoderSize) -> Pretrained:
-    if size.vocabulary.endswith(".txt"):
+    if isinstance(size.vocabulary, int):
+        # The VocabularyGen step learns the other pieces.
+        vocabulary = Vocabulary(pieces=list(SPECIAL_TOKENS))
+    elif size.vocabulary.endswith(".txt"):
         with _reading(size.vocabulary):
             vocabulary = Vocabulary(pieces=_read_lines(size.vocabulary))
     else:
@@ -95,7 +105,8 @@ def _folder(source: str, fetch_weights: bool) -> str:
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import disable_progress_bars
 
-    patterns = _SMALL_FILES + ([_WEIGHTS, "model-*.safetensors"] if fetch_weights else [])
+    patterns = _SMALL_FILES + SENTENCE_TRANSFORMERS_FILES
+    patterns += [_WEIGHTS, "model-*.safetensors"] if fetch_weights else []
     disable_progress_bars()
     try:
         return str(snapshot_download(source, allow_patterns=patterns))

@@ -111,6 +111,10 @@ class Task(abc.ABC, Generic[Options]):
     def warm_start(self, network: Part) -> WarmStart:
         return WarmStart(new=list(network.named_variables()))
 
+    def as_encoder(self) -> Pretrained | None:
+        """Describes the trained network, so that another spec can start from its export."""
+        return None
+
     @abc.abstractmethod
     def forward(self, network: Any, batch: Batch, noise: Noise) -> Outputs: ...
 

@@ -8,9 +8,12 @@ import tensorflow as tf
 
 from schemas.errors import InputError
 from schemas.manifests import WarmStart
+from schemas.model import Pooling
 from trainer.analysis import Columns
 from trainer.bert import weights
 from trainer.bert.pooling import EncoderWithHead
+from trainer.bert.pretrained import Pretrained
+from trainer.bert.usage import Usage
 from trainer.layers import Part
 from trainer.tasks.base import Context, Options, Task
 from trainer.text import sequences
@@ -24,6 +27,7 @@ class BertTask(Task[Options]):
     def __init__(self, options: Options, context: Context) -> None:
         super().__init__(options, context)
         self.config = context.encoder.config.with_dropout(context.model.dropout)
+        self.pooling: Pooling = context.model.pooling or "pooler"
         self.learning_rate = self.config.learning_rate
         if problems := self.config.misfits(context.model, [role.name for role in self.inputs]):
             raise InputError(*problems)
@@ -46,7 +50,7 @@ class BertTask(Task[Options]):
     def encoder_with_head(self, outputs: int) -> EncoderWithHead:
         model = self.context.model
         dropout = HEAD_DROPOUT if model.dropout is None else model.dropout
-        return EncoderWithHead(self.config, model.pooling, outputs, dropout)
+        return EncoderWithHead(self.config, self.pooling, outputs, dropout)
 
     def warm_start(self, network: Part) -> WarmStart:
         if not self.context.encoder.weight_files:
@@ -56,9 +60,18 @@ class BertTask(Task[Options]):
 
     def adapt(self, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Gives those of a checkpoint's weights that suit this task, in this task's form."""
-        # A head reads the checkpoint's own pooler, and means nothing on another pooling.
-        dropped = () if self.context.model.pooling == "pooler" else ("pooler/", "head/")
+        dropped: tuple[str, ...] = () if self.pooling == "pooler" else ("pooler/",)
+        # A head means nothing on another pooling than the one that it was trained on.
+        if self.pooling != (self.context.encoder.usage.pooling or "pooler"):
+            dropped += ("head/",)
         return {name: values for name, values in stored.items() if not name.startswith(dropped)}
+
+    def as_encoder(self) -> Pretrained:
+        pooling = "pooler" if self.pooling == "fresh" else self.pooling
+        usage = Usage(pooling=pooling, max_length=self.context.model.max_length)
+        labels = dict(enumerate(self.vocabularies.get("label", [])))
+        config = self.context.encoder.config.model_copy(update={"id2label": labels})
+        return Pretrained(config, self.context.encoder.vocabulary, [], usage)
 
     def _tokenise(self, columns: Columns, roles: Sequence[str]) -> list[tf.RaggedTensor]:
         names = roles or [role.name for role in self.inputs if role.kind == "text"]
