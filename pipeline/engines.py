@@ -4,6 +4,7 @@ import time
 from typing import Any, Protocol
 from unittest import mock
 
+import absl.logging
 from apache_beam.options.pipeline_options import StandardOptions
 from ml_metadata.proto import metadata_store_pb2
 from tfx.orchestration import metadata
@@ -28,6 +29,8 @@ def run_pipeline(pipeline: Pipeline, engine: str, watcher: Watcher) -> dict[str,
     runs: dict[str, StepRun] = {}
     failures: list[Exception] = []
     launch = Launcher.launch
+    # Libraries that hush absl for a moment restore its own setting, not the root logger's.
+    absl.logging.set_verbosity(absl.logging.INFO)
 
     # TFX has no callbacks; both orchestrators run each step through this one method.
     def watched(launcher: Any) -> Any:
