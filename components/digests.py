@@ -17,12 +17,16 @@ def digest_files(paths: Iterable[str]) -> str:
     """Changes with any file's name or any of its bytes, whatever its size and time say."""
     whole = hashlib.sha256()
     for path in paths:
-        digest = hashlib.sha256(os.fsencode(os.path.basename(path)) + b"\0")
-        with storage.open_file(path) as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
-        whole.update(digest.digest())
+        whole.update(os.fsencode(f"{os.path.basename(path)}\0{digest_file(path)}"))
     return whole.hexdigest()
+
+
+def digest_file(path: str) -> str:
+    digest = hashlib.sha256()
+    with storage.open_file(path) as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 @functools.cache

@@ -1,7 +1,6 @@
-"""Runs one function over pieces of work in Beam, and brings back what each call reports.
+"""Brings back what a Beam job's workers report, and runs the jobs that only map.
 
-Nothing crosses a shuffle but the pieces' descriptions, because Beam's local runner holds a shuffle
-in memory. Reports travel as files, because some runners have no metrics.
+Reports travel as files, because some runners have no metrics.
 """
 
 import os
@@ -16,37 +15,62 @@ import tensorflow as tf
 from schemas.errors import InputError
 from trainer import storage
 
+# The DirectRunner's own engine. Under the name "DirectRunner", Beam first downloads Prism.
+LOCAL_RUNNER = "FnApiRunner"
+
 Piece = TypeVar("Piece")
 Report = TypeVar("Report")
+
+
+class Reports:
+    def __init__(self, scratch: str) -> None:
+        self._folder = os.path.join(scratch, f".reports-{uuid.uuid4().hex}")
+        tf.io.gfile.makedirs(self._folder)
+
+    def send(self, name: str, report: object) -> None:
+        """For workers. A repeated call replaces the report of that name."""
+        with storage.create_file(os.path.join(self._folder, name)) as file:
+            pickle.dump(report, file)
+
+    def attempt(self, name: str, work: Callable[..., object], *arguments: Any) -> None:
+        """Sends what `work` gives, or the `InputError` that it raises."""
+        try:
+            report = work(*arguments)
+        except InputError as error:
+            report = error
+        self.send(name, report)
+
+    def collect(self) -> list[Any]:
+        """Gives the reports in the order of their names, or raises the `InputError`s among them."""
+        paths = [os.path.join(self._folder, name) for name in tf.io.gfile.listdir(self._folder)]
+        reports = [pickle.loads(storage.read_bytes(path)) for path in sorted(paths)]
+        tf.io.gfile.rmtree(self._folder)
+        errors = [report for report in reports if isinstance(report, InputError)]
+        if errors:
+            raise InputError(*dict.fromkeys(item for error in errors for item in error.problems))
+        return reports
 
 
 def map_pieces(
     pipeline: beam.Pipeline, work: Callable[[Piece], Report], pieces: Sequence[Piece], scratch: str
 ) -> list[Report]:
-    """`work` must be idempotent. An `InputError` that it raises is raised here, unwrapped."""
+    """`work` must be idempotent. An `InputError` that it raises is raised here, unwrapped.
+
+    Only the pieces' descriptions cross a shuffle, which Beam's local runner holds in memory.
+    """
     if not pieces:
         return []
-    folder = os.path.join(scratch, f".reports-{uuid.uuid4().hex}")
-    tf.io.gfile.makedirs(folder)
-    paths = [os.path.join(folder, str(index)) for index in range(len(pieces))]
+    reports = Reports(scratch)
     with pipeline:
-        orders = pipeline | beam.Create(zip(pieces, paths, strict=True))
-        _ = orders | beam.Map(_report, work)
-    reports = [pickle.loads(storage.read_bytes(path)) for path in paths]
-    tf.io.gfile.rmtree(folder)
-    problems = [
-        item for error in reports if isinstance(error, InputError) for item in error.problems
-    ]
-    if problems:
-        raise InputError(*dict.fromkeys(problems))
-    return reports
+        orders = pipeline | beam.Create((f"{n:012}", piece) for n, piece in enumerate(pieces))
+        _ = orders | beam.MapTuple(lambda name, piece: reports.attempt(name, work, piece))
+    return reports.collect()
 
 
-def _report(order: tuple[Any, str], work: Callable[[Any], object]) -> None:
-    piece, path = order
-    try:
-        report = work(piece)
-    except InputError as error:
-        report = error
-    with storage.create_file(path) as file:
-        pickle.dump(report, file)
+def beam_options(given: Sequence[str]) -> list[str]:
+    """Completes a user's options: without a runner among them, jobs run on this machine."""
+    named = {option.partition("=")[0]: option.partition("=")[2] for option in given}
+    if named.get("--runner", "DirectRunner").lower() not in ("directrunner", "direct"):
+        return list(given)
+    # Unless an image is named, TFX packs itself into an sdist before each job, for remote workers.
+    return [*given, f"--runner={LOCAL_RUNNER}", "--sdk_container_image=unused"]

@@ -1,5 +1,6 @@
 """The Pusher component."""
 
+import importlib.metadata
 import os
 import uuid
 
@@ -7,40 +8,95 @@ from tfx import types
 from tfx.types import standard_artifacts
 from tfx.utils import path_utils
 
-from components import step, versions
-from schemas.manifests import PushManifest, Verdict
-from schemas.spec import Push
-from trainer import storage
+from components import publishing, step, versions
+from components.digests import code_digest
+from components.serving.warmup import warmup_requests
+from schemas.manifests import ExamplesManifest, ExportManifest, Verdict
+from schemas.results import EvaluationManifest, Profile, PushManifest, Release
+from schemas.spec import Spec
+from trainer import probes, storage
 
 
 class Driver(step.Driver):
-    def fingerprint(self, config: Push) -> str:
+    def fingerprint(self, config: Spec, **inputs: types.Artifact) -> str:
         # Never cached: what is in service may have changed since the last run.
         return uuid.uuid4().hex
 
 
 class Executor(step.Executor):
-    def run(
-        self,
-        config: Push,
-        model: types.Artifact,
-        blessing: types.Artifact,
-        pushed_model: types.Artifact,
-    ) -> None:
-        version, is_new = None, False
-        if storage.read_manifest(blessing.uri, Verdict).blessed:
-            version, is_new = versions.publish(path_utils.serving_model_dir(model.uri), config.to)
+    def run(self, config: Spec, pushed_model: types.Artifact, **inputs: types.Artifact) -> None:
+        folders = {name: artefact.uri for name, artefact in inputs.items()}
+        verdicts = [storage.read_manifest(folders[name], Verdict) for name in ("blessing", "check")]
+        verdict = Verdict.of([check for part in verdicts for check in part.checks])
+        lineage = _lineage(config, folders)
+        version, is_new = (
+            _push(config, folders, verdict, lineage) if verdict.blessed else (None, False)
+        )
+
+        if version:
             pushed_model.set_string_custom_property("pushed_destination", version)
             pushed_model.set_string_custom_property("pushed_version", os.path.basename(version))
         pushed_model.set_int_custom_property("pushed", int(version is not None))
-        storage.write_manifest(pushed_model.uri, PushManifest(version=version, is_new=is_new))
+        manifest = PushManifest(version=version, is_new=is_new, verdict=verdict, lineage=lineage)
+        storage.write_manifest(pushed_model.uri, manifest)
+
+
+def _push(
+    spec: Spec, folders: dict[str, str], verdict: Verdict, lineage: dict[str, str]
+) -> tuple[str, bool]:
+    export, base = path_utils.serving_model_dir(folders["model"]), spec.push.to
+    digest, current = versions.model_digest(export), versions.in_service(base)
+    if current and versions.model_digest(current) == digest:
+        return current, False
+
+    examples = storage.read_manifest(folders["examples"], ExamplesManifest)
+    evaluation = storage.read_manifest(folders["evaluation"], EvaluationManifest)
+    baseline = evaluation.baseline and evaluation.baseline.folder
+    release = Release(
+        pushed_at=publishing.now(),
+        model_digest=digest,
+        # A runner's options may hold credentials.
+        spec=spec.model_dump(mode="json", exclude={"runtime"}),
+        data=examples.files,
+        rows=examples.rows,
+        metrics=evaluation.metrics,
+        checks=verdict.checks,
+        profile=storage.read_manifest(folders["profile"], Profile).splits["train"],
+        baseline=int(os.path.basename(baseline)) if baseline else None,
+        lineage=lineage,
+    )
+    inputs = {
+        "serving_default": probes.inputs(storage.read_manifest(export, ExportManifest).inputs)
+    }
+    extras = {
+        Release.file_name: release.as_json().encode(),
+        versions.WARMUP: warmup_requests(publishing.model_name(base), inputs),
+    }
+    return publishing.publish(export, base, extras, replaces=baseline), True
+
+
+def _lineage(spec: Spec, folders: dict[str, str]) -> dict[str, str]:
+    libraries = ("weft-pipelines", "tfx", "tensorflow")
+    return {
+        "encoder": str(spec.model.encoder),
+        "code": code_digest().partition(" ")[0],
+        **{name: importlib.metadata.version(name) for name in libraries},
+        **{f"{name} artefact": folders[name] for name in ("examples", "model", "evaluation")},
+    }
 
 
 class Pusher(
     step.Step,
     executor=Executor,
     driver=Driver,
-    inputs={"model": standard_artifacts.Model, "blessing": standard_artifacts.ModelBlessing},
+    inputs={
+        "examples": standard_artifacts.Examples,
+        "profile": standard_artifacts.ExampleStatistics,
+        "model": standard_artifacts.Model,
+        "evaluation": standard_artifacts.ModelEvaluation,
+        "blessing": standard_artifacts.ModelBlessing,
+        "check": standard_artifacts.InfraBlessing,
+    },
     outputs={"pushed_model": standard_artifacts.PushedModel},
 ):
-    """Publishes a blessed model as the next version, whole or not at all."""
+    """Publishes a model that was blessed and checked as the next version."""

@@ -23,7 +23,7 @@ from trainer import record_io, storage
 from trainer.batches import Features
 
 # The Evaluator asks the export with raw rows, so the eval split needs no records.
-_SPLITS = ("train", "validation")
+SPLITS = ("train", "validation")
 _BATCH_ROWS = 256
 
 
@@ -76,10 +76,10 @@ class Executor(step.Executor):
         records: types.Artifact,
     ) -> None:
         refuse_blocking(anomalies, config.task.roles)
-        source = TaskSource(config.model_dump_json(), transform_graph.uri, encoder.uri)
+        source = TaskSource.of(config, transform_graph.uri, encoder.uri)
         pieces = [
             (split, path)
-            for split in _SPLITS
+            for split in SPLITS
             for path in record_io.list_shards(record_io.split_folder(examples.uri, split))
         ]
         build = functools.partial(build_shard, source=source, artefact=records.uri)

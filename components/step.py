@@ -6,7 +6,7 @@ about to run and becomes one more parameter.
 """
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, ClassVar
 
 from pydantic import BaseModel
@@ -28,24 +28,24 @@ class Executor(base_beam_executor.BaseBeamExecutor):
     run: Callable[..., None]
 
     def Do(self, inputs: Artifacts, outputs: Artifacts, parameters: Mapping[str, Any]) -> None:
-        artefacts = {name: artefact for name, [artefact] in {**inputs, **outputs}.items()}
-        self.run(_config(self.run, parameters), **artefacts)
+        self.run(_config(self.run, parameters), **_single({**inputs, **outputs}))
 
     def beam_pipeline(self) -> Any:
         return self._make_beam_pipeline()
 
 
 class Driver(legacy_driver.BaseDriver, base_driver.BaseDriver):
-    """Subclasses define `fingerprint(config)`.
+    """Subclasses define `fingerprint(config, **inputs)`.
 
     It also keys the step on Weft's code. When the first steps rerun, so do all that follow them.
     """
 
     # Components insist on the first base class, and the orchestrators call the second.
-    fingerprint: Callable[[Any], str]
+    fingerprint: Callable[..., str]
 
     def run(self, execution_info: Any) -> driver_output_pb2.DriverOutput:
-        content = self.fingerprint(_config(self.fingerprint, execution_info.exec_properties))
+        config = _config(self.fingerprint, execution_info.exec_properties)
+        content = self.fingerprint(config, **_single(execution_info.input_dict))
         output = driver_output_pb2.DriverOutput()
         output.exec_properties["content"].string_value = content
         output.exec_properties["code"].string_value = code_digest()
@@ -64,11 +64,15 @@ class Step(base_beam_component.BaseBeamComponent):
         executor: type[Executor],
         inputs: Mapping[str, type[types.Artifact]],
         outputs: Mapping[str, type[types.Artifact]],
+        optional: Collection[str] = (),
         driver: type[Driver] | None = None,
     ) -> None:
         declared = {
             "PARAMETERS": {"config": ExecutionParameter(type=str)},
-            "INPUTS": {name: ChannelParameter(type=kind) for name, kind in inputs.items()},
+            "INPUTS": {
+                name: ChannelParameter(type=kind, optional=name in optional)
+                for name, kind in inputs.items()
+            },
             "OUTPUTS": {name: ChannelParameter(type=kind) for name, kind in outputs.items()},
         }
         cls.SPEC_CLASS = type(f"{cls.__name__}Spec", (types.ComponentSpec,), declared)
@@ -82,6 +86,10 @@ class Step(base_beam_component.BaseBeamComponent):
             for name, channel in self.SPEC_CLASS.OUTPUTS.items()
         }
         super().__init__(self.SPEC_CLASS(config=config.model_dump_json(), **inputs, **outputs))
+
+
+def _single(channels: Artifacts) -> dict[str, types.Artifact]:
+    return {name: artefacts[0] for name, artefacts in channels.items() if artefacts}
 
 
 def _config(function: Callable[..., Any], parameters: Mapping[str, Any]) -> BaseModel:

@@ -1,9 +1,10 @@
-"""How a Beam worker comes by the task, which holds graphs and cannot be pickled."""
+"""How a Beam worker comes by the task and by an export, which hold graphs and cannot be pickled."""
 
 import functools
 from dataclasses import dataclass
 
 from schemas.steps import TaskConfig
+from trainer.exported import Exported
 from trainer.tasks.base import Task, load_task
 
 
@@ -14,6 +15,12 @@ class TaskSource:
     transform_graph: str
     encoder: str
 
+    @classmethod
+    def of(cls, config: TaskConfig, transform_graph: str, encoder: str) -> "TaskSource":
+        return cls(
+            config.model_dump_json(include=set(TaskConfig.model_fields)), transform_graph, encoder
+        )
+
     def load(self) -> Task:
         return _load(self)
 
@@ -22,3 +29,8 @@ class TaskSource:
 def _load(source: TaskSource) -> Task:
     config = TaskConfig.model_validate_json(source.config)
     return load_task(config, source.transform_graph, source.encoder)
+
+
+@functools.lru_cache(maxsize=1)
+def load_export(folder: str) -> Exported:
+    return Exported(folder)

@@ -1,15 +1,15 @@
 """The folder of numbered versions that a model server watches."""
 
 import os
-import uuid
 
 import tensorflow as tf
 
 from components.digests import digest_files
-from schemas.section import is_uri
+from schemas.results import Release
 from trainer import storage
 
-_GRAPH = "saved_model.pb"
+GRAPH = "saved_model.pb"
+WARMUP = "assets.extra/tf_serving_warmup_requests"
 
 
 def numbers(base: str) -> list[int]:
@@ -24,51 +24,34 @@ def latest(base: str) -> str | None:
     return os.path.join(base, str(found[-1])) if found else None
 
 
+def in_service(base: str) -> str | None:
+    """Gives the highest version that has a graph. On an object store, a push may lack one yet."""
+    folders = (os.path.join(base, str(number)) for number in reversed(numbers(base)))
+    return next(filter(is_export, folders), None)
+
+
 def is_export(folder: str) -> bool:
-    return tf.io.gfile.exists(os.path.join(folder, _GRAPH))
+    return tf.io.gfile.exists(os.path.join(folder, GRAPH))
 
 
-def publish(export: str, base: str) -> tuple[str, bool]:
-    """Gives the version that holds `export`, and whether it is new or was in service already."""
-    current = latest(base)
-    if current and is_export(current) and _digest(current) == _digest(export):
-        return current, False
-    if is_uri(base):
-        # Object stores cannot rename a folder. A server loads nothing before the graph is there.
-        _copy(export, version := _next(base))
-        return version, True
-
-    staged = os.path.join(base, f".staged-{uuid.uuid4().hex}")
+def read_release(folder: str) -> Release | None:
+    """Gives None for a version that Weft did not push, or whose manifest it cannot read."""
     try:
-        _copy(export, staged)
-        while True:
-            try:
-                os.rename(staged, version := _next(base))
-                return version, True
-            except OSError:
-                # Another run may just have taken the number.
-                if not os.path.exists(version):
-                    raise
-    finally:
-        if tf.io.gfile.exists(staged):
-            tf.io.gfile.rmtree(staged)
+        return storage.read_manifest(folder, Release)
+    except (OSError, ValueError):
+        return None
 
 
-def _next(base: str) -> str:
-    return os.path.join(base, str(max(numbers(base), default=0) + 1))
-
-
-def _files(folder: str) -> list[str]:
-    """Gives paths relative to `folder`, the graph last."""
+def model_files(folder: str) -> list[str]:
+    """Gives what the Trainer exported, as paths relative to `folder`."""
     walked = tf.io.gfile.walk(folder)
     paths = [os.path.join(parent, name) for parent, _, names in walked for name in names]
-    return sorted((os.path.relpath(path, folder) for path in paths), key=lambda n: (n == _GRAPH, n))
+    return sorted({os.path.relpath(path, folder) for path in paths} - {Release.file_name, WARMUP})
 
 
-def _digest(folder: str) -> str:
-    return digest_files(os.path.join(folder, name) for name in _files(folder))
+def model_digest(folder: str) -> str:
+    return digest_files(os.path.join(folder, name) for name in model_files(folder))
 
 
-def _copy(source: str, target: str) -> None:
-    for name in _files(source):
-        storage.copy_file(os.path.join(source, name), os.path.join(target, name))
+def size(folder: str) -> int:
+    return sum(tf.io.gfile.stat(os.path.join(folder, name)).length for name in model_files(folder))

@@ -1,6 +1,7 @@
 """Builds the TFX pipeline of a spec. Nothing here reads data."""
 
 import os
+from typing import Any
 
 import tensorflow_data_validation as tfdv
 from tfx import components as stock
@@ -10,40 +11,73 @@ from tfx.proto import trainer_pb2, transform_pb2
 
 from components.encoder_import import EncoderImport
 from components.evaluator.component import Evaluator
-from components.example_gen.component import ExampleGen
+from components.jobs import beam_options
+from components.profiler.component import Profiler
 from components.pusher import Pusher
-from components.record_gen import RecordGen
+from components.report.component import Report
+from components.scorer.component import BaselineScorer, Scorer
+from components.serving_check import ServingCheck
+from pipeline.sources import SOURCES
 from pipeline.workdir import Workdir
 from schemas import steps
 from schemas.data import FileLayout
 from schemas.model import Model
 from schemas.spec import Spec
 
-# The DirectRunner's own engine. Under the name "DirectRunner", Beam first downloads Prism.
-LOCAL_RUNNER = "FnApiRunner"
+
+class _Graph:
+    """The steps so far, and their outputs by name."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Any] = []
+        self.channels: dict[str, Any] = {}
+
+    def add(self, node: Any, **renamed: str) -> None:
+        self.nodes.append(node)
+        self.channels |= {renamed.get(name, name): out for name, out in node.outputs.items()}
+
+    def connect(self, step: Any, config: Any, **renamed: str) -> None:
+        """Adds one of Weft's steps, which reads the outputs that have its inputs' names."""
+        inputs = {
+            name: self.channels[name] for name in step.SPEC_CLASS.INPUTS if name in self.channels
+        }
+        self.add(step(config, **inputs), **renamed)
 
 
-def build_pipeline(spec: Spec, workdir: Workdir) -> Pipeline:
-    task = spec.task
-    # The records depend on no other key of `model`, so no other may rerun RecordGen.
-    record_model = Model(max_length=spec.model.max_length)
+def build_pipeline(spec: Spec, workdir: Workdir) -> tuple[Pipeline, dict[str, tuple[str, str]]]:
+    """Also gives, for each named output, its step and its key there."""
+    graph = _Graph()
+    _add_data_steps(graph, spec)
+    _add_trainer(graph, spec)
+    _add_release_steps(graph, spec)
+    pipeline = Pipeline(
+        pipeline_name=spec.name,
+        pipeline_root=spec.runtime.pipeline_root or os.path.join(workdir.path, "steps"),
+        components=graph.nodes,
+        enable_cache=True,
+        metadata_connection_config=metadata.sqlite_metadata_connection_config(workdir.metadata),
+        beam_pipeline_args=beam_options(spec.runtime.beam_options),
+    )
+    channels = graph.channels.items()
+    return pipeline, {name: (out.producer_component_id, out.output_key) for name, out in channels}
 
-    example_gen = ExampleGen(steps.ExampleGenConfig(roles=list(task.roles), data=spec.data))
-    examples = example_gen.outputs["examples"]
-    encoder_import = EncoderImport(steps.EncoderImportConfig(**spec.model.model_dump()))
-    encoder = encoder_import.outputs["encoder"]
+
+def _add_data_steps(graph: _Graph, spec: Spec) -> None:
+    task, source, out = spec.task, SOURCES[spec.task.source], graph.channels
+    graph.connect(
+        source.example_gen, steps.ExampleGenConfig(roles=list(task.roles), data=spec.data)
+    )
+    graph.connect(EncoderImport, steps.EncoderImportConfig(**spec.model.model_dump()))
+    graph.connect(Profiler, steps.ProfilerConfig(roles=list(task.roles)))
 
     profiled = [role.name for role in task.roles if role.kind != "id"]
-    statistics_gen = stock.StatisticsGen(
-        examples, stats_options=tfdv.StatsOptions(feature_allowlist=profiled)
-    )
-    statistics = statistics_gen.outputs["statistics"]
-    schema_gen = stock.SchemaGen(statistics, exclude_splits=["validation", "eval"])
-    schema = schema_gen.outputs["schema"]
-    validator = stock.ExampleValidator(statistics, schema)
+    options = tfdv.StatsOptions(feature_allowlist=profiled)
+    graph.add(stock.StatisticsGen(out["examples"], stats_options=options))
+    graph.add(stock.SchemaGen(out["statistics"], exclude_splits=["validation", "eval"]))
+    graph.add(stock.ExampleValidator(out["statistics"], out["schema"]))
     transform = stock.Transform(
-        examples,
-        schema,
+        out["examples"],
+        out["schema"],
         preprocessing_fn="trainer.entry_points.preprocessing_fn",
         custom_config=steps.TaskConfig(task=task).model_dump(mode="json"),
         splits_config=transform_pb2.SplitsConfig(analyze=["train"], transform=[]),
@@ -52,50 +86,46 @@ def build_pipeline(spec: Spec, workdir: Workdir) -> Pipeline:
         disable_analyzer_cache=True,
         disable_statistics=True,
     )
-    graph = transform.outputs["transform_graph"]
+    graph.add(transform)
 
-    record_gen = RecordGen(
-        steps.TaskConfig(task=task, model=record_model),
-        examples=examples,
-        anomalies=validator.outputs["anomalies"],
-        transform_graph=graph,
-        encoder=encoder,
+    nodes, channels = source.prepare(spec, out["examples"], out["encoder"])
+    graph.nodes += nodes
+    out |= channels
+    # The records depend on no other key of `model`, so no other may rerun RecordGen.
+    model = Model(max_length=spec.model.max_length)
+    graph.connect(source.record_gen, steps.TaskConfig(task=task, model=model))
+
+
+def _add_trainer(graph: _Graph, spec: Spec) -> None:
+    config = steps.TrainerConfig(
+        task=spec.task,
+        model=spec.model,
+        # A metric that only the gate names must not rerun the training.
+        extra_metrics=[name for name in spec.extra_metrics if name == spec.train.monitor],
+        train=spec.train,
+        layout=FileLayout(**spec.data.model_dump(include=set(FileLayout.model_fields))),
     )
-    layout = FileLayout(**spec.data.model_dump(include=set(FileLayout.model_fields)))
-    training = steps.TrainerConfig(task=task, model=spec.model, train=spec.train, layout=layout)
     trainer = stock.Trainer(
-        examples=record_gen.outputs["records"],
-        transform_graph=graph,
-        base_model=encoder,
+        examples=graph.channels["records"],
+        transform_graph=graph.channels["transform_graph"],
+        base_model=graph.channels["encoder"],
         run_fn="trainer.entry_points.run_fn",
-        custom_config=training.model_dump(mode="json"),
+        custom_config=config.model_dump(mode="json"),
         # `run_fn` finds the validation split itself, since there may be none.
         eval_args=trainer_pb2.EvalArgs(splits=["train"]),
     )
-    model = trainer.outputs["model"]
-    evaluator = Evaluator(
-        steps.EvaluatorConfig(task=task, model=spec.model, evaluate=spec.evaluate, gate=spec.gate),
-        examples=examples,
-        transform_graph=graph,
-        encoder=encoder,
-        model=model,
+    graph.add(trainer)
+
+
+def _add_release_steps(graph: _Graph, spec: Spec) -> None:
+    task: Any = {"task": spec.task, "model": spec.model, "extra_metrics": spec.extra_metrics}
+    depth = spec.evaluate.depth
+    baseline = steps.BaselineScorerConfig(**task, depth=depth, push_to=spec.push.to)
+    graph.connect(Scorer, steps.ScorerConfig(**task, depth=depth))
+    graph.connect(BaselineScorer, baseline, scores="baseline_scores")
+    graph.connect(
+        Evaluator, steps.EvaluatorConfig(**task, slices=spec.evaluate.slices, gate=spec.gate)
     )
-    pusher = Pusher(spec.push, model=model, blessing=evaluator.outputs["blessing"])
-
-    nodes = [example_gen, encoder_import, statistics_gen, schema_gen, validator, transform]
-    return Pipeline(
-        pipeline_name=spec.name,
-        pipeline_root=spec.runtime.pipeline_root or os.path.join(workdir.path, "steps"),
-        components=[*nodes, record_gen, trainer, evaluator, pusher],
-        enable_cache=True,
-        metadata_connection_config=metadata.sqlite_metadata_connection_config(workdir.metadata),
-        beam_pipeline_args=_beam_options(spec.runtime.beam_options),
-    )
-
-
-def _beam_options(given: list[str]) -> list[str]:
-    named = {option.partition("=")[0]: option.partition("=")[2] for option in given}
-    if named.get("--runner", "DirectRunner").lower() not in ("directrunner", "direct"):
-        return given
-    # Unless an image is named, TFX packs itself into an sdist before each job, for remote workers.
-    return [*given, f"--runner={LOCAL_RUNNER}", "--sdk_container_image=unused"]
+    graph.connect(ServingCheck, steps.NoConfig())
+    graph.connect(Pusher, spec)
+    graph.connect(Report, spec)

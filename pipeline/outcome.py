@@ -1,10 +1,12 @@
-"""What a finished run produced, read back from its steps' outputs."""
+"""What a finished run produced, and how long its steps took."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from schemas import manifests
+from components.report.run_record import RunRecord
+from schemas.results import REPORT_FILE, ScoresManifest
 from trainer.storage import read_manifest
 
 
@@ -16,23 +18,22 @@ class StepRun:
     """Each output artefact's folder."""
 
 
-class Outcome:
-    def __init__(self, steps: Mapping[str, StepRun], log: str) -> None:
+class Outcome(RunRecord):
+    def __init__(self, steps: Mapping[str, StepRun], folders: Mapping[str, str], log: str) -> None:
+        super().__init__(folders)
         self.steps, self.log = steps, log
-        self.folders = {name: path for run in steps.values() for name, path in run.outputs.items()}
-        self.examples = read_manifest(self.folders["examples"], manifests.ExamplesManifest)
-        self.records = read_manifest(self.folders["records"], manifests.RecordsManifest)
-        self.training = read_manifest(self.folders["model_run"], manifests.TrainingManifest)
-        self.evaluation = read_manifest(self.folders["evaluation"], manifests.EvaluationManifest)
-        self.verdict = read_manifest(self.folders["blessing"], manifests.Verdict)
-        self.push = read_manifest(self.folders["pushed_model"], manifests.PushManifest)
-        self.warnings = [*self.examples.warnings, *self.records.warnings]
+        self.report = os.path.join(folders["report"], REPORT_FILE)
+        run_file = read_manifest(folders["scores"], ScoresManifest).run_file
+        self.run_file = run_file and os.path.join(folders["scores"], run_file)
 
     def as_json(self) -> dict[str, Any]:
-        training = self.training
+        training, evaluation = self.training, self.evaluation
         return {
             "pushed": self.push.version,
-            **self.evaluation.model_dump(include={"metrics", "slices"}),
+            **evaluation.model_dump(include={"metrics", "comparisons", "slices", "costs"}),
+            "baseline": evaluation.baseline and evaluation.baseline.folder,
+            "report": self.report,
+            **({"run_file": self.run_file} if self.run_file else {}),
             "gate": self.verdict.model_dump(include={"blessed", "checks"}),
             "rows": {
                 **self.examples.model_dump(include={"read", "rejected"}),

@@ -8,8 +8,11 @@ from dataclasses import dataclass
 
 import yaml
 
-from components.readers.table import Table, open_tables
-from schemas.errors import InputError, Problem
+from components.readers.base import fold
+from components.readers.table import Table
+from components.readers.tables import open_data
+from schemas.errors import InputError, Key, Problem, listing, unknown
+from schemas.gate import TEXT_LENGTH, MustPass, Rule
 from schemas.section import is_uri
 from schemas.spec import Spec
 from schemas.spec_file import SpecFile
@@ -28,10 +31,12 @@ class Checked:
     def resolved(self) -> str:
         """Gives the spec as YAML, with every default filled in."""
         spec = self.spec.model_dump(mode="json")
-        columns = self.tables["train"][0].columns
-        spec["data"]["columns"] = {role.name: column for role, column in columns.items()}
+        if not self.spec.data.corpus:
+            columns = self.tables["train"][0].columns
+            spec["data"]["columns"] = {role.name: column for role, column in columns.items()}
         train = spec["train"]
-        train["learning_rate"] = train["learning_rate"] or self.encoder.config.learning_rate
+        usual_rate = self.encoder.config.learning_rate * self.spec.task.rate_factor
+        train["learning_rate"] = train["learning_rate"] or float(f"{usual_rate:.3g}")
         train["monitor"] = train["monitor"] or next(iter(self.spec.task.metrics))
         return yaml.safe_dump(spec, sort_keys=False, allow_unicode=True)
 
@@ -50,16 +55,18 @@ def check(file: SpecFile) -> Checked:
             problems.extend(error.problems)
 
     data, tables = spec.data, {}
-    for name, patterns in data.tables.items():
+    problems.extend(spec.task.misfits(data, spec.model))
+    for name in data.tables:
         with collecting():
-            tables[name] = open_tables(patterns, ("data", name), data, spec.task.roles)
+            tables[name] = open_data(data, name, spec.task.roles)
     for table in itertools.chain(*tables.values()):
         with collecting():
             problems.extend(_faults(table) if not data.max_rejected else [])
-    for table in tables.get("eval" if "eval" in data.tables else "train", []):
-        for index, column in enumerate(spec.evaluate.slices):
+    for table in tables.get(next(n for n in ("queries", "eval", "train") if n in data.tables), []):
+        for key, column in _slices(spec):
             with collecting():
-                table.find(column, ("evaluate", "slices", index))
+                table.find(column, key, is_needed=fold(column) != fold(TEXT_LENGTH))
+    problems.extend(_incomplete_examples(spec, tables.get("train", [])))
     with collecting():
         encoder = pretrained.find(spec.model.encoder, fetch_weights=False)
         roles = [role.name for table in tables.get("train", []) for role in table.columns]
@@ -70,6 +77,30 @@ def check(file: SpecFile) -> Checked:
     if problems:
         raise InputError(*dict.fromkeys(map(file.locate, problems)))
     return Checked(spec, tables, encoder)
+
+
+def _slices(spec: Spec) -> Iterator[tuple[Key, str]]:
+    for index, column in enumerate(spec.evaluate.slices):
+        yield ("evaluate", "slices", index), column
+    for index, rule in enumerate(spec.gate):
+        if isinstance(rule, Rule) and rule.slice:
+            yield ("gate", index, "slice"), rule.slice
+
+
+def _incomplete_examples(spec: Spec, tables: list[Table]) -> Iterator[Problem]:
+    present = {name for table in tables for name in table.role_names}
+    inputs = [r.name for r in spec.task.roles if r.served and (r.required or r.name in present)]
+    for index, rule in enumerate(spec.gate):
+        for number, example in enumerate(rule.examples if isinstance(rule, MustPass) else ()):
+            key = ("gate", index, "examples", number)
+            if not all(isinstance(example.get(name), str) for name in inputs):
+                yield Problem(f"needs a text for each input: {listing(inputs)}.", key=key)
+            elif len(example) == len(inputs):
+                yield Problem(
+                    f"expects nothing. Add one of: {listing(spec.task.outputs)}.", key=key
+                )
+            for name in example.keys() - {*inputs, *spec.task.outputs}:
+                yield Problem(unknown("key", name, [*inputs, *spec.task.outputs]), key=(*key, name))
 
 
 def _faults(table: Table) -> list[Problem]:

@@ -28,7 +28,8 @@ def run_spec(file: SpecFile, workdir: str | None = None, engine: str = "local") 
             from pipeline.dag import build_pipeline
             from pipeline.engines import run_pipeline
 
-            steps = run_pipeline(build_pipeline(spec, work), engine, live)
+            pipeline, sources = build_pipeline(spec, work)
+            steps = run_pipeline(pipeline, engine, live)
         except InputError as error:
             raise InputError(*map(file.locate, error.problems)) from None
         except RunError:
@@ -37,6 +38,7 @@ def run_spec(file: SpecFile, workdir: str | None = None, engine: str = "local") 
             logging.exception("The run failed.")
             cause = f"{type(error).__name__}: {textwrap.shorten(str(error), 400)}"
             raise RunError(f"{live.step} failed. {cause}\nThe traceback is in {log}") from error
-    outcome = Outcome(steps, log)
+    folders = {name: steps[step].outputs[key] for name, (step, key) in sources.items()}
+    outcome = Outcome(steps, folders, log)
     print_summary(outcome, spec.task, terminal.console(sys.stderr))
     return outcome

@@ -1,6 +1,5 @@
 """Prints how a run ended: rows, training, metrics, the verdict and paths."""
 
-import itertools
 import math
 import os
 
@@ -11,28 +10,28 @@ from rich.text import Text
 from pipeline.outcome import Outcome
 from pipeline.terminal import Paths
 from schemas.errors import counted, listing
-from schemas.manifests import EvaluationManifest, Slice, TrainingManifest
+from schemas.results import Estimate
 from schemas.tasks import TaskOptions
 
 _SLICES_SHOWN = 5
 
 
 def print_summary(outcome: Outcome, task: TaskOptions, out: Console) -> None:
-    paths = Paths()
-    examples, evaluation, push = outcome.examples, outcome.evaluation, outcome.push
+    paths, push = Paths(), outcome.push
 
     def line(title: str, text: str, style: str = "") -> None:
         out.print(Text.assemble((f"{title:<12}", "bold"), (paths.short(text), style)))
 
     out.print()
-    splits = ", ".join(f"{count:,} {split}" for split, count in examples.rows.items())
-    line("Rows", f"{examples.read:,} read: {splits}, {examples.rejected:,} rejected")
-    line("Weights", _warm_start(outcome.training))
-    line("Training", _training(outcome.training))
+    line("Data", outcome.examples.summary)
+    line("Weights", outcome.training.warm_start.summary)
+    line("Training", outcome.training.summary)
+    for note in outcome.evaluation.notes:
+        line("Evaluation", note)
     for warning in outcome.warnings:
         line("Warning", warning, "yellow")
     out.print()
-    out.print(_metrics_table(evaluation, task))
+    out.print(_metrics_table(outcome, task))
     out.print()
     for check in outcome.verdict.checks:
         mark, style = ("✓", "green") if check.passed else ("✗", "red")
@@ -41,58 +40,47 @@ def print_summary(outcome: Outcome, task: TaskOptions, out: Console) -> None:
         line("Refused", "nothing was pushed", "bold red")
     else:
         line("Pushed" if push.is_new else "In service", push.version, "bold green")
-    line("Metrics", os.path.join(outcome.folders["evaluation"], evaluation.file_name))
+    line("Report", outcome.report)
+    if outcome.run_file:
+        line("TREC run", outcome.run_file)
     line("Curves", f"tensorboard --logdir {paths.argument(outcome.folders['model_run'])}")
     line("Log", outcome.log)
     if push.version:
-        line("Next", f"weft predict {paths.argument(os.path.dirname(push.version))} FILE")
+        base = paths.argument(os.path.dirname(push.version))
+        line("Next", f"weft predict {base} FILE, or weft serve {base}")
 
 
-def _warm_start(training: TrainingManifest) -> str:
-    start = training.warm_start
-    if not start.loaded:
-        return f"{len(start.new)} variables, all new"
-    layers = dict.fromkeys(name.partition("/")[0] for name in start.new)
-    new = f"{len(start.new)} new" + (f" ({listing(layers)})" if layers else "")
-    return f"{len(start.loaded)} variables loaded, {new}, {len(start.unused)} unused"
-
-
-def _training(training: TrainingManifest) -> str:
-    if not training.steps:
-        return "none"
-    text = f"{training.steps:,} steps in {training.precision}, "
-    text += f"{training.examples_per_second:,.0f} examples a second"
-    if training.steps < training.planned_steps:
-        text += "; stopped early"
-    if training.best_step < training.steps:
-        text += f"; exported step {training.best_step:,}, the best in validation"
-    return text
-
-
-def _metrics_table(evaluation: EvaluationManifest, task: TaskOptions) -> Table:
+def _metrics_table(outcome: Outcome, task: TaskOptions) -> Table:
     """One row for each metric, then the weakest values of each slice by the main metric."""
+    evaluation, baseline = outcome.evaluation, outcome.baseline
     table = Table(box=None, pad_edge=False, header_style="bold")
-    table.add_column(f"On {evaluation.rows:,} eval rows", overflow="fold")
-    table.add_column(justify="right")
-    table.add_column(justify="right", style="dim")
-    for name, value in evaluation.metrics.items():
-        table.add_row(f"  {name}", _number(value))
+    table.add_column(f"On {evaluation.rows:,} eval {outcome.examples.unit}", overflow="fold")
+    table.add_column("this model" if baseline else "", justify="right", no_wrap=True)
+    if baseline:
+        table.add_column(baseline, justify="right", no_wrap=True)
+    table.add_column("95% of change" if baseline else "95% interval", justify="right", style="dim")
+
+    def numbers(ours: float, theirs: float | None) -> list[str]:
+        values = [value for value in (ours, theirs) if value is not None]
+        return ["undefined" if math.isnan(value) else f"{value:.4f}" for value in values]
+
+    for name, item in evaluation.comparisons.items():
+        interval = (
+            _interval(item.change, "+.4f") if item.change else _interval(item.candidate, ".4f")
+        )
+        table.add_row(f"  {name}", *numbers(item.candidate.value, item.baseline), interval)
 
     main, better = next(iter(task.metrics.items()))
-    for column, group in itertools.groupby(evaluation.slices, lambda item: item.column):
-
-        def merit(item: Slice) -> float:
-            return item.metrics[main] * (1 if better == "higher" else -1)
-
-        slices = sorted(group, key=merit)
+    for column, slices in evaluation.weakest_first(main, better).items():
         shown = slices[:_SLICES_SHOWN]
         extent = f", the weakest {len(shown)} of {len(slices):,}" if shown != slices else ""
         table.add_row(Text(f"By {column}{extent}", "bold"), Text(main, "bold"))
-        for item in shown:
-            value = Text("  " + (listing([item.value]) or "(empty)"))
-            table.add_row(value, _number(item.metrics[main]), counted(item.rows, "row"))
+        for part in shown:
+            value = Text("  " + (listing([part.value]) or "(empty)"))
+            both = numbers(part.metrics[main], part.baseline_metrics.get(main))
+            table.add_row(value, *both, counted(part.rows, "row"))
     return table
 
 
-def _number(value: float) -> str:
-    return "undefined" if math.isnan(value) else f"{value:.4f}"
+def _interval(estimate: Estimate, form: str) -> str:
+    return "" if estimate.low is None else f"{estimate.low:{form}} to {estimate.high:{form}}"

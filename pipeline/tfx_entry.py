@@ -28,7 +28,8 @@ def _show_to_tfx(file: SpecFile, workdir: str | None, engine: str) -> None:
     from pipeline.engines import ENGINES
 
     spec = preflight.check(file).spec
-    ENGINES[engine]().run(build_pipeline(spec, Workdir.choose(workdir, file.folder, spec.name)))
+    pipeline, _ = build_pipeline(spec, Workdir.choose(workdir, file.folder, spec.name))
+    ENGINES[engine]().run(pipeline)
 
 
 def _engine(command: psutil.Process | None) -> str:

@@ -13,8 +13,9 @@ from pydantic import (
     model_validator,
 )
 
+from schemas import beir
 from schemas.errors import quote, unknown
-from schemas.section import Location, Section
+from schemas.section import Location, Section, resolve
 
 Format = Literal["csv", "tsv", "jsonl", "parquet", "lines"]
 
@@ -49,7 +50,7 @@ FilesOrShare = Annotated[
 
 def _check_role(name: str, info: ValidationInfo) -> str:
     task = info.context and info.context["task"]
-    if task and name not in (names := [role.name for role in task.roles]):
+    if task and name not in (names := task.role_names()):
         raise ValueError(unknown("role", name, names))
     return name
 
@@ -91,16 +92,33 @@ class FileLayout(Section):
 
 class Data(FileLayout):
     train: Files
-    """A path, glob or URI, or a list of them, relative to the spec."""
+    """A path, glob or URI, or a list of them, relative to the spec. For search also a BEIR folder."""
     eval: FilesOrShare = 0.1
     """The rows that the gate judges: files, or a share of `train` chosen by hash."""
     validation: FilesOrShare = 0.1
     """The rows that choose the checkpoint and stop training early: files, a share, or 0."""
     max_rejected: float = Field(default=0, ge=0, lt=1)
     """The share of rows that may be unusable before the run stops."""
+    corpus: Files | None = None
+    """For search: the documents. `train`, `validation` and `eval` then name judgments."""
+    queries: Files | None = None
+    candidates: Files | None = None
+    """For search: a TREC run file of the documents to rerank, or to draw negatives from."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _beir_folder(cls, given: Any, info: ValidationInfo) -> Any:
+        train = given.get("train") if isinstance(given, dict) and info.context else None
+        try:
+            folder = resolve(train, info) if isinstance(train, str) else None
+        except ValueError:
+            return given  # `train` reports it, with its own line
+        return beir.expand(given, folder) if folder and beir.is_beir(folder) else given
 
     @model_validator(mode="after")
     def _leaves_rows(self) -> "Data":
+        if bool(self.corpus) != bool(self.queries):
+            raise ValueError("`corpus` and `queries` go together. Give both, or flat rows.")
         if self.eval == 0:
             raise ValueError("`eval` cannot be 0: the gate needs rows to judge.")
         if sum(self.shares.values()) >= 1:
@@ -116,7 +134,14 @@ class Data(FileLayout):
     def tables(self) -> dict[str, list[str]]:
         """The files of each table, under its key in this section."""
         given = {"train": self.train, "validation": self.validation, "eval": self.eval}
-        return {name: files for name, files in given.items() if isinstance(files, list)}
+        splits = {name: files for name, files in given.items() if isinstance(files, list)}
+        return splits | self.collection
+
+    @property
+    def collection(self) -> dict[str, list[str]]:
+        """The tables that are no splits."""
+        given = {"corpus": self.corpus, "queries": self.queries, "candidates": self.candidates}
+        return {name: files for name, files in given.items() if files}
 
     @property
     def shares(self) -> dict[str, float]:

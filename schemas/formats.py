@@ -1,6 +1,14 @@
 """The version of each format that Weft stores. Raise one only together with a migration."""
 
-VERSIONS = {"spec": 1, "examples": 1, "records": 1, "checkpoint": 1, "export": 1, "results": 1}
+VERSIONS = {
+    "spec": 1,
+    "examples": 1,
+    "records": 1,
+    "checkpoint": 1,
+    "export": 1,
+    "results": 1,
+    "release": 1,
+}
 
 
 def check_version(kind: str, version: int) -> int:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BaseModel, BeforeValidator, PlainSerializer, model_validator
 
 from schemas.data import FileLayout
+from schemas.errors import counted, listing
 from schemas.formats import VERSIONS, check_version
 from schemas.roles import Role
 from schemas.tasks import AnyTask
@@ -29,6 +30,9 @@ class Manifest(BaseModel):
         version = given.get("format_version", VERSIONS[cls.kind])
         return {**given, "format_version": check_version(cls.kind, version)}
 
+    def as_json(self) -> str:
+        return self.model_dump_json(indent=1)
+
 
 class ExamplesManifest(Manifest):
     file_name = "examples.json"
@@ -38,7 +42,30 @@ class ExamplesManifest(Manifest):
     rejected: int
     rows: dict[str, int]
     """Rows used, by split."""
+    unit: str = "rows"
+    """What `rows` counts."""
+    files: dict[str, str]
+    """Each file's SHA-256."""
     warnings: list[str]
+
+    @property
+    def summary(self) -> str:
+        splits = ", ".join(f"{count:,} {split}" for split, count in self.rows.items())
+        return f"{self.read:,} rows read, {self.rejected:,} rejected; {splits} {self.unit}"
+
+
+class CorpusManifest(Manifest):
+    """Beside the examples of a search task, where a row is a query."""
+
+    file_name = "corpus.json"
+    kind = "examples"
+
+    documents: list[int]
+    """How many each shard of the corpus holds."""
+    has_own_lists: bool
+    """Whether the data are flat rows that include documents that are not relevant."""
+    rankers: dict[str, str] = {}
+    """By split, what ranked the candidates."""
 
 
 class RecordsManifest(Manifest):
@@ -56,6 +83,14 @@ class WarmStart(BaseModel):
     new: list[str] = []
     unused: list[str] = []
 
+    @property
+    def summary(self) -> str:
+        if not self.loaded:
+            return f"{len(self.new)} variables, all new"
+        layers = dict.fromkeys(name.partition("/")[0] for name in self.new)
+        new = f"{len(self.new)} new" + (f" ({listing(layers)})" if layers else "")
+        return f"{len(self.loaded)} variables loaded, {new}, {len(self.unused)} unused"
+
 
 class TrainingManifest(Manifest):
     file_name = "training.json"
@@ -72,10 +107,24 @@ class TrainingManifest(Manifest):
     validation: dict[str, Measured]
     """The metrics of the exported checkpoint."""
     warm_start: WarmStart
+    curves: dict[str, list[tuple[int, Measured]]]
+    """Steps and values of the training loss, and of the monitored validation metric."""
 
     @property
     def examples_per_second(self) -> float:
         return self.examples / self.seconds if self.examples else 0.0
+
+    @property
+    def summary(self) -> str:
+        if not self.steps:
+            return "no steps"
+        text = f"{counted(self.steps, 'step')} in {self.precision}, "
+        text += f"{self.examples_per_second:,.0f} examples a second"
+        if self.steps < self.planned_steps:
+            text += "; stopped early"
+        if self.best_step < self.steps:
+            text += f"; exported step {self.best_step:,}, the best in validation"
+        return text
 
 
 class ExportManifest(Manifest):
@@ -92,22 +141,6 @@ class ExportManifest(Manifest):
     """For each category role, its names in the order of the outputs."""
 
 
-class Slice(BaseModel):
-    column: str
-    value: str
-    rows: int
-    metrics: dict[str, Measured]
-
-
-class EvaluationManifest(Manifest):
-    file_name = "evaluation.json"
-    kind = "results"
-
-    rows: int
-    metrics: dict[str, Measured]
-    slices: list[Slice]
-
-
 class Check(BaseModel):
     passed: bool
     reason: str
@@ -120,11 +153,6 @@ class Verdict(Manifest):
     blessed: bool
     checks: list[Check]
 
-
-class PushManifest(Manifest):
-    file_name = "push.json"
-    kind = "results"
-
-    version: str | None
-    """The folder that holds this model; None after a refusal."""
-    is_new: bool
+    @classmethod
+    def of(cls, checks: list[Check]) -> "Verdict":
+        return cls(blessed=all(check.passed for check in checks), checks=checks)

@@ -9,6 +9,8 @@ FILE = "source_file"
 LINE = "source_line"
 CELLS = "source_cells"
 """Eval rows only: a JSON object of every column's short value, by which metrics are sliced."""
+SEARCH = "search"
+"""Search only, where an example is a query: its judgments and candidates, as JSON."""
 
 
 @dataclass(frozen=True)
@@ -19,14 +21,23 @@ class Scalar:
 
 
 @dataclass(frozen=True)
+class Values:
+    """Any number of values a row."""
+
+    dtype: Literal["int64", "float32"]
+
+
+@dataclass(frozen=True)
 class Tokens:
     """One unpadded encoder input a row, stored as two lists under these feature names."""
 
     ids: str = "input_ids"
     segments: str = "segment_ids"
+    lengths: str | None = None
+    """With this third list, a row holds several inputs end to end."""
 
 
-Layout = Mapping[str, Scalar | Tokens]
+Layout = Mapping[str, Scalar | Values | Tokens]
 
 COMMON_FIELDS: Layout = {"id": Scalar("string"), "weight": Scalar("float32")}
 """In every task's records. In a batch, filler rows have weight 0."""

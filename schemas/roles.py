@@ -1,9 +1,9 @@
 """The parts that a table's columns can play."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-Kind = Literal["text", "category", "weight", "id"]
+Kind = Literal["text", "category", "weight", "grade", "number", "id"]
 
 
 @dataclass(frozen=True)
@@ -14,10 +14,12 @@ class Role:
     """An optional role is used when the spec maps it or a column has its name."""
     served: bool = False
     """Whether the exported model takes it as an input."""
+    aliases: tuple[str, ...] = ()
+    """Other usual names of its column, the likeliest first."""
 
     @property
     def is_number(self) -> bool:
-        return self.kind == "weight"
+        return self.kind in ("weight", "grade", "number")
 
 
 TEXT = Role("text", "text", served=True)
@@ -25,3 +27,29 @@ TEXT_PAIR = Role("text_pair", "text", required=False, served=True)
 LABEL = Role("label", "category")
 WEIGHT = Role("weight", "weight", required=False)
 ID = Role("id", "id", required=False)
+
+QUERY = Role("query", "text", served=True, aliases=("question",))
+DOCUMENT = Role("document", "text", served=True, aliases=("passage", "doc"))
+TITLE = Role("title", "text", required=False)
+GRADE = Role("label", "grade", required=False, aliases=("relevance", "relevant", "rel", "score"))
+QUERY_ID = Role("query_id", "id", aliases=("qid",))
+DOCUMENT_ID = Role("document_id", "id", aliases=("corpus_id", "doc_id", "docid", "docno", "pid"))
+
+
+def _also(role: Role, *names: str) -> Role:
+    return replace(role, aliases=(*role.aliases, *names))
+
+
+# The tables of the search tasks.
+PAIRS = (
+    QUERY,
+    DOCUMENT,
+    GRADE,
+    WEIGHT,
+    replace(QUERY_ID, required=False),
+    replace(DOCUMENT_ID, required=False),
+)
+CORPUS = (_also(DOCUMENT_ID, "id"), _also(DOCUMENT, "text", "contents", "body"), TITLE)
+QUERIES = (_also(QUERY_ID, "id"), _also(QUERY, "text"))
+JUDGMENTS = (QUERY_ID, DOCUMENT_ID, GRADE, WEIGHT)
+CANDIDATES = (QUERY_ID, DOCUMENT_ID, Role("score", "number"))

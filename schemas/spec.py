@@ -3,7 +3,6 @@
 from typing import Annotated, Any, Literal
 
 from pydantic import (
-    AfterValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -15,23 +14,14 @@ from pydantic import (
 )
 
 from schemas.data import Data
-from schemas.errors import unknown
 from schemas.formats import check_version
+from schemas.gate import AnyRule, MetricName, metric_rules
 from schemas.model import Model
 from schemas.section import Location, Section
-from schemas.tasks import AnyTask
+from schemas.tasks import AnyTask, options_class
+from schemas.tasks.search import MAX_DEPTH
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
-
-
-def _check_metric(name: str, info: ValidationInfo) -> str:
-    task = info.context and info.context["task"]
-    if task and name not in task.metrics:
-        raise ValueError(unknown("metric", name, task.metrics))
-    return name
-
-
-MetricName = Annotated[str, AfterValidator(_check_metric)]
 
 
 class Train(Section):
@@ -67,28 +57,14 @@ class Train(Section):
 
 class Evaluate(Section):
     slices: list[str] = Field(default=[])
-    """Columns of the eval data. Metrics are also given for each of their values."""
+    """Columns of the eval data, or `text_length`. Metrics are also given for each value."""
+    depth: int | None = Field(default=None, ge=1, le=MAX_DEPTH)
+    """For search: documents ranked a query. By default 100 for `rerank`, 1000 for `retrieve`."""
 
     @field_validator("slices", mode="before")
     @classmethod
     def _one_or_many(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given
-
-
-class Rule(Section):
-    """Bounds on a metric over all eval rows."""
-
-    metric: MetricName
-    at_least: float | None = None
-    at_most: float | None = None
-
-    @model_validator(mode="after")
-    def _can_be_met(self) -> "Rule":
-        if self.at_least is None and self.at_most is None:
-            raise ValueError("a rule needs `at_least` or `at_most`.")
-        if self.at_least is not None and self.at_most is not None and self.at_least > self.at_most:
-            raise ValueError("`at_least` is above `at_most`, so no model could pass.")
-        return self
 
 
 class Push(Section):
@@ -113,10 +89,26 @@ class Spec(Section):
     model: Model = Model()
     train: Train = Train()
     evaluate: Evaluate = Evaluate()
-    gate: list[Rule] = Field(default=[])
-    """A model is pushed only if it meets every rule."""
+    gate: list[AnyRule] = Field(default=[])
+    """A model must meet every rule. Without any, it must not be significantly worse."""
     push: Push = Field(default={}, validate_default=True)
     runtime: Runtime = Runtime()
+
+    @property
+    def extra_metrics(self) -> list[str]:
+        """Those that the spec names beyond the ones that its task always reports."""
+        named = [self.train.monitor, *(rule.metric for rule in metric_rules(self.gate))]
+        return sorted({name for name in named if name and name not in self.task.metrics})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _task_defaults(cls, given: Any) -> Any:
+        task = options_class(given.get("task")) if isinstance(given, dict) else None
+        for name, defaults in task.defaults.items() if task else ():
+            if isinstance(section := given.get(name) or {}, dict):
+                chosen = {key: value for key, value in section.items() if value is not None}
+                given = {**given, name: defaults | chosen}
+        return given
 
     @field_validator("version")
     @classmethod

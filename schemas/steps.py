@@ -3,10 +3,20 @@
 from pydantic import BaseModel
 
 from schemas.data import Data, FileLayout
+from schemas.gate import AnyRule
 from schemas.model import EncoderChoice, Model
 from schemas.roles import Role
-from schemas.spec import Evaluate, Rule, Train
+from schemas.spec import Train
 from schemas.tasks import AnyTask
+from schemas.tasks.search import Ranker
+
+
+class NoConfig(BaseModel):
+    pass
+
+
+class ProfilerConfig(BaseModel):
+    roles: list[Role]
 
 
 class ExampleGenConfig(BaseModel):
@@ -19,9 +29,16 @@ class EncoderImportConfig(BaseModel):
     vocabulary_subset: str | None = None
 
 
+class CandidateGenConfig(BaseModel):
+    rankers: dict[str, Ranker]
+    """By split."""
+    depth: int
+
+
 class TaskConfig(BaseModel):
     task: AnyTask
     model: Model = Model()
+    extra_metrics: list[str] = []
 
 
 class TrainerConfig(TaskConfig):
@@ -29,6 +46,14 @@ class TrainerConfig(TaskConfig):
     layout: FileLayout
 
 
+class ScorerConfig(TaskConfig):
+    depth: int | None
+
+
+class BaselineScorerConfig(ScorerConfig):
+    push_to: str
+
+
 class EvaluatorConfig(TaskConfig):
-    evaluate: Evaluate
-    gate: list[Rule]
+    slices: list[str]
+    gate: list[AnyRule]

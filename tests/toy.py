@@ -80,3 +80,15 @@ def peer(script, *arguments):
         pytest.skip("needs PyTorch: run `make peers`")
     line = [ROOT / ".venv-peers/bin/python", ROOT / "tests/peers" / script, *map(str, arguments)]
     return json.loads(subprocess.check_output(line))
+
+
+def search_rows(count, seed=0):
+    """Flat rows in which a query is a topic word, and a relevant document has it near its end."""
+    draw, words = random.Random(seed), [word for topic in TOPICS.values() for word in topic]
+    for number in range(count):
+        word = draw.choice(words)
+        query = " ".join([word, *draw.choices(FILLER, k=2)])
+        for label in (1, 0, 0):
+            held = word if label else draw.choice([other for other in words if other != word])
+            document = " ".join([*draw.choices(FILLER, k=draw.randint(0, 18)), held, "here"])
+            yield {"query_id": f"q{number}", "query": query, "document": document, "label": label}

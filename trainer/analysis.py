@@ -40,5 +40,5 @@ class Analysis:
     def apply(self, columns: Columns) -> Columns:
         """Adds whatever outputs of Transform's graph can be computed from `columns`."""
         known = {role: values[:, None] for role, values in columns.items() if role in self.roles}
-        outputs = self.graph.apply_transform_model(known)
+        outputs = self.graph.apply_transform_model(known) if known else {}
         return {**columns, **{name: tf.squeeze(values, 1) for name, values in outputs.items()}}

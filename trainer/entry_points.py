@@ -5,7 +5,7 @@ from typing import Any
 
 from schemas.manifests import RecordsManifest
 from schemas.steps import TaskConfig, TrainerConfig
-from trainer import storage
+from trainer import probes, storage
 from trainer.analysis import Columns
 from trainer.export import export
 from trainer.record_io import list_shards, split_folder
@@ -38,3 +38,4 @@ def run_fn(fn_args: Any) -> None:
     network = task.network()
     checkpoints.restore(best_checkpoint(folder), network.named_variables())
     export(task, network, config.layout, fn_args.serving_model_dir)
+    probes.write(task, network, folder)

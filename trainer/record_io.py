@@ -1,5 +1,7 @@
 """Features to and from serialised `tf.Example`s, and shards of those on disk."""
 
+import functools
+import itertools
 import os
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -7,7 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from schemas.records import COMMON_FIELDS, Layout, Tokens
+from schemas.records import COMMON_FIELDS, Layout, Tokens, Values
 from schemas.roles import Role
 from trainer.analysis import Columns
 from trainer.batches import Features
@@ -17,15 +19,13 @@ _LISTS = {bytes: "bytes_list", int: "int64_list", float: "float_list"}
 
 
 def serialise(features: Mapping[str, Any]) -> bytes:
-    """Each value is a string, bytes, an int or a float, or a list of ints."""
+    """Each value is a string, bytes, an int or a float, or a list of ints or of floats."""
     example = tf.train.Example()
     for name, given in features.items():
         value = given.encode() if isinstance(given, str) else given
         feature = example.features.feature[name]
-        if isinstance(value, list):
-            feature.int64_list.value.extend(value)
-        else:
-            getattr(feature, _LISTS[type(value)]).value.append(value)
+        if values := value if isinstance(value, list) else [value]:
+            getattr(feature, _LISTS[type(values[0])]).value.extend(values)
     return example.SerializeToString(deterministic=True)
 
 
@@ -33,21 +33,39 @@ def serialise_records(features: Features, layout: Layout) -> Iterator[bytes]:
     columns = {}
     for name, field in {**COMMON_FIELDS, **layout}.items():
         if isinstance(field, Tokens):
-            columns[field.ids] = features[name].ids.to_list()
-            columns[field.segments] = features[name].segments.to_list()
+            ids, segments = features[name]
+            columns[field.ids], columns[field.segments] = _by_row(ids), _by_row(segments)
+            if field.lengths:
+                columns[field.lengths] = _by_row(ids.with_values(ids.values.row_lengths()))
+        elif isinstance(field, Values):
+            columns[name] = _by_row(features[name])
         else:
             columns[name] = features[name].numpy().tolist()
     for row in zip(*columns.values(), strict=True):
         yield serialise(dict(zip(columns, row, strict=True)))
 
 
+def _by_row(ragged: tf.RaggedTensor) -> list[list[Any]]:
+    """Gives all values of each row, however deeply they are nested."""
+    splits = functools.reduce(
+        lambda outer, inner: inner[outer], (part.numpy() for part in ragged.nested_row_splits)
+    )
+    values = ragged.flat_values.numpy().tolist()
+    return [values[start:end] for start, end in itertools.pairwise(splits.tolist())]
+
+
 def parse_records(serialised: tf.Tensor, layout: Layout) -> Features:
     features = {}
     for name, field in {**COMMON_FIELDS, **layout}.items():
         if isinstance(field, Tokens):
-            lists = dict.fromkeys((field.ids, field.segments), tf.io.RaggedFeature(tf.int64))
+            parts = [tf.io.RaggedFeature.RowLengths(field.lengths)] if field.lengths else []
+            ragged = tf.io.RaggedFeature(tf.int64, partitions=parts)
+            lists = dict.fromkeys((field.ids, field.segments), ragged)
             parsed = tf.io.parse_example(serialised, lists)
             features[name] = Sequences(*(tf.cast(parsed[key], tf.int32) for key in lists))
+        elif isinstance(field, Values):
+            values = {name: tf.io.RaggedFeature(tf.as_dtype(field.dtype))}
+            features[name] = tf.io.parse_example(serialised, values)[name]
         else:
             scalar = {name: tf.io.FixedLenFeature([], tf.as_dtype(field.dtype))}
             features[name] = tf.io.parse_example(serialised, scalar)[name]
@@ -90,3 +108,12 @@ def write_shard(artefact: str, split: str, name: str, records: Iterable[bytes]) 
 
 def read_shards(paths: Any) -> tf.data.Dataset:
     return tf.data.TFRecordDataset(paths, "GZIP")
+
+
+def read_rows(path: str) -> Iterator[dict[str, Any]]:
+    """Reads a shard of raw examples, whose features each hold one value, as plain values."""
+    for batch in read_shards(path).batch(256).as_numpy_iterator():
+        for record in batch:
+            features = tf.train.Example.FromString(record).features.feature
+            row = {name: getattr(f, f.WhichOneof("kind")).value[0] for name, f in features.items()}
+            yield {name: v.decode() if isinstance(v, bytes) else v for name, v in row.items()}

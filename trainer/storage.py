@@ -64,7 +64,7 @@ def copy_file(source: str, target: str) -> None:
 
 
 def write_manifest(folder: str, manifest: Manifest) -> None:
-    write_text(os.path.join(folder, manifest.file_name), manifest.model_dump_json(indent=1))
+    write_text(os.path.join(folder, manifest.file_name), manifest.as_json())
 
 
 def read_manifest(folder: str, kind: type[M]) -> M:

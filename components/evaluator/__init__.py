@@ -1,1 +1,1 @@
-"""Evaluator: measures the export with TFMA, and judges it by the gate."""
+"""Evaluator: turns scores into sliced metrics with TFMA, and judges them by the gate."""

@@ -1,107 +1,161 @@
 """The Evaluator component."""
 
-import dataclasses
-import json
+import collections
 import os
 
-import apache_beam as beam
-import tensorflow_model_analysis as tfma
+import numpy as np
 from tfx import types
 from tfx.types import standard_artifacts
 from tfx.utils import path_utils
 
-from components import step
-from components.evaluator.gate import judge
-from components.evaluator.scoring import Score
-from components.evaluator.tfma_metric import ROWS, TaskMetrics
-from components.task_source import TaskSource
-from schemas.manifests import EvaluationManifest, Slice
+from components import step, versions
+from components.evaluator.analysis import Shards, analyse
+from components.evaluator.bootstrap import Sample
+from components.evaluator.findings import Finder
+from components.evaluator.gate import Gate
+from components.evaluator.must_pass import check_examples
+from components.evaluator.slices import slice_values
+from components.profiler.drift import drift_warnings
+from components.scorer.units import read_pairs, unit_shards
+from components.task_source import TaskSource, load_export
+from schemas.errors import listing
+from schemas.gate import LEAST_ROWS, MustPass, Rule, metric_rules
+from schemas.manifests import Check, Verdict
+from schemas.results import EvaluationManifest, Profile, ScoresManifest
 from schemas.steps import EvaluatorConfig
-from trainer import record_io, storage
+from trainer import storage
+from trainer.metrics.base import Metrics
 
 
 class Executor(step.Executor):
     def run(
         self,
         config: EvaluatorConfig,
-        examples: types.Artifact,
         transform_graph: types.Artifact,
         encoder: types.Artifact,
         model: types.Artifact,
+        scores: types.Artifact,
+        baseline_scores: types.Artifact,
+        profile: types.Artifact,
         evaluation: types.Artifact,
         blessing: types.Artifact,
     ) -> None:
-        task_config = config.model_dump_json(include={"task", "model"})
-        source = TaskSource(task_config, transform_graph.uri, encoder.uri)
-        slices = list(dict.fromkeys(config.evaluate.slices))
-        eval_config = _eval_config(source, slices)
-        shards = record_io.list_shards(record_io.split_folder(examples.uri, "eval"))
+        source = TaskSource.of(config, transform_graph.uri, encoder.uri)
+        task = source.load()
+        ours, theirs = (
+            storage.read_manifest(a.uri, ScoresManifest) for a in (scores, baseline_scores)
+        )
+        paths = unit_shards(scores.uri)
+        others = unit_shards(baseline_scores.uri) if theirs.is_scored else [None] * len(paths)
+        shards: Shards = list(zip(paths, others, strict=True))
+        gated = [rule.slice for rule in metric_rules(config.gate) if rule.slice]
+        columns = list(dict.fromkeys([*config.slices, *gated]))
 
-        with self.beam_pipeline() as pipeline:
-            _ = (
-                pipeline
-                | beam.Create(shards)
-                | beam.ParDo(Score(source, path_utils.serving_model_dir(model.uri), slices))
-                | tfma.ExtractAndEvaluate(
-                    extractors=[tfma.extractors.SliceKeyExtractor(eval_config=eval_config)],
-                    evaluators=tfma.default_evaluators(eval_config=eval_config),
-                )
-                | tfma.WriteResults(tfma.default_writers(evaluation.uri, eval_config=eval_config))
-            )
+        results = analyse(self.beam_pipeline(), source, shards, columns, evaluation.uri)
+        finder = Finder(has_labels="label" in ours.vocabularies)
+        overall, slices = _samples(task.metrics, shards, columns, finder)
+        name = theirs.baseline and f"version {os.path.basename(theirs.baseline.folder)}"
+        gate = Gate(
+            overall, slices, task.directions, ours.costs, name if theirs.is_scored else None
+        )
+        _add_intervals(results, gate, {rule.metric for rule in metric_rules(config.gate)})
 
-        results = _read_results(evaluation.uri, list(config.task.metrics))
-        verdict = judge(results.metrics, config.gate)
+        checks = _baseline_checks(ours, theirs, name)
+        checks += gate.judge([rule for rule in config.gate if isinstance(rule, Rule)])
+        for rule in config.gate:
+            if isinstance(rule, MustPass):
+                checks += check_examples(rule, load_export(path_utils.serving_model_dir(model.uri)))
+        verdict = Verdict.of(checks)
+
+        results.baseline, results.notes = theirs.baseline, ours.notes
+        results.costs, results.baseline_costs = ours.costs, theirs.costs
+        release = theirs.baseline and versions.read_release(theirs.baseline.folder)
+        data = storage.read_manifest(profile.uri, Profile)
+        results.warnings = ours.warnings + drift_warnings(data, results.rows, release, name)
+        if verdict.blessed and not (worse := gate.not_worse()).passed:
+            results.warnings.append(f"The spec's rules allow it, but {worse.reason}.")
         storage.write_manifest(evaluation.uri, results)
-        storage.write_manifest(blessing.uri, verdict)
-        # The marks by which stock TFX components tell a blessed model.
-        marker = "BLESSED" if verdict.blessed else "NOT_BLESSED"
-        storage.write_text(os.path.join(blessing.uri, marker), "")
-        blessing.set_int_custom_property("blessed", int(verdict.blessed))
-        blessing.set_string_custom_property("current_model", model.uri)
-        blessing.set_int_custom_property("current_model_id", model.id)
+        storage.write_manifest(evaluation.uri, finder.findings())
+        _bless(blessing, verdict, model)
 
 
-def _eval_config(source: TaskSource, slices: list[str]) -> tfma.EvalConfig:
-    metric = tfma.MetricConfig(
-        module=TaskMetrics.__module__,
-        class_name=TaskMetrics.__name__,
-        config=json.dumps(dataclasses.asdict(source)),
+def _samples(
+    metrics: Metrics, shards: Shards, columns: list[str], finder: Finder
+) -> tuple[Sample, dict[str, dict[str, Sample]]]:
+    ours: list[np.ndarray] = []
+    theirs: list[np.ndarray] = []
+    members: dict[str, dict[str, list[int]]] = {c: collections.defaultdict(list) for c in columns}
+    for pair in shards:
+        for unit, before in read_pairs(*pair):
+            finder.see(unit, before)
+            for column, value in slice_values(unit.cells, unit.length, columns).items():
+                members[column][value].append(len(ours))
+            ours.append(unit.observation)
+            theirs.extend([before.observation] if before else [])
+    overall = Sample(metrics, np.stack(ours), np.stack(theirs) if theirs else None)
+    return overall, {
+        column: {value: overall.take(units) for value, units in values.items()}
+        for column, values in members.items()
+    }
+
+
+def _add_intervals(results: EvaluationManifest, gate: Gate, gated: set[str]) -> None:
+    skipped = gate.overall.metrics.slow - gated
+    for name in gate.directions:
+        sample = gate.overall
+        results.comparisons[name] = (
+            sample.compare(name, None) if name in skipped else sample.compare(name)
+        )
+    for item in results.slices:
+        if item.rows >= LEAST_ROWS:
+            item.main = gate.slices[item.column][item.value].compare(next(iter(gate.directions)))
+
+
+def _baseline_checks(ours: ScoresManifest, theirs: ScoresManifest, name: str | None) -> list[Check]:
+    if theirs.baseline and theirs.baseline.obstacle:
+        reason = (
+            f"{name}, which is in service, {theirs.baseline.obstacle}. Give push.to another "
+            "folder, or move that version away"
+        )
+        return [Check(passed=False, reason=reason)]
+    checks = []
+    for role, before in theirs.vocabularies.items():
+        now = ours.vocabularies[role]
+        changes = {"new": set(now) - set(before), "gone": set(before) - set(now)}
+        if listed := "; ".join(f"{k}: {listing(sorted(v))}" for k, v in changes.items() if v):
+            reason = (
+                f"the {role}s differ from those of {name} ({listed}). Both are judged by name on "
+                f"the same rows, and a row whose {role} a model lacks counts against that model"
+            )
+            checks.append(Check(passed=True, reason=reason))
+    return checks
+
+
+def _bless(blessing: types.Artifact, verdict: Verdict, model: types.Artifact) -> None:
+    storage.write_manifest(blessing.uri, verdict)
+    # The marks by which stock TFX components tell a blessed model.
+    storage.write_text(
+        os.path.join(blessing.uri, "BLESSED" if verdict.blessed else "NOT_BLESSED"), ""
     )
-    return tfma.EvalConfig(
-        model_specs=[tfma.ModelSpec()],
-        metrics_specs=[tfma.MetricsSpec(metrics=[metric])],
-        slicing_specs=[tfma.SlicingSpec(), *(tfma.SlicingSpec(feature_keys=[s]) for s in slices)],
-    )
-
-
-def _read_results(folder: str, names: list[str]) -> EvaluationManifest:
-    slices = []
-    for stored in tfma.load_metrics(folder):
-        values = {
-            item.key.name: item.value.double_value.value for item in stored.metric_keys_and_values
-        }
-        rows, metrics = int(values[ROWS]), {name: values[name] for name in names}
-        if not stored.slice_key.single_slice_keys:
-            overall = EvaluationManifest(rows=rows, metrics=metrics, slices=[])
-        for key in stored.slice_key.single_slice_keys:
-            value = key.bytes_value.decode()
-            slices.append(Slice(column=key.column, value=value, rows=rows, metrics=metrics))
-    overall.slices = sorted(slices, key=lambda item: (item.column, item.value))
-    return overall
+    blessing.set_int_custom_property("blessed", int(verdict.blessed))
+    blessing.set_string_custom_property("current_model", model.uri)
+    blessing.set_int_custom_property("current_model_id", model.id)
 
 
 class Evaluator(
     step.Step,
     executor=Executor,
     inputs={
-        "examples": standard_artifacts.Examples,
         "transform_graph": standard_artifacts.TransformGraph,
         "encoder": standard_artifacts.Model,
         "model": standard_artifacts.Model,
+        "scores": standard_artifacts.InferenceResult,
+        "baseline_scores": standard_artifacts.InferenceResult,
+        "profile": standard_artifacts.ExampleStatistics,
     },
     outputs={
         "evaluation": standard_artifacts.ModelEvaluation,
         "blessing": standard_artifacts.ModelBlessing,
     },
 ):
-    """Measures the export itself, from raw rows, and always gives a verdict."""
+    """Measures the export beside the version in service, and always gives a verdict."""

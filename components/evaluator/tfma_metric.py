@@ -8,49 +8,66 @@ import numpy as np
 import tensorflow_model_analysis as tfma
 
 from components.task_source import TaskSource
+from trainer.metrics.base import Metrics
 
-OBSERVATION = "weft_observation"
+OBSERVATIONS = "weft_observations"
+"""The candidate's, and the baseline's if there is one."""
 ROWS = "example_count"
+BASELINE = "baseline/"
 
 
 class TaskMetrics(tfma.metrics.Metric):
     """Takes the fields of a `TaskSource`, because TFMA stores a metric's arguments as JSON."""
 
-    def __init__(self, config: str, transform_graph: str, encoder: str, name: str = "task") -> None:
+    def __init__(
+        self,
+        config: str,
+        transform_graph: str,
+        encoder: str,
+        has_baseline: bool,
+        name: str = "task",
+    ) -> None:
         super().__init__(
             _computations,
             config=config,
             transform_graph=transform_graph,
             encoder=encoder,
+            has_baseline=has_baseline,
             name=name,
         )
 
 
-def _computations(config: str, transform_graph: str, encoder: str, name: str) -> list[Any]:
-    task = TaskSource(config, transform_graph, encoder).load()
-    keys = [tfma.metrics.MetricKey(name=metric) for metric in (ROWS, *task.options.metrics)]
-    return [tfma.metrics.MetricComputation(keys, [_Observation()], _Measure(task.metrics, keys))]
+def _computations(
+    config: str, transform_graph: str, encoder: str, has_baseline: bool, name: str
+) -> list[Any]:
+    metrics = TaskSource(config, transform_graph, encoder).load().metrics
+    names = [ROWS, *metrics.names, *(BASELINE + n for n in metrics.names if has_baseline)]
+    keys = [tfma.metrics.MetricKey(name=metric) for metric in names]
+    return [tfma.metrics.MetricComputation(keys, [_Observations()], _Measure(metrics, keys))]
 
 
-class _Observation(tfma.metrics.Preprocessor):
-    def process(self, extracts: dict[str, Any]) -> Iterator[np.ndarray]:
-        yield extracts[OBSERVATION]
+class _Observations(tfma.metrics.Preprocessor):
+    def process(self, extracts: dict[str, Any]) -> Iterator[list[np.ndarray]]:
+        yield extracts[OBSERVATIONS]
 
 
 class _Measure(beam.CombineFn):
-    def __init__(self, metrics: Any, keys: list[Any]) -> None:
+    def __init__(self, metrics: Metrics, keys: list[Any]) -> None:
         self._metrics, self._keys = metrics, keys
 
-    def create_accumulator(self) -> list[np.ndarray]:
+    def create_accumulator(self) -> list[Any]:
         return []
 
-    def add_input(self, observations: list[np.ndarray], row: np.ndarray) -> list[np.ndarray]:
-        observations.append(row)
-        return observations
+    def add_input(self, units: list[Any], unit: Any) -> list[Any]:
+        units.append(unit)
+        return units
 
-    def merge_accumulators(self, parts: Iterable[list[np.ndarray]]) -> list[np.ndarray]:
-        return [row for part in parts for row in part]
+    def merge_accumulators(self, parts: Iterable[list[Any]]) -> list[Any]:
+        return [unit for part in parts for unit in part]
 
-    def extract_output(self, observations: list[np.ndarray]) -> dict[Any, float]:
-        values = {ROWS: len(observations), **self._metrics.measure(np.stack(observations))}
-        return {key: float(values[key.name]) for key in self._keys}
+    def extract_output(self, units: list[Any]) -> dict[Any, float]:
+        values = {ROWS: float(len(units))}
+        for prefix, observations in zip(("", BASELINE), zip(*units, strict=True), strict=False):
+            measured = self._metrics.measure(np.stack(observations))
+            values |= {prefix + name: value for name, value in measured.items()}
+        return {key: values[key.name] for key in self._keys}

@@ -1,18 +1,20 @@
 """The ExampleGen component."""
 
 import functools
-import os
+from collections.abc import Mapping
 
 from tfx import types
 from tfx.proto import example_gen_pb2
 from tfx.types import artifact_utils, standard_artifacts
 
 from components import step
-from components.digests import digest_files
+from components.digests import digest_file, digest_files
 from components.example_gen import shards
+from components.example_gen.rejections import left_out
 from components.example_gen.review import review
 from components.jobs import map_pieces
-from components.readers.table import find_files, open_tables
+from components.readers.table import find_files
+from components.readers.tables import open_data
 from schemas.manifests import ExamplesManifest
 from schemas.steps import ExampleGenConfig
 from trainer import storage
@@ -29,36 +31,47 @@ class Driver(step.Driver):
 class Executor(step.Executor):
     def run(self, config: ExampleGenConfig, examples: types.Artifact) -> None:
         data, folder = config.data, examples.uri
-        files = [
-            (name, table)
-            for name, patterns in data.tables.items()
-            for table in open_tables(patterns, ("data", name), data, config.roles)
-        ]
-        plans = map_pieces(self.beam_pipeline(), shards.plan, [file for _, file in files], folder)
-        pieces = [
+        pieces = self.pieces(config, folder, shards.SPAN_ROWS, shards.SPAN_SIZE)
+        convert = functools.partial(shards.convert, artefact=folder)
+        tally = shards.Tally()
+        for report in map_pieces(self.beam_pipeline(), convert, pieces, folder):
+            tally.add(report)
+
+        manifest = ExamplesManifest(
+            read=tally.rows.total() + tally.rejected.count,
+            rejected=tally.rejected.count,
+            rows=in_order(tally.rows),
+            files=self.digests(pieces, folder),
+            warnings=review(tally, data) + left_out(tally.rejected.count, folder),
+        )
+        storage.write_manifest(folder, manifest)
+        describe(examples, list(manifest.rows))
+
+    def digests(self, pieces: list[shards.Piece], scratch: str) -> dict[str, str]:
+        paths = list(dict.fromkeys(piece.table.path for piece in pieces))
+        return dict(
+            zip(paths, map_pieces(self.beam_pipeline(), digest_file, paths, scratch), strict=True)
+        )
+
+    def pieces(
+        self, config: ExampleGenConfig, scratch: str, rows: int, size: int
+    ) -> list[shards.Piece]:
+        """Cuts all files into spans of about `rows` rows or `size` characters."""
+        data = config.data
+        files = [(name, t) for name in data.tables for t in open_data(data, name, config.roles)]
+        plan = functools.partial(shards.plan, rows=rows, size=size)
+        plans = map_pieces(self.beam_pipeline(), plan, [table for _, table in files], scratch)
+        return [
             shards.Piece(
                 f"{number:06}-{part:06}", table, span, name, data.shares if name == "train" else {}
             )
             for number, ((name, table), spans) in enumerate(zip(files, plans, strict=True))
             for part, span in enumerate(spans)
         ]
-        convert = functools.partial(shards.convert, artefact=folder)
-        tally = shards.Tally()
-        for report in map_pieces(self.beam_pipeline(), convert, pieces, folder):
-            tally.add(report)
 
-        warnings = review(tally, data)
-        if tally.rejected:
-            rejected = os.path.join(folder, "rejected")
-            warnings.append(f"{tally.rejected:,} rows were left out. Reasons: {rejected}")
-        manifest = ExamplesManifest(
-            read=tally.rows.total() + tally.rejected,
-            rejected=tally.rejected,
-            rows={split: tally.rows[split] for split in _SPLITS if tally.rows[split]},
-            warnings=warnings,
-        )
-        storage.write_manifest(folder, manifest)
-        describe(examples, list(manifest.rows))
+
+def in_order(rows: Mapping[str, int]) -> dict[str, int]:
+    return {split: rows[split] for split in _SPLITS if rows.get(split)}
 
 
 def describe(examples: types.Artifact, splits: list[str]) -> None:

@@ -11,28 +11,21 @@ MAX_CATEGORIES = 50_000
 
 def review(tally: Tally, data: Data) -> list[str]:
     """Gives warnings, or raises an error if training on these rows would be wrong."""
-    _refuse_rejections(tally, data)
-    for split in ("train", "eval"):
-        if not tally.rows[split]:
-            remedy = "Add rows, or change the shares of data.eval and data.validation."
-            message = f"of {tally.rows.total():,} usable rows, none is left for {split}. {remedy}"
-            raise InputError(Problem(message, key=("data", split)))
+    tally.rejected.refuse_over(data.max_rejected, tally.rows.total() + tally.rejected.count)
+    warnings = review_splits(tally.rows, data, "usable rows")
     _refuse_odd_categories(tally)
-
-    warnings = _unseen_categories(tally)
-    if data.validation != 0 and not tally.rows["validation"]:
-        warnings.append("No row fell into the validation split, so the last weights are exported.")
-    return warnings
+    return _unseen_categories(tally) + warnings
 
 
-def _refuse_rejections(tally: Tally, data: Data) -> None:
-    read = tally.rows.total() + tally.rejected
-    if tally.rejected > data.max_rejected * read:
-        message = (
-            f"{tally.rejected:,} of {read:,} rows cannot be used. Mend them, or allow a share of "
-            "rows to be left out, such as 0.01."
-        )
-        raise InputError(*tally.problems, Problem(message, key=("data", "max_rejected")))
+def review_splits(rows: collections.Counter[str], data: Data, unit: str) -> list[str]:
+    for split in ("train", "eval"):
+        if not rows[split]:
+            remedy = "Add rows, or change the shares of data.eval and data.validation."
+            message = f"of {rows.total():,} {unit}, none is left for {split}. {remedy}"
+            raise InputError(Problem(message, key=("data", split)))
+    if data.validation != 0 and not rows["validation"]:
+        return ["No row fell into the validation split, so the last weights are exported."]
+    return []
 
 
 def _refuse_odd_categories(tally: Tally) -> None:

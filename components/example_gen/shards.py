@@ -6,18 +6,16 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
+from components.example_gen.rejections import Rejected, Rejection
 from components.example_gen.splits import choose_split
 from components.readers.base import Span
 from components.readers.table import Row, Table
 from components.readers.values import as_name, as_text
 from schemas import records
-from schemas.errors import Problem
-from trainer import storage
 from trainer.record_io import serialise, write_shard
 
 SPAN_ROWS = 20_000
 SPAN_SIZE = 8 << 20
-PROBLEMS_SHOWN = 10
 _SLICE_LENGTH = 200
 
 
@@ -28,6 +26,7 @@ class Piece:
     table: Table
     span: Span
     split: str
+    """Its table's key in the spec's `data`."""
     shares: dict[str, float]
     """Other splits that take a share of these rows."""
 
@@ -42,20 +41,17 @@ class Tally:
     """Rows by split, role and name."""
     first_seen: dict[tuple[str, str], tuple[str, int]] = field(default_factory=dict)
     """The file and line, by role and name."""
-    rejected: int = 0
-    problems: list[Problem] = field(default_factory=list)
-    """The first few rejections."""
+    rejected: Rejected = field(default_factory=Rejected)
 
     def add(self, later: "Tally") -> None:
         self.rows += later.rows
         self.categories += later.categories
         self.first_seen = later.first_seen | self.first_seen
-        self.rejected += later.rejected
-        self.problems = (self.problems + later.problems)[:PROBLEMS_SHOWN]
+        self.rejected.add(later.rejected)
 
 
-def plan(table: Table) -> list[Span]:
-    return table.reader.spans(SPAN_ROWS, SPAN_SIZE)
+def plan(table: Table, rows: int, size: int) -> list[Span]:
+    return table.reader.spans(rows, size)
 
 
 def convert(piece: Piece, artefact: str) -> Tally:
@@ -67,7 +63,7 @@ def convert(piece: Piece, artefact: str) -> Tally:
 
     for row in table.rows(piece.span):
         if row.fault:
-            rejected.append(row)
+            rejected.append(Rejection(table.path, row.line, row.fault, row.cells))
             continue
         split = piece.split
         if piece.shares:
@@ -81,14 +77,15 @@ def convert(piece: Piece, artefact: str) -> Tally:
 
     for split, shard in examples.items():
         write_shard(artefact, split, f"{piece.name}.gz", shard)
-    if rejected:
-        lines = "".join(_rejection(table, row) for row in rejected)
-        storage.write_text(os.path.join(artefact, "rejected", f"{piece.name}.jsonl"), lines)
-    tally.rejected = len(rejected)
-    tally.problems = [
-        Problem(str(row.fault), table.path, row.line) for row in rejected[:PROBLEMS_SHOWN]
-    ]
+    tally.rejected = Rejected.store(artefact, piece.name, rejected)
     return tally
+
+
+def short_cells(table: Table, row: Row) -> dict[str, str]:
+    """Gives every column's value as a slice would name it."""
+    read = {column: row.values[role.name] for role, column in table.columns.items()}
+    cells = row.cells | read
+    return {name: as_name(as_text(cell)[:_SLICE_LENGTH]) for name, cell in cells.items()}
 
 
 def _example(table: Table, row: Row, with_cells: bool) -> bytes:
@@ -97,14 +94,5 @@ def _example(table: Table, row: Row, with_cells: bool) -> bytes:
     features["id"] = row.values.get("id") or f"{file}:{row.line}"
     if with_cells:
         # All columns travel along, so that a new slice reruns only the Evaluator.
-        cells = row.cells | {
-            column: row.values[role.name] for role, column in table.columns.items()
-        }
-        short = {name: as_name(as_text(cell)[:_SLICE_LENGTH]) for name, cell in cells.items()}
-        features[records.CELLS] = json.dumps(short)
+        features[records.CELLS] = json.dumps(short_cells(table, row))
     return serialise(features)
-
-
-def _rejection(table: Table, row: Row) -> str:
-    described = {"file": table.path, "line": row.line, "reason": row.fault, "cells": row.cells}
-    return json.dumps(described, default=str) + "\n"

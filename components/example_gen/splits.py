@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 
 def choose_split(inputs: Iterable[object], shares: Mapping[str, float]) -> str:
     """Hashes the row's inputs, so equal texts share a split and new rows move no old one."""
-    digest = hashlib.blake2b("\0".join(map(str, inputs)).encode(), digest_size=8).digest()
+    joined = "\0".join(str(value).strip() for value in inputs)
+    digest = hashlib.blake2b(joined.encode(), digest_size=8).digest()
     point = int.from_bytes(digest, "big") / 2**64
     for split, share in shares.items():
         point -= share

@@ -8,12 +8,12 @@ from components.readers.base import HEAD_ROWS, Cells, Lines, TextReader, is_deco
 from schemas.data import FileLayout
 
 
-class _OneRowALine(TextReader):
+class OneRowALine(TextReader):
     def scan(self, lines: Lines) -> Iterator[tuple[int, str]]:
         return enumerate(lines, lines.next_line)
 
 
-class PlainLines(_OneRowALine):
+class PlainLines(OneRowALine):
     """A table of one column."""
 
     def __init__(self, path: str, layout: FileLayout, wanted: Sequence[str]) -> None:
@@ -24,7 +24,7 @@ class PlainLines(_OneRowALine):
         return Cells(line, {self.names[0]: content.rstrip("\r\n")}) if content.strip() else None
 
 
-class JsonLines(_OneRowALine):
+class JsonLines(OneRowALine):
     def __init__(self, path: str, layout: FileLayout, wanted: Sequence[str]) -> None:
         super().__init__(path, layout, wanted)
         head = list(itertools.islice(self.read(self.start), HEAD_ROWS))

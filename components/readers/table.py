@@ -2,7 +2,7 @@
 
 import os
 import pkgutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from components.readers.base import Cells, Reader, Span, fold
@@ -39,15 +39,20 @@ class Row(NamedTuple):
 
 
 class Table:
-    def __init__(self, path: str, layout: FileLayout, roles: Sequence[Role]) -> None:
+    def __init__(
+        self, path: str, layout: FileLayout, roles: Sequence[Role], reader: Reader | None = None
+    ) -> None:
         self.path = path
         needed = [role for role in roles if role.required or role.name in layout.columns]
-        names = {role: layout.columns.get(role.name, role.name) for role in roles}
-        self.reader = open_reader(path, layout, [names[role] for role in needed])
+        spellings = {role: _spellings(role, layout) for role in roles}
+        wanted = [name for role in needed for name in spellings[role]]
+        self.reader = reader or open_reader(path, layout, wanted)
 
         self.columns: dict[Role, str] = {}
         problems: list[Problem] = []
-        for role, name in names.items():
+        present = set(map(fold, self.reader.names))
+        for role, names in spellings.items():
+            name = next((name for name in names if fold(name) in present), names[0])
             # Only training reads weights, so a file that is merely judged may leave them out.
             is_needed = role in needed and role.kind != "weight"
             try:
@@ -57,6 +62,10 @@ class Table:
                 problems.extend(error.problems)
         if problems:
             raise InputError(*problems)
+
+    @property
+    def role_names(self) -> list[str]:
+        return [role.name for role in self.columns]
 
     def find(self, name: str, key: Key, is_needed: bool = True) -> str | None:
         """Gives the file's spelling of a column that the spec names at `key`."""
@@ -91,6 +100,14 @@ class Table:
         return Row(cells.line, values, cells.values, fault)
 
 
+def _spellings(role: Role, layout: FileLayout) -> list[str]:
+    given = layout.columns.get(role.name)
+    if given is None:
+        return [role.name, *role.aliases]
+    # An id that joins two tables may have the spec's name in only one of them.
+    return [given, role.name, *role.aliases] if role.kind == "id" and role.required else [given]
+
+
 def extension(path: str) -> str:
     return os.path.splitext(path.lower().removesuffix(".gz"))[1]
 
@@ -120,11 +137,9 @@ def find_files(patterns: Sequence[str], key: Key) -> dict[str, int]:
     return files
 
 
-def open_tables(
-    patterns: Sequence[str], key: Key, layout: FileLayout, roles: Sequence[Role]
-) -> list[Table]:
+def open_tables(patterns: Sequence[str], key: Key, opener: Callable[[str], Table]) -> list[Table]:
     """Opens the files of one table, which must agree on their optional roles."""
-    first, *others = tables = [Table(path, layout, roles) for path in find_files(patterns, key)]
+    first, *others = tables = [opener(path) for path in find_files(patterns, key)]
     for table in others:
         if differing := first.columns.keys() ^ table.columns.keys():
             message = (

@@ -10,6 +10,7 @@ from schemas.errors import quote
 from schemas.roles import Role
 
 MAX_LABEL_LENGTH = 1000
+_ANSWERS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
 def as_text(cell: Any) -> str:
@@ -38,29 +39,31 @@ def role_value(role: Role, cell: Any, layout: FileLayout) -> str | float:
     if not is_decoded(text):
         raise ValueError(not_decodable(layout))
     if role.kind == "text":
-        return text.strip()
-    if role.kind == "weight":
-        return _weight(text.strip())
+        return text
     name = as_name(text)
+    if not name and (role.required or role.kind == "grade"):
+        raise ValueError(f"is empty. Give the row a {role.name}, or remove the row.")
+    if role.is_number:
+        return _number(role, text.strip())
     if role.kind == "id":
         return name
-    if not name:
-        raise ValueError(f"is empty. Give the row a {role.name}, or remove the row.")
     if len(name) > MAX_LABEL_LENGTH:
         raise ValueError(f"is over {MAX_LABEL_LENGTH:,} characters. Is it the right column?")
     return name.lower() if layout.label_case == "lower" else name
 
 
-def _weight(text: str) -> float:
+def _number(role: Role, text: str) -> float:
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise ValueError(
             f"is {quote(text)}, whose comma may mark decimals or thousands. Write "
             f"{text.replace(',', '.')} or {text.replace(',', '')}."
         )
     try:
-        weight = float(text.replace(",", "."))
+        number = float(text.replace(",", "."))
     except ValueError:
-        weight = math.nan
-    if not 0 <= weight < 1e30:
+        number = _ANSWERS.get(text.lower(), math.nan) if role.kind == "grade" else math.nan
+    if role.kind == "weight" and not 0 <= number < 1e30:
         raise ValueError(f"is {quote(text)}. A weight is a number, 0 or more.")
-    return weight
+    if not abs(number) < 1e30:
+        raise ValueError(f"is {quote(text)}. A {role.name} is a number here, such as 0 or 1.")
+    return number

@@ -33,5 +33,10 @@ class EncoderWithHead(PooledEncoder):
         self.head = Dense(config.hidden_size, outputs, config.initializer_range)
 
     def call(self, packed: Packed, *, noise: Noise) -> tf.Tensor:  # [sequences, outputs], float32
-        pooled = noise.dropout(super().call(packed, noise=noise), self.dropout)
-        return tf.cast(self.head(pooled), tf.float32)
+        return self.logits(self.pool(packed, noise), noise)
+
+    def pool(self, packed: Packed, noise: Noise) -> tf.Tensor:
+        return super().call(packed, noise=noise)
+
+    def logits(self, pooled: tf.Tensor, noise: Noise) -> tf.Tensor:
+        return tf.cast(self.head(noise.dropout(pooled, self.dropout)), tf.float32)

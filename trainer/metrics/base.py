@@ -1,22 +1,54 @@
 """How a task is measured."""
 
-from collections.abc import Mapping
-from typing import Protocol
+import abc
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-Arrays = Mapping[str, np.ndarray]
+
+class Examined(NamedTuple):
+    """How an export did on some rows: the numbers for the metrics, and words for the report."""
+
+    observations: np.ndarray  # [rows, numbers]
+    merits: Sequence[float]
+    """The higher, the better the row was answered."""
+    correct: Sequence[bool | None]
+    """None where an answer is neither right nor wrong."""
+    expected: Sequence[str]
+    answered: Sequence[str]
 
 
-class Metrics(Protocol):
-    """Reduces each unit of evaluation (a row, or a query with its candidates) to a few numbers.
+class Metrics(abc.ABC):
+    """Reduces each unit of evaluation (a row, or a query with its ranking) to a few numbers.
 
     Metrics over any set of units follow from those, whether they are means, like accuracy, or
-    belong to the whole set, like macro F1. That is all that slicing needs.
+    belong to the whole set, like macro F1. That is all that slices and the bootstrap need.
     """
 
-    def observe(self, targets: Arrays, answers: Arrays) -> np.ndarray:  # [units, numbers]
-        ...
+    slow: ClassVar[frozenset[str]] = frozenset()
+    """Metrics that get an interval only where a rule asks for one."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = list(names)
+
+    @abc.abstractmethod
+    def observe(self, targets: Mapping[str, Any], answers: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Gives [units, numbers] for a batch of records."""
+
+    @abc.abstractmethod
+    def weighted(self, name: str, observations: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Gives the metric for each row of `counts` [samples, units], which repeats the units.
+
+        It is NaN where those units leave it undefined.
+        """
 
     def measure(self, observations: np.ndarray) -> dict[str, float]:
-        """Gives NaN for a metric that these units leave undefined."""
+        if not np.isfinite(observations).all():
+            return dict.fromkeys(self.names, np.nan)
+        once = np.ones((1, len(observations)))
+        return {name: float(self.weighted(name, observations, once)[0]) for name in self.names}
+
+
+def ratio(totals: np.ndarray, counts: np.ndarray, undefined: float = np.nan) -> np.ndarray:
+    return np.divide(totals, counts, out=np.full(totals.shape, undefined), where=counts > 0)

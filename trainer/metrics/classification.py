@@ -1,38 +1,69 @@
 """Metrics for one label a row. Every row counts once, whatever its weight in training."""
 
-import numpy as np
-from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
+from collections.abc import Mapping
+from typing import Any
 
-from trainer.metrics.base import Arrays
+import numpy as np
+import scipy.sparse
+
+from trainer.metrics.base import Metrics, ratio
 
 UNSEEN = -1
-"""The id of a label that no training row has. Such a row is always answered wrongly."""
+"""A label that no training row has takes this id, or a lower one. It is always answered wrongly."""
 
 _LEAST_PROBABILITY = 1e-7
 
 
-class ClassificationMetrics:
-    def observe(self, targets: Arrays, answers: Arrays) -> np.ndarray:
+class ClassificationMetrics(Metrics):
+    slow = frozenset({"auc"})
+
+    def observe(self, targets: Mapping[str, Any], answers: Mapping[str, np.ndarray]) -> np.ndarray:
         return np.column_stack([targets["label"], answers["probabilities"]]).astype(np.float32)
 
-    def measure(self, observations: np.ndarray) -> dict[str, float]:
+    def weighted(self, name: str, observations: np.ndarray, counts: np.ndarray) -> np.ndarray:
         labels, probabilities = observations[:, 0].astype(int), observations[:, 1:]
+        if name == "auc":
+            return _mean_area(labels, probabilities, counts)
+        if name == "log_loss":
+            losses = -np.log(np.maximum(of_label(observations), _LEAST_PROBABILITY))
+            return counts @ losses / counts.sum(1)
         predicted = probabilities.argmax(1)
-        present = np.unique(labels)
-        precision, recall, f1, _ = precision_recall_fscore_support(
-            labels, predicted, labels=present, average="macro", zero_division=0
-        )
-        of_label = np.where(labels == UNSEEN, 0, probabilities[np.arange(len(labels)), labels])
-        metrics = {
-            "accuracy": np.mean(predicted == labels),
-            "f1_macro": f1,
-            "precision_macro": precision,
-            "recall_macro": recall,
-            "log_loss": -np.log(np.maximum(of_label, _LEAST_PROBABILITY)).mean(),
-        }
-        if not np.isfinite(probabilities).all():
-            return dict.fromkeys([*metrics, "auc"], np.nan)
-        ranked = present[present != UNSEEN] if len(present) > 1 else []
-        areas = [roc_auc_score(labels == label, probabilities[:, label]) for label in ranked]
-        metrics["auc"] = np.mean(areas) if areas else np.nan
-        return {name: float(value) for name, value in metrics.items()}
+        if name == "accuracy":
+            return counts @ (predicted == labels) / counts.sum(1)
+
+        classes, ids = np.unique([labels, predicted], return_inverse=True)
+        truth, guesses = ids.reshape(2, -1)
+        actual, claimed = (_by_group(counts, part, len(classes)) for part in (truth, guesses))
+        right = _by_group(counts * (truth == guesses), truth, len(classes))
+        totals = {"precision_macro": claimed, "recall_macro": actual}.get(name)
+        by_class = ratio(right, (actual + claimed) / 2 if totals is None else totals, 0)
+        # The mean is over the labels that the rows have.
+        return (by_class * (actual > 0)).sum(1) / (actual > 0).sum(1)
+
+
+def of_label(observations: np.ndarray) -> np.ndarray:
+    """Gives the probability that each row's true label got."""
+    labels = observations[:, 0].astype(int)
+    chosen = observations[np.arange(len(labels)), 1 + np.maximum(labels, 0)]
+    return np.where(labels <= UNSEEN, 0, chosen).astype(float)
+
+
+def _by_group(counts: np.ndarray, groups: np.ndarray, size: int) -> np.ndarray:  # [samples, size]
+    units = np.arange(len(groups))
+    return counts @ scipy.sparse.csr_matrix(
+        (np.ones(len(units)), (units, groups)), (len(units), size)
+    )
+
+
+def _mean_area(labels: np.ndarray, probabilities: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The area under the ROC curve of each label against the rest, averaged over the labels."""
+    total, defined = np.zeros(len(counts)), np.zeros(len(counts))
+    for label in np.unique(labels[labels > UNSEEN]):
+        levels, ranks = np.unique(probabilities[:, label], return_inverse=True)
+        positives = _by_group(counts * (labels == label), ranks, len(levels))
+        negatives = _by_group(counts * (labels != label), ranks, len(levels))
+        beaten = negatives.cumsum(1) - negatives / 2
+        pairs = positives.sum(1) * negatives.sum(1)
+        total += ratio((positives * beaten).sum(1), pairs, 0)
+        defined += pairs > 0
+    return ratio(total, defined)

@@ -10,7 +10,7 @@ Record building stores the features; the export computes them from raw inputs wi
 
 import abc
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -25,8 +25,9 @@ from schemas.tasks import TaskOptions
 from trainer.analysis import Analysis, Columns
 from trainer.batches import Batch, Features, collate
 from trainer.bert.pretrained import Pretrained
+from trainer.exported import Exported
 from trainer.layers import Part
-from trainer.metrics.base import Metrics
+from trainer.metrics.base import Examined, Metrics
 from trainer.noise import Noise
 
 Options = TypeVar("Options", bound=TaskOptions)
@@ -59,6 +60,7 @@ class Context:
     model: Model
     analysis: Analysis
     encoder: Pretrained
+    extra_metrics: Sequence[str] = ()
 
 
 class Task(abc.ABC, Generic[Options]):
@@ -71,8 +73,11 @@ class Task(abc.ABC, Generic[Options]):
     def __init__(self, options: Options, context: Context) -> None:
         self.options = options
         self.context = context
-        self.roles = [role for role in options.roles if role.name in context.analysis.roles]
+        present = context.analysis.roles
+        self.roles = [role for role in options.roles if role.required or role.name in present]
         self.inputs = [role for role in self.roles if role.served]
+        names = [*options.metrics, *context.extra_metrics]
+        self.directions = {name: options.direction(name) or "higher" for name in names}
 
     @classmethod
     def analyse(cls, options: Options, columns: Columns) -> Columns:
@@ -104,6 +109,9 @@ class Task(abc.ABC, Generic[Options]):
         """Marks the rows that the user should hear of, under a phrase that follows "12 rows"."""
         return {}
 
+    def validation_batch(self, batch_size: int) -> int:
+        return batch_size
+
     @abc.abstractmethod
     def network(self) -> Part:
         """Makes the network, with random weights."""
@@ -126,6 +134,13 @@ class Task(abc.ABC, Generic[Options]):
     def answers(self, outputs: Outputs) -> Outputs:
         """Gives what is served and measured. Every tensor has one row for each input row."""
 
+    def examine(self, columns: Mapping[str, list[Any]], export: Exported) -> Examined:
+        """Asks an export, which may be an earlier version's, about raw rows of the eval split.
+
+        Only a task that is scored row by row needs it.
+        """
+        raise NotImplementedError
+
     def signatures(self) -> dict[str, Signature]:
         def answer(network: Part, columns: Columns) -> Outputs:
             return self.answers(self.forward(network, collate(self.encode(columns)), Noise()))
@@ -139,5 +154,6 @@ def task_class(options: TaskOptions) -> type[Task]:
 
 def load_task(config: TaskConfig, transform_graph: str, encoder: str) -> Task:
     """Makes the task from a step's configuration and the folders of its input artefacts."""
-    context = Context(config.model, Analysis(transform_graph), Pretrained.load(encoder))
+    analysis = Analysis(transform_graph)
+    context = Context(config.model, analysis, Pretrained.load(encoder), config.extra_metrics)
     return task_class(config.task)(config.task, context)

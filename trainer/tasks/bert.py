@@ -27,10 +27,17 @@ class BertTask(Task[Options]):
     def __init__(self, options: Options, context: Context) -> None:
         super().__init__(options, context)
         self.config = context.encoder.config.with_dropout(context.model.dropout)
-        self.pooling: Pooling = context.model.pooling or "pooler"
-        self.learning_rate = self.config.learning_rate
+        self.learning_rate = self.config.learning_rate * options.rate_factor
         if problems := self.config.misfits(context.model, [role.name for role in self.inputs]):
             raise InputError(*problems)
+
+    @property
+    def pooling(self) -> Pooling:
+        return self.context.model.pooling or self.default_pooling
+
+    @property
+    def default_pooling(self) -> Pooling:
+        return "pooler"
 
     @functools.cached_property
     def tokenizer(self) -> Tokenizer:

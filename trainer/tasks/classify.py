@@ -1,6 +1,8 @@
 """One label for a text or a pair of texts, by softmax cross-entropy."""
 
+import zlib
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -11,18 +13,19 @@ from schemas.tasks import ClassifyOptions
 from trainer.analysis import Columns, count_categories
 from trainer.batches import Batch, Features
 from trainer.bert.pooling import EncoderWithHead
-from trainer.metrics.classification import UNSEEN, ClassificationMetrics
+from trainer.exported import Exported
+from trainer.metrics.base import Examined
+from trainer.metrics.classification import UNSEEN, ClassificationMetrics, of_label
 from trainer.noise import Noise
 from trainer.tasks.base import Context, Mean, Outputs
 from trainer.tasks.bert import BertTask
 
 
 class Classify(BertTask[ClassifyOptions]):
-    metrics = ClassificationMetrics()
-
     def __init__(self, options: ClassifyOptions, context: Context) -> None:
         super().__init__(options, context)
         self.layout = {"input": Tokens(), "label": Scalar("int64")}
+        self.metrics = ClassificationMetrics(list(self.directions))
         counts = context.analysis.counts("label")
         self.labels = list(counts)
         if len(counts) < 2:
@@ -77,6 +80,16 @@ class Classify(BertTask[ClassifyOptions]):
             "probabilities": tf.nn.softmax(logits),
             "logits": logits,
         }
+
+    def examine(self, columns: Mapping[str, list[Any]], export: Exported) -> Examined:
+        answers, truth = export.answer(columns), columns["label"]
+        ids = {name: index for index, name in enumerate(export.manifest.vocabularies["label"])}
+        # Each unseen label is a class of its own in the macro means. float32 holds 24 bits.
+        labels = [ids.get(name, UNSEEN - zlib.crc32(name.encode()) % 2**23) for name in truth]
+        observations = self.metrics.observe({"label": labels}, answers)
+        answered = [name.decode() for name in answers["label"]]
+        correct = [ours == theirs for ours, theirs in zip(answered, truth, strict=True)]
+        return Examined(observations, of_label(observations).tolist(), correct, truth, answered)
 
 
 def _class_weights(options: ClassifyOptions, counts: dict[str, int]) -> list[float]:

@@ -19,6 +19,8 @@ from trainer.training.inputs import Records
 from trainer.training.schedule import rate_at
 from trainer.training.step import Learner
 
+_CURVE_POINTS = 300
+
 
 def best_checkpoint(folder: str) -> str:
     return os.path.join(folder, "checkpoints", "best")
@@ -56,11 +58,12 @@ def train_task(
     peak = train.learning_rate or task.learning_rate
     batches = records.shuffled(train.batch_size, train.seed)
     learner = Learner(task, train, batches.element_spec)
-    held_out = validation.in_order(train.batch_size) if validation else None
-    best = Best(task.options.metrics, train.monitor)
+    held_out = validation.in_order(task.validation_batch(train.batch_size)) if validation else None
+    best = Best(task.directions, train.monitor)
     logs = {name: _writer(folder, name) for name in ("train", "validation")}
     recent: collections.deque[float] = collections.deque(maxlen=20)
     step, examples, seconds = 0, 0, 0.0
+    curves: dict[str, list[tuple[int, float]]] = collections.defaultdict(list)
 
     stream = iter(batches)
     while step < total and not 0 < train.patience <= best.misses:
@@ -78,11 +81,14 @@ def train_task(
         _log(logs["train"], step, scalars | rates)
         recent.append(scalars["loss"])
         progress.report(progress.Advanced(step, total, statistics.fmean(recent)))
+        if step % math.ceil(total / _CURVE_POINTS) == 0:
+            curves["training loss"].append((step, statistics.fmean(recent)))
 
         is_due = step % (train.validate_every or per_epoch) == 0 or step == total
         if held_out is not None and is_due:
             metrics = learner.measure(held_out)
             _log(logs["validation"], step, metrics)
+            curves[f"validation {best.monitor}"].append((step, metrics[best.monitor]))
             if gained := best.consider(step, metrics):
                 checkpoints.save(best_checkpoint(folder), learner.variables, step)
             progress.report(progress.Validated(step, best.monitor, metrics[best.monitor], gained))
@@ -102,6 +108,7 @@ def train_task(
         learning_rate=peak,
         validation=best.metrics,
         warm_start=learner.warm_start,
+        curves=curves,
     )
 
 

@@ -1,0 +1,61 @@
+"""Opens each table of a spec's `data` with the roles that it has."""
+
+import functools
+from collections.abc import Sequence
+
+from components.readers.table import Table, extension, open_tables
+from components.readers.trec import Qrels, Run
+from schemas import roles
+from schemas.data import Data, FileLayout
+from schemas.errors import InputError
+from schemas.roles import Role
+
+_ROLES = {"corpus": roles.CORPUS, "queries": roles.QUERIES, "candidates": roles.CANDIDATES}
+_NEVER_TREC = (".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".pq")
+
+
+def open_data(data: Data, name: str, row_roles: Sequence[Role]) -> list[Table]:
+    """`row_roles` are those of the splits, unless there is a corpus and they are judgments."""
+    if name in ("corpus", "queries"):
+        opener = functools.partial(open_texts, layout=data, wanted=_ROLES[name])
+    elif name == "candidates" or data.corpus:
+        opener = functools.partial(_open_references, layout=data, name=name)
+    else:
+        opener = functools.partial(Table, layout=data, roles=row_roles)
+    return open_tables(data.tables[name], ("data", name), opener)
+
+
+def open_texts(path: str, layout: FileLayout, wanted: Sequence[Role]) -> Table:
+    """Opens a corpus or queries. Two columns without a header, as in MS MARCO, are id and text."""
+    layout = layout.model_copy(update={"header": None})
+    try:
+        return Table(path, layout, wanted)
+    except InputError as error:
+        bare = layout.model_copy(
+            update={"header": [role.name for role in wanted[:2]], "columns": {}}
+        )
+        if extension(path) != ".tsv" or layout.columns.get(wanted[1].name):
+            raise
+        table = Table(path, bare, wanted)
+        first = next(table.rows(), None)
+        # An id has a digit, and a column's name seldom does.
+        if not first or first.fault or not any(map(str.isdigit, str(first.values[wanted[0].name]))):
+            raise error from None
+        return table
+
+
+def _open_references(path: str, layout: FileLayout, name: str) -> Table:
+    wanted = _ROLES.get(name, roles.JUDGMENTS)
+    if name == "candidates":
+        layout = layout.model_copy(update={"header": None})
+    try:
+        return Table(path, layout, wanted)
+    except InputError as as_table:
+        if extension(path) in _NEVER_TREC:
+            raise
+        plain = FileLayout(encoding=layout.encoding)
+        try:
+            reader = (Run if name == "candidates" else Qrels)(path, plain, [])
+        except InputError as as_trec:
+            raise (as_table if extension(path) == ".tsv" else as_trec) from None
+        return Table(path, plain, wanted, reader)

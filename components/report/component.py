@@ -1,0 +1,39 @@
+"""The Report component."""
+
+import os
+
+from tfx import types
+from tfx.types import standard_artifacts
+
+from components import step
+from components.report.page import render
+from components.report.run_record import RunRecord
+from schemas.results import REPORT_FILE
+from schemas.spec import Spec
+from trainer import storage
+
+
+class Executor(step.Executor):
+    def run(self, config: Spec, report: types.Artifact, **inputs: types.Artifact) -> None:
+        record = RunRecord({name: artefact.uri for name, artefact in inputs.items()})
+        storage.write_text(os.path.join(report.uri, REPORT_FILE), render(config, record))
+
+
+class RunReport(types.Artifact):
+    TYPE_NAME = "RunReport"
+
+
+class Report(
+    step.Step,
+    executor=Executor,
+    inputs={
+        "examples": standard_artifacts.Examples,
+        "profile": standard_artifacts.ExampleStatistics,
+        "records": standard_artifacts.Examples,
+        "model_run": standard_artifacts.ModelRun,
+        "evaluation": standard_artifacts.ModelEvaluation,
+        "pushed_model": standard_artifacts.PushedModel,
+    },
+    outputs={"report": RunReport},
+):
+    """Writes the page, for a refused run too."""

@@ -1,0 +1,55 @@
+"""Fills the report's template. Every value is escaped, so users' text stays text."""
+
+import math
+import os
+
+import jinja2
+import yaml
+
+from components import publishing
+from components.report import charts
+from components.report.run_record import RunRecord
+from schemas.errors import counted
+from schemas.spec import Spec
+
+SLICES_SHOWN = 200
+
+
+def render(spec: Spec, run: RunRecord) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("components.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "number": lambda value: _number(value, ".4f"),
+        "signed": lambda value: _number(value, "+.4f"),
+        "count": "{:,}".format,
+        "counted": counted,
+        "basename": os.path.basename,
+    }
+    environment.globals |= {"charts": charts, "direction": spec.task.direction}
+    main = next(iter(spec.task.metrics))
+    page = environment.get_template("report.html").render(
+        spec=spec,
+        run=run,
+        main=main,
+        slices=run.evaluation.weakest_first(main, spec.task.metrics[main]),
+        slices_shown=SLICES_SHOWN,
+        written=publishing.now(),
+        # A runner's options may hold credentials.
+        spec_text=yaml.safe_dump(
+            spec.model_dump(mode="json", exclude={"runtime"}, exclude_none=True),
+            sort_keys=False,
+            allow_unicode=True,
+        ),
+    )
+    return page.encode(errors="replace").decode()
+
+
+def _number(value: float | None, form: str) -> str:
+    if value is None:
+        return ""
+    return "undefined" if math.isnan(value) else format(value, form)

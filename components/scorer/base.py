@@ -1,0 +1,31 @@
+"""What the ways of scoring share."""
+
+import abc
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import apache_beam as beam
+
+from components.task_source import TaskSource
+from schemas.results import ScoresManifest
+
+SAMPLE_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Scoring(abc.ABC):
+    source: TaskSource
+    export: str
+    examples: str
+    queries: str | None
+    """For search: CandidateGen's output."""
+    depth: int
+    artefact: str
+
+    @abc.abstractmethod
+    def run(self, new_pipeline: Callable[[], beam.Pipeline]) -> ScoresManifest:
+        """Writes one shard of units for each shard of the eval split."""
+
+    @abc.abstractmethod
+    def sample(self) -> list[dict[str, str]]:
+        """Gives about `SAMPLE_ROWS` raw inputs, to time the export with."""

@@ -1,0 +1,41 @@
+"""Finds the version that a candidate has to be compared with."""
+
+import os
+
+from components import versions
+from components.task_source import load_export
+from schemas.errors import listing
+from schemas.manifests import ExportManifest
+from schemas.results import Baseline
+from trainer import storage
+
+
+def find_baseline(base: str, candidate: str) -> Baseline | None:
+    """Gives the version in service.
+
+    If that is the candidate itself, it gives what the candidate was judged against when it was
+    pushed, so that a rerun comes to the same verdict.
+    """
+    folder = versions.in_service(base)
+    if folder and versions.model_digest(folder) == versions.model_digest(candidate):
+        release = versions.read_release(folder)
+        earlier = release and release.baseline
+        folder = os.path.join(base, str(earlier)) if earlier else None
+    if folder is None or not versions.is_export(folder):
+        return None
+    return Baseline(folder=folder, digest=versions.model_digest(folder))
+
+
+def obstacle(baseline: str, candidate: str) -> str | None:
+    """Says why the two cannot answer the same requests, in words that follow "version 3"."""
+    ours = storage.read_manifest(candidate, ExportManifest)
+    try:
+        theirs = storage.read_manifest(baseline, ExportManifest)
+        load_export(baseline)
+    except Exception as error:
+        # TensorFlow and protobuf raise many kinds of error for a damaged model.
+        return f"cannot be loaded as a model of Weft ({type(error).__name__})"
+    if theirs.task.type != ours.task.type:
+        return f"is a {theirs.task.type} model, not a {ours.task.type} one"
+    before, now = ([role.name for role in item.inputs] for item in (theirs, ours))
+    return None if before == now else f"takes {listing(before)}, where this takes {listing(now)}"

@@ -1,0 +1,62 @@
+"""Scores by the product of vectors: those of a published embedding model, or of an export."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from components.jobs import Reports
+from components.search.ranking import Scorer
+from components.task_source import load_export
+from trainer.bert.pretrained import Pretrained
+from trainer.exported import BATCH_ROWS
+from trainer.search.embedder import Embedder
+
+
+@dataclass(frozen=True)
+class Miner(Scorer):
+    encoder: str
+    """The folder of an EncoderImport."""
+
+    def encode(self, queries: Sequence[str]) -> np.ndarray:
+        return _embedder(self.encoder).queries(queries)
+
+    def index(
+        self, shard: int, documents: Sequence[str], statistics: Any
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        vectors = np.concatenate(list(map(_embedder(self.encoder).documents, _batches(documents))))
+        return lambda queries: queries @ vectors.T
+
+
+@dataclass(frozen=True)
+class ExportedTowers(Scorer):
+    export: str
+    cuts: Reports
+    """Gets, for each shard, how many documents were cut and how many there are."""
+
+    def encode(self, queries: Sequence[str]) -> np.ndarray:
+        return load_export(self.export).answer({"query": queries}, "query_vectors")["vector"]
+
+    def index(
+        self, shard: int, documents: Sequence[str], statistics: Any
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        parts, counts, cut = [], [0], 0
+        for batch in _batches(documents):
+            answer = load_export(self.export).answer({"document": batch}, "document_vectors")
+            parts.append(answer["window_vectors"][answer["window_starts"] >= 0])
+            counts.extend(answer["windows"])
+            cut += np.count_nonzero(answer["unread_tokens"])
+        self.cuts.send(str(shard), (cut, len(documents)))
+        vectors, firsts = np.concatenate(parts), np.cumsum(counts[:-1])
+        return lambda queries: np.maximum.reduceat(queries @ vectors.T, firsts, axis=1)
+
+
+@functools.lru_cache(maxsize=1)
+def _embedder(folder: str) -> Embedder:
+    return Embedder(Pretrained.load(folder))
+
+
+def _batches(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (texts[first : first + BATCH_ROWS] for first in range(0, len(texts), BATCH_ROWS))

@@ -1,0 +1,68 @@
+"""Turns a row of any of the tables into the documents, queries and references that it holds."""
+
+import hashlib
+import re
+import urllib.parse
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from components.example_gen.shards import short_cells
+from components.readers.table import Row, Table
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+    table: str
+    """Its key in the spec's `data`."""
+
+
+class Document(NamedTuple):
+    place: Place
+    id: str
+    text: str
+
+
+class Question(NamedTuple):
+    place: Place
+    id: str
+    text: str
+    cells: dict[str, str]
+
+
+class Reference(NamedTuple):
+    """A judgment, or in the table of candidates a line of a run."""
+
+    place: Place
+    query: str
+    document: str
+    value: float
+    weight: float
+
+
+def entries(name: str, table: Table, row: Row) -> Iterator[Document | Question | Reference]:
+    place, values = Place(table.path, row.line, name), row.values
+    query, document = _id(values, "query"), _id(values, "document")
+    if "document" in values:
+        yield Document(place, document, document_text(values))
+    if "query" in values:
+        yield Question(place, query, str(values["query"]).strip(), short_cells(table, row))
+    if query and document:
+        value = values.get("score", values.get("label", 1))
+        yield Reference(place, query, document, float(value), float(values.get("weight", 1)))
+
+
+def document_text(values: Mapping[str, str | float]) -> str:
+    """A title goes before the text, as in BEIR."""
+    title = str(values.get("title", "")).strip()
+    return f"{title} {values['document']}" if title else str(values["document"])
+
+
+def _id(values: Mapping[str, str | float], role: str) -> str:
+    if given := values.get(f"{role}_id"):
+        # A TREC file's cells are apart by white space, so none may hold any.
+        return re.sub(r"\s", lambda space: urllib.parse.quote(space[0]), str(given))
+    if role not in values:
+        return ""
+    digest = hashlib.blake2b(str(values[role]).strip().encode(), digest_size=8)
+    return f"{role[0]}-{digest.hexdigest()}"

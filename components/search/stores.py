@@ -1,0 +1,113 @@
+"""How the corpus and the queries are stored in an `Examples` artefact."""
+
+import json
+import os
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from schemas import records
+from schemas.manifests import CorpusManifest
+from trainer import record_io, storage
+from trainer.metrics.ranking import Hit
+
+_CORPUS = "corpus"
+
+
+def shard_of(name: str, shards: int) -> int:
+    return zlib.crc32(name.encode()) % shards
+
+
+def shard_name(number: int) -> str:
+    return f"{number:06}.gz"
+
+
+@dataclass(frozen=True)
+class Corpus:
+    artefact: str
+    sizes: list[int]
+    """Documents in each shard."""
+
+    @classmethod
+    def of(cls, artefact: str) -> "Corpus":
+        return cls(artefact, storage.read_manifest(artefact, CorpusManifest).documents)
+
+    @property
+    def shards(self) -> list[int]:
+        """Those that hold a document."""
+        return [number for number, size in enumerate(self.sizes) if size]
+
+    def shard_of(self, document: str) -> int:
+        return shard_of(document, len(self.sizes))
+
+    def read(self, shard: int) -> dict[str, str]:
+        """Gives texts by id, in the order of the ids."""
+        path = os.path.join(record_io.split_folder(self.artefact, _CORPUS), shard_name(shard))
+        return {row["id"]: row["document"] for row in record_io.read_rows(path)}
+
+
+def write_documents(artefact: str, shard: int, texts: Mapping[str, str]) -> None:
+    rows = (record_io.serialise({"id": name, "document": texts[name]}) for name in sorted(texts))
+    record_io.write_shard(artefact, _CORPUS, shard_name(shard), rows)
+
+
+class Judgment(NamedTuple):
+    grade: float
+    weight: float
+    file: str
+    line: int
+
+
+@dataclass
+class Query:
+    """One query as one split has it."""
+
+    id: str
+    text: str
+    file: str
+    line: int
+    cells: dict[str, str]
+    judgments: dict[str, Judgment]
+    """By document."""
+    elsewhere: dict[str, float] = field(default_factory=dict)
+    """The grades that other splits give it. They only keep a document from being a negative."""
+    candidates: list[Hit] = field(default_factory=list)
+    """The best first."""
+    scores: dict[str, float] = field(default_factory=dict)
+    """What ranked the candidates gave the judged documents, where that is known."""
+
+    @property
+    def grades(self) -> dict[str, float]:
+        return {document: judgment.grade for document, judgment in self.judgments.items()}
+
+
+_AS_JSON = ("judgments", "elsewhere", "candidates", "scores")
+
+
+def write_queries(artefact: str, split: str, name: str, queries: Iterable[Query]) -> None:
+    rows = (
+        {
+            "id": query.id,
+            "query": query.text,
+            records.FILE: query.file,
+            records.LINE: query.line,
+            records.CELLS: json.dumps(query.cells),
+            records.SEARCH: json.dumps({key: getattr(query, key) for key in _AS_JSON}),
+        }
+        for query in queries
+    )
+    record_io.write_shard(artefact, split, name, map(record_io.serialise, rows))
+
+
+def read_queries(path: str) -> Iterator[Query]:
+    for row in record_io.read_rows(path):
+        search = json.loads(row[records.SEARCH])
+        search["judgments"] = {name: Judgment(*item) for name, item in search["judgments"].items()}
+        search["candidates"] = [tuple(hit) for hit in search["candidates"]]
+        place = row[records.FILE], row[records.LINE]
+        yield Query(row["id"], row["query"], *place, json.loads(row[records.CELLS]), **search)
+
+
+def query_shards(artefact: str, split: str) -> list[str]:
+    return record_io.list_shards(record_io.split_folder(artefact, split))

@@ -1,0 +1,54 @@
+"""The steps from files to records, which differ by the kind of data that a task reads."""
+
+import abc
+from typing import Any
+
+from components import record_gen
+from components.encoder_import import EncoderImport
+from components.example_gen import component as example_gen
+from components.search import candidate_gen
+from components.search import example_gen as search_example_gen
+from components.search import record_gen as search_record_gen
+from components.step import Step
+from schemas import steps
+from schemas.spec import Spec
+from schemas.tasks.search import SearchOptions
+
+_LEAST_DEPTH = 100
+"""A search goes at least this deep, so that most changes of depth or ranks need no new one."""
+
+
+class Source(abc.ABC):
+    example_gen: type[Step]
+    record_gen: type[Step]
+
+    def prepare(self, spec: Spec, examples: Any, encoder: Any) -> tuple[list[Step], dict[str, Any]]:
+        """Gives any further steps, and their outputs that RecordGen and the scorers read."""
+        return [], {}
+
+
+class Rows(Source):
+    example_gen = example_gen.ExampleGen
+    record_gen = record_gen.RecordGen
+
+
+class Search(Source):
+    example_gen = search_example_gen.ExampleGen
+    record_gen = search_record_gen.RecordGen
+
+    def prepare(self, spec: Spec, examples: Any, encoder: Any) -> tuple[list[Step], dict[str, Any]]:
+        task, nodes = spec.task, []
+        assert isinstance(task, SearchOptions)
+        rankers = task.rankers(spec.data)
+        if "encoder" in rankers.values() and task.mining_encoder(spec.model) != spec.model.encoder:
+            config = steps.EncoderImportConfig(encoder=task.mining_encoder(spec.model))
+            nodes.append(EncoderImport(config).with_id("MinerImport"))
+            encoder = nodes[0].outputs["encoder"]
+        depths = [_LEAST_DEPTH, (task.negatives or task.default_negatives).ranks[1]]
+        depths += [spec.evaluate.depth or task.depth] if "eval" in rankers else []
+        search = steps.CandidateGenConfig(rankers=rankers, depth=max(depths))
+        nodes.append(candidate_gen.CandidateGen(search, examples=examples, miner=encoder))
+        return nodes, {"queries": nodes[-1].outputs["queries"]}
+
+
+SOURCES: dict[str, Source] = {"rows": Rows(), "search": Search()}

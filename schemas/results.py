@@ -1,0 +1,158 @@
+"""What the steps after the Trainer store: scores, metrics, verdicts and the release."""
+
+import math
+from typing import Any
+
+from pydantic import BaseModel
+
+from schemas.manifests import Check, Manifest, Measured, Verdict
+from schemas.tasks.base import Better
+
+REPORT_FILE = "report.html"
+
+
+class Baseline(BaseModel):
+    """The version that a candidate is compared with."""
+
+    folder: str
+    digest: str
+    obstacle: str | None = None
+    """Why no comparison could be made."""
+
+
+class ScoresManifest(Manifest):
+    file_name = "scores.json"
+    kind = "results"
+
+    is_scored: bool = True
+    baseline: Baseline | None = None
+    vocabularies: dict[str, list[str]] = {}
+    costs: dict[str, float] = {}
+    notes: list[str] = []
+    warnings: list[str] = []
+    run_file: str | None = None
+    """For search: the name of the ranking in TREC form, beside this file."""
+
+
+class Estimate(BaseModel):
+    """A value with its 95% interval, where one was computed."""
+
+    value: Measured
+    low: Measured | None = None
+    high: Measured | None = None
+
+
+class Comparison(BaseModel):
+    candidate: Estimate
+    baseline: Measured | None = None
+    change: Estimate | None = None
+    """The candidate's value less the baseline's."""
+
+
+class Slice(BaseModel):
+    column: str
+    value: str
+    rows: int
+    metrics: dict[str, Measured]
+    baseline_metrics: dict[str, Measured] = {}
+    main: Comparison | None = None
+
+
+class EvaluationManifest(Manifest):
+    file_name = "evaluation.json"
+    kind = "results"
+
+    rows: int
+    metrics: dict[str, Measured]
+    baseline_metrics: dict[str, Measured] = {}
+    comparisons: dict[str, Comparison] = {}
+    slices: list[Slice]
+    baseline: Baseline | None = None
+    costs: dict[str, float] = {}
+    baseline_costs: dict[str, float] = {}
+    notes: list[str] = []
+    warnings: list[str] = []
+
+    def weakest_first(self, metric: str, better: Better) -> dict[str, list[Slice]]:
+        """Gives the slices by column."""
+
+        def merit(item: Slice) -> float:
+            value = item.metrics[metric] * (1 if better == "higher" else -1)
+            return -math.inf if math.isnan(value) else value
+
+        columns: dict[str, list[Slice]] = {item.column: [] for item in self.slices}
+        for item in sorted(self.slices, key=merit):
+            columns[item.column].append(item)
+        return columns
+
+
+class Case(BaseModel):
+    """One row, as the report shows it."""
+
+    id: str
+    inputs: dict[str, str]
+    expected: str
+    answered: str
+    before: str | None = None
+    """The baseline's answer."""
+
+
+class Findings(Manifest):
+    file_name = "findings.json"
+    kind = "results"
+
+    worst: list[Case]
+    broken: list[Case]
+    mended: list[Case]
+    broken_count: int
+    mended_count: int
+    confusion: list[tuple[str, str, int]]
+    """How many rows have each label and each answer. Empty for a task without labels."""
+
+
+Counts = dict[str, int]
+
+
+class Profile(Manifest):
+    file_name = "profile.json"
+    kind = "results"
+
+    splits: dict[str, dict[str, Counts]]
+    """By split and aspect, such as "text length", how often each value occurs."""
+    shared_rows: int
+    """Eval rows whose inputs a training row has too."""
+
+
+class Release(Manifest):
+    """What a pushed version says of itself."""
+
+    file_name = "assets.extra/release.json"
+    kind = "release"
+
+    pushed_at: str
+    model_digest: str
+    spec: dict[str, Any]
+    data: dict[str, str]
+    """Each file's SHA-256."""
+    rows: dict[str, int]
+    metrics: dict[str, Measured]
+    checks: list[Check]
+    profile: dict[str, Counts]
+    """That of the training rows, from which the next run measures drift."""
+    baseline: int | None
+    """The version that it was judged against."""
+    lineage: dict[str, str]
+    restores: int | None = None
+    """For a rollback, the version that it repeats."""
+
+
+class PushManifest(Manifest):
+    file_name = "push.json"
+    kind = "results"
+
+    version: str | None
+    """The folder that holds this model; None after a refusal."""
+    is_new: bool
+    verdict: Verdict
+    """The gate's and the serving check's together."""
+    lineage: dict[str, str]

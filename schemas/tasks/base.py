@@ -1,0 +1,82 @@
+"""What every task's options have, and the register of tasks."""
+
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+from pydantic import BeforeValidator, NonNegativeFloat
+
+from schemas.data import Data
+from schemas.errors import Problem
+from schemas.model import Model
+from schemas.roles import Role
+from schemas.section import Section
+
+Better = Literal["higher", "lower"]
+Source = Literal["rows", "search", "documents"]
+
+
+class TaskOptions(Section):
+    type: str
+
+    implementation: ClassVar[str]
+    """The `Task` that these options configure, as `module:Class`."""
+    source: ClassVar[Source] = "rows"
+    """The kind of data: rows of a table, a corpus with judged queries, or running text."""
+    scoring: ClassVar[str] = "components.scorer.rows:RowScoring"
+    """The `Scoring` that asks an export about the eval data."""
+    depth: ClassVar[int] = 0
+    """The default of `evaluate.depth`, for a task that ranks."""
+    roles: ClassVar[tuple[Role, ...]]
+    metrics: ClassVar[dict[str, Better]]
+    """Those that every run reports. The first one is the main metric."""
+    outputs: ClassVar[tuple[str, ...]]
+    """The answers that a must-pass example can name."""
+    defaults: ClassVar[dict[str, dict[str, Any]]] = {}
+    """By section and key, where this task's defaults differ from the usual ones."""
+    padded: ClassVar[dict[str, str]] = {}
+    """For each answer whose rows are padded to one width, the answer that gives their lengths."""
+    rate_factor: ClassVar[float] = 1.0
+    """The default learning rate, as a multiple of the encoder's rate for classifying."""
+
+    @classmethod
+    def role_names(cls) -> list[str]:
+        """The keys that `data.columns` may have."""
+        return [role.name for role in cls.roles]
+
+    @classmethod
+    def direction(cls, metric: str) -> Better | None:
+        """Gives None for a metric that the task does not have."""
+        return cls.metrics.get(metric)
+
+    def misfits(self, data: Data, model: Model) -> list[Problem]:
+        """Says where the rest of the spec does not suit these options."""
+        message = f"is for the search tasks, not for {self.type}. Remove it."
+        return [Problem(message, key=("data", name)) for name in data.collection]
+
+
+TASKS: dict[str, type[TaskOptions]] = {}
+Options = TypeVar("Options", bound=TaskOptions)
+
+
+def register(options: type[Options]) -> type[Options]:
+    name = options.model_fields["type"].default
+    if name in TASKS:
+        raise ValueError(f"The task {name!r} is already registered, by {TASKS[name].__name__}.")
+    TASKS[name] = options
+    return options
+
+
+def _check_class_weights(given: Any) -> Any:
+    if given is None or given == "balanced":
+        return given
+    try:
+        weights = {str(label): float(weight) for label, weight in given.items()}
+    except (AttributeError, TypeError, ValueError):
+        weights = {}
+    if not weights or not all(0 <= weight < float("inf") for weight in weights.values()):
+        raise ValueError("write `balanced`, or labels with weights of 0 or more: {spam: 3}.")
+    return weights
+
+
+ClassWeights = Annotated[
+    Literal["balanced"] | dict[str, NonNegativeFloat] | None, BeforeValidator(_check_class_weights)
+]

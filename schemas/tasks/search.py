@@ -1,0 +1,194 @@
+"""The options of `rerank` and `retrieve`."""
+
+import re
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from schemas import roles
+from schemas.data import Data
+from schemas.errors import Problem, unknown
+from schemas.model import DEFAULT_ENCODER, Model, Source
+from schemas.section import Section
+from schemas.tasks.base import Better, ClassWeights, TaskOptions, register
+
+MAX_WINDOWS = 256
+MAX_DEPTH = 10_000
+METRIC = re.compile(r"(ndcg|recall|precision|map|mrr)@([1-9]\d{0,3})|(ndcg|map|mrr)")
+
+Ranker = Literal["file", "judged", "bm25", "encoder", "auto"]
+"""Where a query's candidates come from. `auto` is `judged` for flat rows with label 0, or `bm25`."""
+
+
+class Negatives(Section):
+    """Documents that are added to a training query as not relevant. Never one judged relevant."""
+
+    source: Literal["random", "candidates", "bm25", "encoder"] = "bm25"
+    count: int = Field(default=1, ge=0, le=1000)
+    """For each relevant document."""
+    ranks: tuple[PositiveInt, PositiveInt] = (1, 30)
+    """The first and last rank to draw from."""
+    margin: float | None = None
+    """A negative must score at least this much below the query's lowest relevant document."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _source_alone(cls, given: Any) -> Any:
+        return {"source": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _ranks_rise(self) -> "Negatives":
+        if not self.ranks[0] <= self.ranks[1] <= MAX_DEPTH:
+            raise ValueError(f"`ranks` is [first, last], such as [5, 50], up to {MAX_DEPTH:,}.")
+        if self.source == "random" and self.margin is not None:
+            raise ValueError("random negatives have no scores, so `margin` cannot apply to them.")
+        return self
+
+
+class SearchOptions(TaskOptions):
+    loss: str
+    max_windows: int = Field(default=4, ge=1, le=MAX_WINDOWS)
+    """How many windows of a document are read."""
+    stride: PositiveInt | None = None
+    """Tokens from one window's start to the next. By default three quarters of a piece."""
+    query_length: PositiveInt | None = None
+    """The most tokens of a query that are read. By default half a window, or for `retrieve` all."""
+    negatives: Negatives | None = None
+    """By default, a loss that needs negatives gets some for each query that has none judged."""
+    miner: Source | None = None
+    """The embedding model behind `encoder`, as a source of negatives or as a first stage."""
+    list_size: int = Field(default=8, ge=2, le=1024)
+    """The most documents in one training example. A query with more gives several examples."""
+    relevant_from: PositiveFloat = 1
+    """The lowest label that counts as relevant."""
+
+    source = "search"
+    roles = roles.PAIRS
+    outputs = ("score", "passage", "start", "end")
+    metrics: ClassVar[dict[str, Better]] = dict.fromkeys(
+        ["ndcg@10", "map", "mrr", "recall@10", "recall@100"], "higher"
+    )
+    padded: ClassVar = dict.fromkeys(["window_scores", "window_starts", "window_ends"], "windows")
+
+    @classmethod
+    def role_names(cls) -> list[str]:
+        return [*super().role_names(), roles.TITLE.name]
+
+    @classmethod
+    def direction(cls, metric: str) -> Better | None:
+        return "higher" if METRIC.fullmatch(metric) else None
+
+    @property
+    def compares_documents(self) -> bool:
+        """Whether an example without a relevant document teaches nothing."""
+        return self.loss in ("pairwise", "listwise", "in_batch")
+
+    @property
+    def default_negatives(self) -> Negatives:
+        """Those of a query that has no judged ones, when the spec sets no `negatives`."""
+        raise NotImplementedError
+
+    def rankers(self, data: Data) -> dict[str, Ranker]:
+        """Says, by split, what ranks the candidates. A split that needs none is left out."""
+        raise NotImplementedError
+
+    def mining_encoder(self, model: Model) -> Any:
+        return self.miner or model.encoder
+
+    def _rankers(self, first_stage: Ranker) -> dict[str, Ranker]:
+        negatives = self.negatives or self.default_negatives
+        if negatives.source == "random" or not negatives.count:
+            return {"validation": first_stage}
+        source = first_stage if negatives.source == "candidates" else negatives.source
+        return {"train": source, "validation": first_stage}
+
+
+@register
+class RerankOptions(SearchOptions):
+    """Scores a query and a document by reading them together, window by window."""
+
+    type: Literal["rerank"] = "rerank"
+    loss: Literal["listwise", "pairwise", "pointwise"] = "listwise"
+    combine: Literal["max", "mean", "first", "attention"] = "max"
+    """How the windows give the document's score."""
+    classes: int | None = Field(default=None, ge=2, le=100)
+    """For `pointwise`: labels are the classes 0, 1, 2 ..., and the score is the expected class."""
+    class_weights: ClassWeights = None
+    """For `pointwise`: each class's weight, or `balanced`, which evens out each example."""
+    first_stage: Literal["auto", "judged", "bm25", "encoder"] = "auto"
+    """What finds the documents to rerank when there is no `data.candidates`."""
+
+    implementation = "trainer.tasks.rerank:Rerank"
+    scoring = "components.scorer.queries:CandidateScoring"
+    defaults: ClassVar = {"model": {"max_length": 256}, "train": {"batch_size": 4, "epochs": 1}}
+    rate_factor = 0.1
+    depth = 100
+
+    @property
+    def default_negatives(self) -> Negatives:
+        return Negatives(source="candidates", count=3)
+
+    def rankers(self, data: Data) -> dict[str, Ranker]:
+        first_stage = "file" if data.candidates else self.first_stage
+        return {**self._rankers(first_stage), "eval": first_stage}
+
+    def mining_encoder(self, model: Model) -> Any:
+        # A cross-encoder makes no vectors.
+        return self.miner or DEFAULT_ENCODER
+
+    def misfits(self, data: Data, model: Model) -> list[Problem]:
+        problems = []
+        if self.query_length and self.query_length >= (room := model.max_length - 3):
+            message = (
+                f"leaves no room for the document in {model.max_length} tokens. Set it below "
+                f"{room}, or raise model.max_length."
+            )
+            problems.append(Problem(message, key=("task", "query_length")))
+        for name in ("classes", "class_weights"):
+            if getattr(self, name) and self.loss != "pointwise":
+                message = f"has no part in the {self.loss} loss. Set task.loss: pointwise."
+                problems.append(Problem(message, key=("task", name)))
+        classes = [str(number) for number in range(self.classes or 2)]
+        for label in self.class_weights if isinstance(self.class_weights, dict) else ():
+            if label not in classes:
+                key = ("task", "class_weights", label)
+                problems.append(Problem(unknown("class", label, classes), key=key))
+        if data.candidates and self.first_stage != "auto":
+            message = "data.candidates already says what to rerank. Remove one of the two."
+            problems.append(Problem(message, key=("task", "first_stage")))
+        return problems
+
+
+@register
+class RetrieveOptions(SearchOptions):
+    """Gives queries and documents vectors whose product is their score."""
+
+    type: Literal["retrieve"] = "retrieve"
+    loss: Literal["in_batch", "hinge", "hinge_max", "hinge_all", "sigmoid_all", "pairwise"] = (
+        "in_batch"
+    )
+    towers: Literal["shared", "separate"] | None = None
+    """By default shared, unless the checkpoint has a query tower of its own."""
+    similarity: Literal["cosine", "dot"] | None = None
+    """By default cosine for `in_batch`, and the dot product for the other losses."""
+    scale: PositiveFloat | None = None
+    """What scores are multiplied by in the loss. By default 20 for cosine, and 1 for dot."""
+
+    implementation = "trainer.tasks.retrieve:Retrieve"
+    scoring = "components.scorer.queries:CorpusScoring"
+    defaults: ClassVar = {"model": {"max_length": 256}, "train": {"batch_size": 16}}
+    rate_factor = 0.25
+    depth = 1000
+
+    @property
+    def default_negatives(self) -> Negatives:
+        return Negatives(source="random", count=int(self.loss != "in_batch"))
+
+    def rankers(self, data: Data) -> dict[str, Ranker]:
+        return self._rankers("file" if data.candidates else "bm25")
+
+    def misfits(self, data: Data, model: Model) -> list[Problem]:
+        if self.negatives and self.negatives.source == "candidates" and not data.candidates:
+            message = "is `candidates`, but there is no data.candidates. Add it, or write `bm25`."
+            return [Problem(message, key=("task", "negatives", "source"))]
+        return []

@@ -1,0 +1,35 @@
+"""Encodes any number of sequences in bounded memory."""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from trainer.text.packing import Packed, Sequences, pack
+
+CHUNK_TOKENS = 2048
+
+
+def in_chunks(encode: Callable[[Packed], tf.Tensor], sequences: Sequences, width: int) -> tf.Tensor:
+    """Gives `encode`'s rows [sequences, width], computed for about `CHUNK_TOKENS` at a time.
+
+    A chunk holds sequences of like length, which leaves little of the attention grid empty.
+    """
+    lengths = tf.cast(sequences.ids.row_lengths(), tf.int32)
+    order = tf.argsort(lengths, direction="DESCENDING", stable=True)
+    ends = tf.cumsum(tf.gather(lengths, order))
+    starts = ends - tf.gather(lengths, order)
+
+    def step(done: tf.Tensor, chunks: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
+        fitting = tf.searchsorted(ends, [starts[done] + CHUNK_TOKENS], side="right")[0]
+        stop = tf.maximum(fitting, done + 1)
+        chunk = Sequences(*(tf.gather(part, order[done:stop]) for part in sequences))
+        return stop, chunks.write(chunks.size(), tf.cast(encode(pack(chunk)), tf.float32))
+
+    chunks = tf.TensorArray(
+        tf.float32, 0, dynamic_size=True, infer_shape=False, element_shape=[None, width]
+    )
+    first = (tf.constant(0), chunks.write(0, tf.zeros([0, width])))
+    _, chunks = tf.while_loop(
+        lambda done, _: done < tf.size(order), step, first, parallel_iterations=1
+    )
+    return tf.gather(chunks.concat(), tf.math.invert_permutation(order))

@@ -1,0 +1,1 @@
+"""What `rerank` and `retrieve` are made of: lists of documents, their losses, and networks."""

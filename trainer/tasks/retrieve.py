@@ -1,0 +1,125 @@
+"""A dual encoder: a document's score is the best product of its windows' and the query's vectors."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import tensorflow as tf
+
+from schemas import roles
+from schemas.model import Pooling
+from schemas.records import Tokens
+from schemas.tasks import RetrieveOptions
+from trainer.analysis import Columns
+from trainer.batches import Batch, Features
+from trainer.bert.pretrained import Pretrained
+from trainer.noise import Noise
+from trainer.search import losses
+from trainer.search.lists import Grouping, Lists
+from trainer.search.towers import (
+    Reading,
+    Towers,
+    embedding_pooling,
+    for_both_towers,
+    has_query_tower,
+)
+from trainer.tasks.base import Context, Mean, Outputs, Signature
+from trainer.tasks.search import SearchTask
+from trainer.text.packing import Sequences
+from trainer.text.windows import Windows
+
+
+class Retrieve(SearchTask[RetrieveOptions]):
+    def __init__(self, options: RetrieveOptions, context: Context) -> None:
+        super().__init__(options, context)
+        self.layout = {**self.layout, "query": Tokens("query_ids", "query_segment_ids")}
+        longest = self.config.max_position_embeddings - 2
+        self.query_length = min(options.query_length or context.model.max_length - 2, longest)
+        self.max_windows = options.max_windows
+        self.similarity = options.similarity or ("cosine" if options.loss == "in_batch" else "dot")
+        self.scale = options.scale or (20.0 if self.similarity == "cosine" else 1.0)
+
+    @functools.cached_property
+    def reading(self) -> Reading:
+        limits = (self.context.model.max_length, self.query_length)
+        return Reading(self.tokenizer, *limits, self.options.stride, self.max_windows)
+
+    @property
+    def default_pooling(self) -> Pooling:
+        return embedding_pooling(self.context.encoder, ("model", "pooling"))
+
+    def windows(self, queries: tf.RaggedTensor, ids: tf.RaggedTensor) -> tuple[Sequences, Windows]:
+        return self.reading.documents(ids)
+
+    def encode(self, columns: Columns) -> Features:
+        queries = self.reading.queries(self.tokenizer(columns["query"]).ids)
+        return {**super().encode(columns), "query": queries}
+
+    def network(self) -> Towers:
+        chosen = self.options.towers
+        separate = chosen == "separate" if chosen else has_query_tower(self.context.encoder)
+        return Towers(self.config, self.pooling, self.similarity, separate)
+
+    def adapt(self, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return for_both_towers(super().adapt(stored))
+
+    def as_encoder(self) -> Pretrained:
+        encoder = super().as_encoder()
+        usage = encoder.usage.model_copy(update={"similarity": self.similarity})
+        return replace(encoder, usage=usage)
+
+    def forward(self, network: Towers, batch: Batch, noise: Noise) -> Outputs:
+        queries = network.queries(batch["query"], noise)
+        products = tf.matmul(network.documents(batch["windows"], noise), queries, transpose_b=True)
+        every = Grouping.of(batch).highest(products)  # [documents, rows]
+
+        def with_own_query(scores: tf.Tensor, field: str) -> tf.Tensor:
+            return tf.gather(scores, tf.maximum(batch[field].rows, 0), batch_dims=1)
+
+        return {
+            "score": with_own_query(every, "label"),
+            "windows": with_own_query(products, "window_number"),
+            "every": tf.transpose(every),
+        }
+
+    def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Mean]:
+        lists, name = Lists.of(batch, self.options.relevant_from), self.options.loss
+        if name == "in_batch":
+            keys = batch["document_key"].values
+            loss = losses.in_batch(
+                self.scale * outputs["every"], lists, keys, batch["positive_key"]
+            )
+        elif name in ("hinge_all", "sigmoid_all"):
+            penalty = losses.hinge if name == "hinge_all" else losses.logistic
+            scores = self.scale * outputs["windows"]
+            loss = losses.every_window(penalty, scores, Grouping.of(batch), lists)
+        else:
+            # A document's score is its best window's, so `hinge` and `hinge_max` are one loss.
+            form = losses.pairwise if name == "pairwise" else losses.pointwise
+            loss = form(losses.hinge, self.scale * outputs["score"], lists)
+        return {name: loss}
+
+    def score(self, network: Towers, columns: Columns) -> Outputs:
+        tokens = self.tokenizer(columns["document"])
+        vectors, cut = self.reading.window_vectors(network, tokens.ids)
+        queries = self.reading.query_vectors(network, columns["query"])
+        scores = tf.reduce_sum(vectors * tf.gather(queries, cut.owners), 1)
+        passages = self.passages(columns["document"], tokens, cut, scores)
+        return {"score": tf.reduce_max(passages["window_scores"], 1), **passages}
+
+    def signatures(self) -> dict[str, Signature]:
+        def queries(network: Towers, columns: Columns) -> Outputs:
+            return {"vector": self.reading.query_vectors(network, columns["query"])}
+
+        def documents(network: Towers, columns: Columns) -> Outputs:
+            tokens = self.tokenizer(columns["document"])
+            vectors, cut = self.reading.window_vectors(network, tokens.ids)
+            table = cut.table(vectors, self.max_windows, 0)
+            return {"vector": table[:, 0], "window_vectors": table, **self.extents(tokens, cut)}
+
+        return {
+            **super().signatures(),
+            "query_vectors": Signature([roles.QUERY], queries),
+            "document_vectors": Signature([roles.DOCUMENT], documents),
+        }
