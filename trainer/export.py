@@ -8,6 +8,7 @@ import tensorflow as tf
 from schemas.data import FileLayout
 from schemas.manifests import ExportManifest
 from trainer import storage
+from trainer.example_signatures import example_signatures, name_methods
 from trainer.layers import Part
 from trainer.record_io import parse_columns, role_type
 from trainer.tasks.base import Outputs, Signature, Task
@@ -31,8 +32,11 @@ def export(task: Task, network: Part, layout: FileLayout, folder: str) -> None:
         return default(**parse_columns(examples, task.inputs))
 
     signatures["serving_examples"] = from_examples
+    labels = task.vocabularies.get("label")
+    signatures |= example_signatures(from_examples, default.structured_outputs, labels)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(module, folder, signatures, options)
+    name_methods(folder, signatures)
     manifest = ExportManifest(
         task=task.options,
         inputs=task.inputs,
