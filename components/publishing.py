@@ -81,7 +81,7 @@ def model_name(base: str) -> str:
 
 
 def _copy(export: str, target: str, extras: Mapping[str, bytes]) -> None:
-    """Object stores cannot rename a folder, but a server loads nothing before the graph is there."""
+    """Object stores cannot rename a folder, but a server loads nothing without the graph."""
     for name, content in extras.items():
         with storage.create_file(os.path.join(target, name)) as file:
             file.write(content)

@@ -51,7 +51,7 @@ def _push(
 
     examples = storage.read_manifest(folders["examples"], ExamplesManifest)
     evaluation = storage.read_manifest(folders["evaluation"], EvaluationManifest)
-    baseline = evaluation.baseline and evaluation.baseline.folder
+    baseline = evaluation.baseline.folder if evaluation.baseline else None
     release = Release(
         pushed_at=publishing.now(),
         model_digest=digest,

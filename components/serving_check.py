@@ -8,7 +8,7 @@ from tfx.utils import path_utils
 
 from components import step
 from components.serving.check import check_export
-from schemas.manifests import Verdict
+from schemas.manifests import Check, Verdict
 from schemas.steps import NoConfig
 from trainer import probes, storage
 
@@ -22,7 +22,9 @@ class Executor(step.Executor):
         check: types.Artifact,
     ) -> None:
         export = path_utils.serving_model_dir(model.uri)
-        verdict = Verdict.of(check_export(export, *probes.read(model_run.uri)))
+        checks = check_export(export, *probes.read(model_run.uri))
+        summary = Check(passed=True, reason="; ".join(item.reason for item in checks))
+        verdict = Verdict.of([item for item in checks if not item.passed] or [summary])
         storage.write_manifest(check.uri, verdict)
         # The marks that stock TFX components read off an InfraValidator's output.
         marker = "INFRA_BLESSED" if verdict.blessed else "INFRA_NOT_BLESSED"

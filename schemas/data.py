@@ -92,7 +92,7 @@ class FileLayout(Section):
 
 class Data(FileLayout):
     train: Files
-    """A path, glob or URI, or a list of them, relative to the spec. For search also a BEIR folder."""
+    """A path, glob or URI, or a list, relative to the spec. For search, a BEIR folder."""
     eval: FilesOrShare = 0.1
     """The rows that the gate judges: files, or a share of `train` chosen by hash."""
     validation: FilesOrShare = 0.1

@@ -1,6 +1,7 @@
 """What the steps after the Trainer store: scores, metrics, verdicts and the release."""
 
 import math
+import os
 from typing import Any
 
 from pydantic import BaseModel
@@ -18,6 +19,10 @@ class Baseline(BaseModel):
     digest: str
     obstacle: str | None = None
     """Why no comparison could be made."""
+
+    @property
+    def name(self) -> str:
+        return f"version {os.path.basename(self.folder)}"
 
 
 class ScoresManifest(Manifest):

@@ -35,7 +35,7 @@ def analyse(
         _ = (
             pipeline
             | beam.Create(shards)
-            | beam.FlatMapTuple(_extracts, columns)
+            | beam.FlatMapTuple(lambda ours, theirs: _extracts(ours, theirs, columns))
             | tfma.ExtractAndEvaluate(
                 extractors=[tfma.extractors.SliceKeyExtractor(eval_config=config)],
                 evaluators=tfma.default_evaluators(eval_config=config),

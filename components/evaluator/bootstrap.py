@@ -1,4 +1,4 @@
-"""Intervals for a metric, and for its change, by resampling units: the same ones for both models."""
+"""Intervals for a metric and its change, by resampling units: the same ones for both models."""
 
 import functools
 import math

@@ -54,7 +54,7 @@ class Executor(step.Executor):
         results = analyse(self.beam_pipeline(), source, shards, columns, evaluation.uri)
         finder = Finder(has_labels="label" in ours.vocabularies)
         overall, slices = _samples(task.metrics, shards, columns, finder)
-        name = theirs.baseline and f"version {os.path.basename(theirs.baseline.folder)}"
+        name = theirs.baseline.name if theirs.baseline else None
         gate = Gate(
             overall, slices, task.directions, ours.costs, name if theirs.is_scored else None
         )
@@ -69,7 +69,7 @@ class Executor(step.Executor):
 
         results.baseline, results.notes = theirs.baseline, ours.notes
         results.costs, results.baseline_costs = ours.costs, theirs.costs
-        release = theirs.baseline and versions.read_release(theirs.baseline.folder)
+        release = versions.read_release(theirs.baseline.folder) if theirs.baseline else None
         data = storage.read_manifest(profile.uri, Profile)
         results.warnings = ours.warnings + drift_warnings(data, results.rows, release, name)
         if verdict.blessed and not (worse := gate.not_worse()).passed:

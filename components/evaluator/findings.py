@@ -1,4 +1,4 @@
-"""The rows that tell most about a model: its worst, and those that it and the baseline differ on."""
+"""The rows that tell most about a model: its worst, and those that the baseline differs on."""
 
 import collections
 import heapq

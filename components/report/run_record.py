@@ -1,6 +1,5 @@
 """What a finished run's steps wrote down, read back from their outputs."""
 
-import os
 from collections.abc import Mapping
 
 from schemas import manifests, results
@@ -25,6 +24,4 @@ class RunRecord:
     def baseline(self) -> str | None:
         """The name of the version that the metrics stand beside."""
         baseline = self.evaluation.baseline
-        if baseline is None or baseline.obstacle:
-            return None
-        return f"version {os.path.basename(baseline.folder)}"
+        return baseline.name if baseline and not baseline.obstacle else None

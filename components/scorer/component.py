@@ -2,7 +2,6 @@
 
 import pkgutil
 import time
-from typing import Any
 
 import numpy as np
 from tfx import types
@@ -79,22 +78,26 @@ class BaselineExecutor(Executor):
         storage.write_manifest(others["scores"].uri, manifest)
 
 
-_CHANNELS: dict[str, Any] = {
-    "inputs": {
-        "examples": standard_artifacts.Examples,
-        "queries": standard_artifacts.Examples,
-        "transform_graph": standard_artifacts.TransformGraph,
-        "encoder": standard_artifacts.Model,
-        "model": standard_artifacts.Model,
-    },
-    "optional": ["queries"],
-    "outputs": {"scores": standard_artifacts.InferenceResult},
+_INPUTS = {
+    "examples": standard_artifacts.Examples,
+    "queries": standard_artifacts.Examples,
+    "transform_graph": standard_artifacts.TransformGraph,
+    "encoder": standard_artifacts.Model,
+    "model": standard_artifacts.Model,
 }
+_OUTPUTS = {"scores": standard_artifacts.InferenceResult}
 
 
-class Scorer(step.Step, executor=Executor, **_CHANNELS):
+class Scorer(step.Step, executor=Executor, inputs=_INPUTS, optional=["queries"], outputs=_OUTPUTS):
     """Scores the new export."""
 
 
-class BaselineScorer(step.Step, executor=BaselineExecutor, driver=BaselineDriver, **_CHANNELS):
+class BaselineScorer(
+    step.Step,
+    executor=BaselineExecutor,
+    driver=BaselineDriver,
+    inputs=_INPUTS,
+    optional=["queries"],
+    outputs=_OUTPUTS,
+):
     """Scores the version in service on the same rows."""

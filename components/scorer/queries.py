@@ -143,7 +143,7 @@ class CandidateScoring(QueryScoring):
             | beam.Create(self.shards)
             | beam.FlatMap(self._pairs, corpus)
             | beam.GroupByKey()
-            | beam.FlatMapTuple(self._score, corpus, cuts)
+            | beam.FlatMapTuple(lambda shard, group: self._score(shard, group, corpus, cuts))
             | beam.CombinePerKey(merge, MAX_DEPTH)
         )
 

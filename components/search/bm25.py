@@ -69,5 +69,6 @@ def _count(shard: int, corpus: Corpus, blocks: list[Block]) -> Statistics:
 def _total(parts: Iterable[Statistics]) -> Statistics:
     total = Statistics(0, 0, collections.Counter())
     for part in parts:
-        total = Statistics(*(left + right for left, right in zip(total, part, strict=True)))  # type: ignore[operator, arg-type]
+        total.frequencies.update(part.frequencies)
+        total = Statistics(total.documents + part.documents, total.words + part.words, total[2])
     return total

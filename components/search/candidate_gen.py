@@ -56,7 +56,7 @@ class Executor(step.Executor):
                     rankings = by_query_shard(found, paths)
                 else:
                     rankings = pipeline | beam.Create((path, {}) for path in paths)
-                _ = rankings | beam.MapTuple(_write, ranker, owners, queries.uri)
+                _ = rankings | beam.Map(_write, ranker, owners, queries.uri)
         storage.write_manifest(queries.uri, manifest)
         describe(queries, splits)
 
@@ -69,8 +69,9 @@ def _check_miner(encoder: Pretrained) -> None:
 
 
 def _write(
-    path: str, rankings: dict[str, Ranking], ranker: str, splits: dict[str, str], artefact: str
+    found: tuple[str, dict[str, Ranking]], ranker: str, splits: dict[str, str], artefact: str
 ) -> None:
+    path, rankings = found
     queries = list(stores.read_queries(path))
     for query in queries:
         if ranker == "judged":

@@ -53,7 +53,7 @@ class ListJob:
         with pipeline:
             _ = (
                 pipeline
-                | beam.Create(self.splits)
+                | beam.Create(list(self.splits))
                 | beam.FlatMap(self._ask)
                 | "ByDocument" >> beam.GroupByKey()
                 | beam.FlatMapTuple(self._fetch)
@@ -163,7 +163,7 @@ def _check_classes(query: Query, classes: int | None) -> None:
 
 
 def _columns(lists: Sequence[Listed]) -> dict[str, Any]:
-    def ragged(rows: Sequence[Sequence[Any]], dtype: Any) -> tf.RaggedTensor:
+    def ragged(rows: Sequence[Any], dtype: Any) -> tf.RaggedTensor:
         values = np.concatenate([np.asarray(row, dtype) for row in rows])
         return tf.RaggedTensor.from_row_lengths(values, np.array(list(map(len, rows)), np.int32))
 

@@ -17,7 +17,7 @@ MAX_DEPTH = 10_000
 METRIC = re.compile(r"(ndcg|recall|precision|map|mrr)@([1-9]\d{0,3})|(ndcg|map|mrr)")
 
 Ranker = Literal["file", "judged", "bm25", "encoder", "auto"]
-"""Where a query's candidates come from. `auto` is `judged` for flat rows with label 0, or `bm25`."""
+"""What ranks a query's candidates. `auto` is `judged` for flat rows with label 0, or `bm25`."""
 
 
 class Negatives(Section):

@@ -1,4 +1,4 @@
-"""A dual encoder: a document's score is the best product of its windows' and the query's vectors."""
+"""A dual encoder: a document scores the best product of a window's and the query's vectors."""
 
 import functools
 from collections.abc import Mapping
