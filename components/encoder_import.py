@@ -1,6 +1,7 @@
 """The EncoderImport component."""
 
 import hashlib
+import json
 
 from tfx import types
 from tfx.types import standard_artifacts
@@ -8,19 +9,22 @@ from tfx.types import standard_artifacts
 from components import step
 from components.digests import digest_files
 from schemas.steps import EncoderImportConfig
-from trainer.bert import pretrained
+from trainer.bert import pretrained, weights
 
 
 class Driver(step.Driver):
     def fingerprint(self, config: EncoderImportConfig) -> str:
-        encoder = pretrained.find(config.encoder)
-        described = encoder.config.model_dump_json() + encoder.vocabulary.model_dump_json()
-        return hashlib.sha256(described.encode()).hexdigest() + digest_files(encoder.weight_files)
+        encoder = pretrained.find(config.encoder, subset=config.vocabulary_subset)
+        # The same pieces are other rows of the weights once the full vocabulary is reordered.
+        files = encoder.weight_files
+        rows = files.rows if isinstance(files, weights.SubsetFiles) else None
+        described = json.dumps([encoder.described(), rows])
+        return hashlib.sha256(described.encode()).hexdigest() + digest_files(files)
 
 
 class Executor(step.Executor):
     def run(self, config: EncoderImportConfig, encoder: types.Artifact) -> None:
-        pretrained.find(config.encoder).save(encoder.uri)
+        pretrained.find(config.encoder, subset=config.vocabulary_subset).save(encoder.uri)
 
 
 class EncoderImport(

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from pydantic import BaseModel, ConfigDict, PositiveInt, model_validator
 
 from schemas.errors import Problem
 from schemas.model import Model
@@ -28,6 +28,35 @@ class BertConfig(BaseModel):
     layer_norm_eps: float = 1e-12
     initializer_range: float = 0.02
     id2label: dict[int, str] = {}
+
+    @model_validator(mode="after")
+    def _heads_divide_hidden(self) -> "BertConfig":
+        if self.hidden_size % self.num_attention_heads:
+            raise ValueError("num_attention_heads does not divide hidden_size")
+        return self
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Gives the shapes of the encoder's, the pooler's and the pretraining heads' variables."""
+        hidden, inner = self.hidden_size, self.intermediate_size
+        shapes: dict[str, tuple[int, ...]] = {
+            "encoder/embeddings/words": (self.vocab_size, hidden),
+            "encoder/embeddings/positions": (self.max_position_embeddings, hidden),
+            "encoder/embeddings/segments": (self.type_vocab_size, hidden),
+            "masked_lm/bias": (self.vocab_size,),
+        }
+        square = (hidden, hidden)
+        kernels = {"pooler": square, "masked_lm/transform": square, "next_sentence": (hidden, 2)}
+        norms = ["encoder/embeddings/norm", "masked_lm/norm"]
+        for index in range(self.num_hidden_layers):
+            block = f"encoder/blocks/{index}/"
+            kernels |= {block + name: square for name in ("query", "key", "value", "merge")}
+            kernels |= {block + "expand": (hidden, inner), block + "contract": (inner, hidden)}
+            norms += [block + "attention_norm", block + "output_norm"]
+        for layer, shape in kernels.items():
+            shapes |= {f"{layer}/kernel": shape, f"{layer}/bias": shape[1:]}
+        for layer in norms:
+            shapes |= {f"{layer}/gamma": (hidden,), f"{layer}/beta": (hidden,)}
+        return shapes
 
     def with_dropout(self, rate: float | None) -> "BertConfig":
         rates = {"hidden_dropout_prob": rate, "attention_probs_dropout_prob": rate}

@@ -1,25 +1,37 @@
-"""Finds an encoder's files, on the Hugging Face hub or in a folder. Imports no TensorFlow."""
+"""Resolves `model.encoder` into a configuration, a vocabulary and weight files."""
 
-import contextlib
 import json
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pydantic import ValidationError
+import numpy as np
+import safetensors.numpy
 
-from schemas.errors import InputError, Problem, quote
+from schemas.errors import InputError, Problem
+from schemas.formats import VERSIONS, check_version
 from schemas.model import EncoderSize, is_hub_name
+from schemas.section import is_uri
 from trainer import storage
+from trainer.bert import weights
 from trainer.bert.config import BertConfig
-from trainer.bert.usage import SENTENCE_TRANSFORMERS_FILES, Usage, read_usage
+from trainer.bert.usage import SENTENCE_TRANSFORMERS_FILES, USAGE_FILE, Usage, read_usage
+from trainer.checkpoint import locate
+from trainer.checkpoint import subset as subsets
+from trainer.checkpoint.descriptions import (
+    TOKENIZER_FILES,
+    read_json,
+    read_lines,
+    read_vocabulary,
+    reading,
+)
 from trainer.text.vocabulary import SPECIAL_TOKENS, Normalisation, Vocabulary
 
-KEY = ("model", "encoder")
-_WEIGHTS = "model.safetensors"
-_SHARD_INDEX = "model.safetensors.index.json"
-_SMALL_FILES = ["config.json", "vocab.txt", "tokenizer.json", "tokenizer_config.json", _SHARD_INDEX]
+KEY = weights.KEY
+_DESCRIPTION = "encoder.json"
+_CONFIGS = ["config.json", "bert_config.json"]
+_SMALL_FILES = [*_CONFIGS, *TOKENIZER_FILES, *SENTENCE_TRANSFORMERS_FILES, USAGE_FILE]
+_WEIGHT_FILES = [locate.SAFETENSORS, locate.SHARD_INDEX, "model-*.safetensors"]
 
 
 @dataclass(frozen=True)
@@ -27,54 +39,119 @@ class Pretrained:
     config: BertConfig
     vocabulary: Vocabulary
     weight_files: list[str]
-    """Safetensors files. None at all for an encoder that starts from random weights."""
+    """For `weights.read_weights`, as they are: the list also carries a vocabulary subset.
+
+    None at all for an encoder that starts from random weights.
+    """
     usage: Usage = field(default_factory=Usage)
 
-    def save(self, folder: str) -> None:
-        """Stores a self-contained copy, which `load` reads."""
-        names = [os.path.basename(path) for path in self.weight_files]
-        for name, path in zip(names, self.weight_files, strict=True):
-            storage.copy_file(path, os.path.join(folder, name))
-        described = {
+    def described(self) -> dict[str, Any]:
+        """Gives all but the weights, as JSON values."""
+        return {
+            "format_version": VERSIONS["checkpoint"],
             "config": self.config.model_dump(),
             "vocabulary": self.vocabulary.model_dump(),
-            "weight_files": names,
             "usage": self.usage.model_dump(),
         }
-        storage.write_text(os.path.join(folder, "encoder.json"), json.dumps(described))
+
+    def save(self, folder: str) -> None:
+        """Stores a self-contained copy under Weft's names, which `load` reads."""
+        if self.weight_files:
+            arrays = weights.read_weights(self.weight_files)
+            if state := weights.read_optimizer_state(self.weight_files):
+                arrays |= state.as_variables()
+            write_safetensors(os.path.join(folder, locate.SAFETENSORS), arrays)
+        names = [locate.SAFETENSORS] if self.weight_files else []
+        described = self.described() | {"weight_files": names}
+        storage.write_text(os.path.join(folder, _DESCRIPTION), json.dumps(described))
 
     @classmethod
     def load(cls, folder: str) -> "Pretrained":
-        described = _read_json(os.path.join(folder, "encoder.json"))
-        return cls(
-            BertConfig(**described["config"]),
-            Vocabulary(**described["vocabulary"]),
-            [os.path.join(folder, name) for name in described["weight_files"]],
-            Usage(**described["usage"]),
-        )
+        path = os.path.join(folder, _DESCRIPTION)
+        with reading(path):
+            described = read_json(path)
+            check_version("checkpoint", described.get("format_version", 1))
+            return cls(
+                BertConfig(**described["config"]),
+                Vocabulary(**described["vocabulary"]),
+                [os.path.join(folder, name) for name in described["weight_files"]],
+                Usage(**described["usage"]),
+            )
 
 
-def find(choice: str | EncoderSize, *, fetch_weights: bool = True) -> Pretrained:
-    """Resolves `model.encoder`. Without `fetch_weights`, a hub model's weights are left out."""
-    if isinstance(choice, EncoderSize):
-        return _new_encoder(choice)
-    folder = _folder(choice, fetch_weights)
-    path = os.path.join(folder, "config.json")
-    if not storage.exists(path):
-        raise _refusal(f"{choice} has no config.json. Name a hub model or a saved model's folder.")
-    with _reading(path):
-        config = BertConfig.model_validate(_read_json(path))
-    vocabulary = _vocabulary(folder)
-    if len(vocabulary.pieces) > config.vocab_size:
-        raise _refusal(
-            f"{choice} has {len(vocabulary.pieces):,} word pieces but {config.vocab_size:,} "
-            "embeddings. Save the model and its tokenizer together."
+def find(
+    choice: str | EncoderSize, *, subset: str | None = None, fetch_weights: bool = True
+) -> Pretrained:
+    """Resolves `model.encoder`, cut down to the pieces in the file `subset`.
+
+    Without `fetch_weights`, a hub model's weights are left out and TensorFlow is not imported.
+    """
+    if subset and isinstance(choice, EncoderSize) and isinstance(choice.vocabulary, int):
+        message = "a vocabulary that is yet to be learned has no subset. Remove this key."
+        raise InputError(Problem(message, key=subsets.KEY))
+    with weights.blaming_the_encoder():
+        if isinstance(choice, EncoderSize):
+            encoder = _new_encoder(choice)
+        else:
+            encoder = _stored_encoder(choice, fetch_weights)
+            _check(encoder, choice, fetch_weights)
+    return _cut_down(encoder, subsets.read_rows(subset, encoder.vocabulary)) if subset else encoder
+
+
+def download(name: str, *, fetch_weights: bool = True) -> str:
+    """Gives the local folder of a hub model."""
+    return locate.download(name, _SMALL_FILES + (_WEIGHT_FILES if fetch_weights else []))
+
+
+def write_safetensors(path: str, arrays: dict[str, np.ndarray]) -> None:
+    # The library writes an array's memory as it lies, which for a transposed view is wrong.
+    arrays = {name: np.asarray(values, order="C") for name, values in arrays.items()}
+    with storage.create_file(path) as file:
+        file.write(safetensors.numpy.save(arrays, {"format": "pt"}))
+
+
+def _stored_encoder(source: str, fetch_weights: bool) -> Pretrained:
+    folder = download(source, fetch_weights=fetch_weights) if is_hub_name(source) else source
+    files = locate.weight_files(folder) if fetch_weights or not is_hub_name(source) else []
+    folder = locate.home(files) if files else folder
+    for place in (os.path.join(folder, "assets.extra"), folder):
+        if storage.exists(os.path.join(place, _DESCRIPTION)):
+            return replace(Pretrained.load(place), weight_files=files)
+
+    names = _CONFIGS[::-1] if files and locate.is_tensorflow(files) else _CONFIGS
+    path = next(filter(storage.exists, (os.path.join(folder, name) for name in names)), None)
+    if path is None:
+        message = f"has no {names[0]}. Put it and the model's vocab.txt beside the weights."
+        if storage.exists(os.path.join(folder, "saved_model.pb")):
+            message = f"has no assets.extra/{_DESCRIPTION}, so it is no BERT that Weft exported."
+        raise InputError(Problem(message, source if is_hub_name(source) else folder))
+    with reading(path):
+        config = BertConfig.model_validate(read_json(path))
+    with reading(os.path.join(folder, "modules.json")):
+        usage = read_usage(folder, _read_any_json)
+    return Pretrained(config, read_vocabulary(folder), files, usage)
+
+
+def _read_any_json(path: str) -> Any:
+    with reading(path):
+        return json.loads(storage.read_bytes(path))
+
+
+def _check(encoder: Pretrained, source: str, thoroughly: bool) -> None:
+    pieces, rows = len(encoder.vocabulary.pieces), encoder.config.vocab_size
+    if pieces > rows:
+        message = (
+            f"has {pieces:,} word pieces but {rows:,} embeddings. Save the model and its tokenizer "
+            "together."
         )
-    has_weights = fetch_weights or not is_hub_name(choice)
-    with _reading(os.path.join(folder, "modules.json")):
-        usage = read_usage(folder, lambda path: json.loads(storage.read_bytes(path)))
-    files = _weight_files(choice, folder) if has_weights else []
-    return Pretrained(config, vocabulary, files, usage)
+        raise InputError(Problem(message, source))
+    if not (files := encoder.weight_files):
+        return
+    if files[-1].endswith(".index"):
+        data = files[0].removesuffix("index") + "data-*"
+        raise InputError(Problem("is missing. Copy all the checkpoint's files.", data))
+    if thoroughly or not (locate.is_tensorflow(files) or is_uri(files[0])):
+        weights.check_shapes(files, encoder.config)
 
 
 def _new_encoder(size: EncoderSize) -> Pretrained:
@@ -82,10 +159,10 @@ def _new_encoder(size: EncoderSize) -> Pretrained:
         # The VocabularyGen step learns the other pieces.
         vocabulary = Vocabulary(pieces=list(SPECIAL_TOKENS))
     elif size.vocabulary.endswith(".txt"):
-        with _reading(size.vocabulary):
-            vocabulary = Vocabulary(pieces=_read_lines(size.vocabulary))
+        with reading(size.vocabulary):
+            vocabulary = Vocabulary(pieces=read_lines(size.vocabulary))
     else:
-        vocabulary = _vocabulary(_folder(size.vocabulary, fetch_weights=False))
+        vocabulary = _vocabulary_of(size.vocabulary)
     if size.lowercase is not None:
         normalisation = Normalisation(do_lower_case=size.lowercase)
         vocabulary = vocabulary.model_copy(update={"normalisation": normalisation})
@@ -99,93 +176,19 @@ def _new_encoder(size: EncoderSize) -> Pretrained:
     return Pretrained(config, vocabulary, [])
 
 
-def _folder(source: str, fetch_weights: bool) -> str:
-    if not is_hub_name(source):
-        return source
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils import disable_progress_bars
-
-    patterns = _SMALL_FILES + SENTENCE_TRANSFORMERS_FILES
-    patterns += [_WEIGHTS, "model-*.safetensors"] if fetch_weights else []
-    disable_progress_bars()
-    try:
-        return str(snapshot_download(source, allow_patterns=patterns))
-    except (OSError, ValueError) as error:
-        raise _refusal(
-            f"{quote(source)} is no folder beside the spec, and the Hugging Face hub did not give "
-            f"it ({str(error).strip().splitlines()[0]}). Check the name and the connection, or "
-            "download the model and name its folder."
-        ) from error
+def _vocabulary_of(source: str) -> Vocabulary:
+    """A tokenizer's files will do, whatever model they are with."""
+    folder = download(source, fetch_weights=False) if is_hub_name(source) else source
+    if any(storage.exists(os.path.join(folder, name)) for name in TOKENIZER_FILES):
+        return read_vocabulary(folder)
+    return _stored_encoder(source, fetch_weights=False).vocabulary
 
 
-def _vocabulary(folder: str) -> Vocabulary:
-    listed, described, configured = (
-        os.path.join(folder, name)
-        for name in ("vocab.txt", "tokenizer.json", "tokenizer_config.json")
+def _cut_down(encoder: Pretrained, rows: list[int]) -> Pretrained:
+    pieces = [encoder.vocabulary.pieces[row] for row in rows]
+    return replace(
+        encoder,
+        config=encoder.config.model_copy(update={"vocab_size": len(rows)}),
+        vocabulary=encoder.vocabulary.model_copy(update={"pieces": pieces}),
+        weight_files=weights.SubsetFiles(encoder.weight_files, rows),
     )
-    settings = _read_json(configured) if storage.exists(configured) else {}
-    if not storage.exists(described):
-        with _reading(listed):
-            return Vocabulary(pieces=_read_lines(listed), normalisation=Normalisation(**settings))
-    with _reading(described):
-        tokenizer = _read_json(described)
-        ids, normaliser = tokenizer["model"]["vocab"], tokenizer.get("normalizer") or {}
-        if normaliser.get("type") != "BertNormalizer" or not isinstance(ids, dict):
-            raise ValueError("not BERT's word-piece tokenizer")
-        added = {token["content"] for token in tokenizer.get("added_tokens", [])}
-        if extra := sorted(added.difference(SPECIAL_TOKENS)):
-            raise ValueError(f"added tokens such as {quote(extra[0])} are not supported")
-        pieces = {index: piece for piece, index in ids.items()}
-        defaults = {
-            "do_lower_case": normaliser["lowercase"],
-            "strip_accents": normaliser["strip_accents"],
-            "tokenize_chinese_chars": normaliser["handle_chinese_chars"],
-        }
-        return Vocabulary(
-            pieces=[pieces.get(index, "") for index in range(max(pieces) + 1)],
-            normalisation=Normalisation(**defaults | settings),
-        )
-
-
-def _weight_files(source: str, folder: str) -> list[str]:
-    index = os.path.join(folder, _SHARD_INDEX)
-    names = set(_read_json(index)["weight_map"].values()) if storage.exists(index) else {_WEIGHTS}
-    for name in names:
-        if not storage.exists(os.path.join(folder, name)):
-            raise _refusal(
-                f"{source} has no {name}. Pickled weights (.bin) are never read; load the model "
-                "in `transformers` and save it again, which writes safetensors."
-            )
-    return [os.path.join(folder, name) for name in sorted(names)]
-
-
-def _read_json(path: str) -> dict[str, Any]:
-    with _reading(path):
-        return dict(json.loads(storage.read_bytes(path)))
-
-
-def _read_lines(path: str) -> list[str]:
-    # Not `splitlines`: real vocabularies hold U+2028 and its like as pieces.
-    text = storage.read_bytes(path).decode("utf-8-sig")
-    return [line.rstrip() for line in text.rstrip("\r\n").split("\n")]
-
-
-@contextlib.contextmanager
-def _reading(path: str) -> Iterator[None]:
-    remedy = "Weft reads BERT models as `transformers` saves them."
-    try:
-        yield
-    except ValidationError as error:
-        first = error.errors()[0]
-        found = f", but is {quote(first['input'])}" if first["type"] == "literal_error" else ""
-        message = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
-        subject = "".join(f"{part} " for part in first["loc"])
-        raise _refusal(f"{path}: {subject}{message}{found}. {remedy}") from None
-    except OSError as error:
-        raise _refusal(f"{path}: {error.strerror}. {remedy}") from None
-    except (ValueError, KeyError, TypeError) as error:
-        raise _refusal(f"{path}: {error}. {remedy}") from None
-
-
-def _refusal(message: str) -> InputError:
-    return InputError(Problem(message, key=KEY))

@@ -8,6 +8,8 @@ from pydantic import BaseModel
 
 from trainer import storage
 
+USAGE_FILE = "weft_usage.json"
+"""Written beside converted weights. A key in config.json would outlive their further training."""
 SENTENCE_TRANSFORMERS_FILES = [
     "modules.json",
     "sentence_bert_config.json",
@@ -26,15 +28,21 @@ class Usage(BaseModel):
 
 
 def read_usage(folder: str, read_json: Callable[[str], Any]) -> Usage:
-    """Reads what sentence-transformers saves beside a model, if anything."""
+    """Reads what Weft or sentence-transformers saves beside a model, if anything."""
 
     def optional(*names: str) -> Any:
         path = os.path.join(folder, *names)
         return read_json(path) if storage.exists(path) else {}
 
+    if recorded := optional(USAGE_FILE):
+        return Usage.model_validate(recorded)
     modules = {item["type"].rpartition(".")[2]: item["path"] for item in optional("modules.json")}
     if "Pooling" not in modules:
-        return Usage()
+        # A tagger's head has the same name and shape as a classifier's.
+        architectures = optional("config.json").get("architectures") or []
+        return Usage(
+            pooling="each token" if "BertForTokenClassification" in architectures else None
+        )
     settings = optional(modules["Pooling"], "config.json")
     # Older releases wrote a flag for each mode, newer ones write the modes' names.
     modes = settings.get("pooling_mode") or [

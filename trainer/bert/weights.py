@@ -1,72 +1,129 @@
-"""Reads Hugging Face safetensors under Weft's variable names, and warm-starts a network."""
+"""Reads a BERT checkpoint of any format under Weft's variable names, and warm-starts a network."""
 
+import contextlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-import ml_dtypes
 import numpy as np
-import safetensors
-import tensorflow as tf
 
-from schemas.errors import InputError, Problem, listing
+from schemas.errors import InputError, Problem, counted, listing
 from schemas.manifests import WarmStart
-from trainer import storage
-from trainer.bert.pretrained import KEY
+from trainer.bert.config import BertConfig
+from trainer.checkpoint import names
+from trainer.checkpoint.reader import Checkpoint, Variable
 
-_TYPES = {"F64": np.float64, "F32": np.float32, "F16": np.float16, "BF16": ml_dtypes.bfloat16}
-_BLOCK = r"encoder\.layer\.(\d+)\."
-_LAYERS = {
-    r"embeddings\.LayerNorm": "encoder/embeddings/norm",
-    _BLOCK + r"attention\.self\.(query|key|value)": r"encoder/blocks/\1/\2",
-    _BLOCK + r"attention\.output\.dense": r"encoder/blocks/\1/merge",
-    _BLOCK + r"attention\.output\.LayerNorm": r"encoder/blocks/\1/attention_norm",
-    _BLOCK + r"intermediate\.dense": r"encoder/blocks/\1/expand",
-    _BLOCK + r"output\.dense": r"encoder/blocks/\1/contract",
-    _BLOCK + r"output\.LayerNorm": r"encoder/blocks/\1/output_norm",
-    r"pooler\.dense": "pooler",
-    r"classifier|cls_dense": "head",
-}
-_WHOLE_NAMES = {
-    "embeddings.word_embeddings.weight": "encoder/embeddings/words",
-    "embeddings.position_embeddings.weight": "encoder/embeddings/positions",
-    "embeddings.token_type_embeddings.weight": "encoder/embeddings/segments",
-    "output_weights": "head/kernel",
-    "output_bias": "head/bias",
-}
+if TYPE_CHECKING:
+    import tensorflow as tf
+
+KEY = ("model", "encoder")
+_BY_PIECE = (names.WORDS, "masked_lm/bias")
+_NO_WEIGHTS = re.compile(r"(.*\.)?position_ids|beta[12]_power|" + names.STEP)
+
+
+class SubsetFiles(list[str]):
+    """Weight files of which only some word pieces count: those with the ids `rows`."""
+
+    def __init__(self, paths: Sequence[str], rows: Sequence[int]) -> None:
+        super().__init__(paths)
+        self.rows = list(rows)
+
+
+class OptimizerState(NamedTuple):
+    step: int
+    moments: dict[str, tuple[np.ndarray, np.ndarray]]
+    """Each variable's `adam_m` and `adam_v`, in the variable's own shape."""
+
+    def as_variables(self) -> dict[str, np.ndarray]:
+        return {names.STEP: np.array(self.step, np.int64)} | {
+            f"{name}/{moment}": values
+            for name, pair in self.moments.items()
+            for moment, values in zip(names.MOMENTS, pair, strict=True)
+        }
 
 
 def read_weights(paths: Sequence[str]) -> dict[str, np.ndarray]:
-    """A tensor that no Weft network has keeps its own name."""
-    weights = {}
-    for path in paths:
-        try:
-            tensors = safetensors.deserialize(storage.read_bytes(path))
-        except safetensors.SafetensorError as error:
-            message = f"{path} is damaged ({error}). Download or save the model again."
-            raise InputError(Problem(message, key=KEY)) from None
-        for stored, tensor in tensors:
-            if tensor["dtype"] in _TYPES:
-                values = np.frombuffer(tensor["data"], _TYPES[tensor["dtype"]])
-                values = values.astype(np.float32, copy=False).reshape(tensor["shape"])
-                name = _our_name(stored)
-                # PyTorch, and Google's `output_weights`, store a kernel as (outputs, inputs).
-                weights[name] = values.T if name.endswith("/kernel") else values
-    return weights
+    """Gives float32 arrays. A tensor that no Weft network has keeps its own name."""
+    if not paths:
+        return {}
+    with blaming_the_encoder():
+        variables = _weights(renamed(Checkpoint(paths)))
+        for copy, original in names.TIED.items():
+            if copy in variables and np.array_equal(
+                variables[copy].read(), variables[original].read()
+            ):
+                del variables[copy]
+        return {name: _values(name, variable, paths) for name, variable in variables.items()}
 
 
-def _our_name(stored: str) -> str:
-    name = stored.removeprefix("bert.")
-    layer, _, leaf = name.rpartition(".")
-    is_norm = layer.endswith("LayerNorm")
-    leaves = {"weight": "gamma", "bias": "beta"} if is_norm else {"weight": "kernel"}
-    for pattern, ours in _LAYERS.items():
-        if match := re.fullmatch(pattern, layer):
-            return f"{match.expand(ours)}/{leaves.get(leaf, leaf)}"
-    return _WHOLE_NAMES.get(name, stored)
+def read_optimizer_state(paths: Sequence[str]) -> OptimizerState | None:
+    """Gives None if the checkpoint has no moments. Without `global_step`, the step is 0."""
+    if not paths:
+        return None
+    with blaming_the_encoder():
+        checkpoint = Checkpoint(paths)
+        variables, moments = renamed(checkpoint), {}
+        for name, weight in _weights(variables).items():
+            pair = [variables.get(f"{name}/{moment}") for moment in names.MOMENTS]
+            fitting = [moment for moment in pair if moment and moment.shape == weight.shape]
+            if len(fitting) == len(pair):
+                moments[name] = (_values(name, fitting[0], paths), _values(name, fitting[1], paths))
+            elif any(pair):
+                message = (
+                    f"{weight.name} lacks one of Adam's two moments, or has it in another shape. "
+                    "Save the checkpoint again."
+                )
+                raise InputError(Problem(message, checkpoint.path))
+        step = variables.get(names.STEP)
+        return OptimizerState(int(step.read().item()) if step else 0, moments) if moments else None
+
+
+def renamed(checkpoint: Checkpoint) -> dict[str, Variable]:
+    """Keys the variables by Weft's names, in Weft's layout. Each one's `name` is the stored one."""
+    variables: dict[str, Variable] = {}
+    for stored, variable in checkpoint.variables.items():
+        name, transposed = names.ours(stored)
+        if name in variables:
+            message = f"{variables[name].name} and {stored} are both {name}. Keep one of them."
+            raise InputError(Problem(message, checkpoint.path))
+        variables[name] = _transposed(variable) if transposed else variable
+    for copy, original in names.TIED.items():
+        if copy in variables and original not in variables:
+            variables[original] = variables.pop(copy)
+    return variables
+
+
+def check_shapes(paths: Sequence[str], config: BertConfig) -> None:
+    """Refuses a checkpoint that is not of the encoder that `config` describes."""
+    checkpoint = Checkpoint(paths)
+    variables, shapes = _weights(renamed(checkpoint)), config.shapes()
+    needed = [name for name in shapes if name.startswith("encoder/")]
+    if variables.keys().isdisjoint(needed):
+        held = listing(list(checkpoint.variables)[:3]) or "nothing"
+        message = f"holds none of a BERT encoder's {len(needed)} variables. It begins with {held}."
+        raise InputError(Problem(message, checkpoint.path))
+
+    faults = [f"{name} is missing" for name in needed if name not in variables]
+    for name, variable in variables.items():
+        shape = shapes.get(name.removeprefix("query/"))
+        if shape and shape != variable.shape:
+            stored = checkpoint.variables[variable.name].shape
+            wanted = shape if stored == variable.shape else shape[::-1]
+            faults.append(f"{variable.name} has shape {list(stored)} in place of {list(wanted)}")
+        elif not shape and re.match(r"encoder/blocks/\d+/", name):
+            layers = counted(config.num_hidden_layers, "layer")
+            faults.append(f"{variable.name} is beyond the {layers} configured")
+    if faults:
+        more = f", and {len(faults) - 1:,} more do not fit" if len(faults) > 1 else ""
+        message = (
+            f"does not fit its configuration: {faults[0]}{more}. Use the configuration that was "
+            "saved with these weights."
+        )
+        raise InputError(Problem(message, checkpoint.path))
 
 
 def warm_start(
-    variables: Mapping[str, tf.Variable], weights: Mapping[str, np.ndarray], stored: Sequence[str]
+    variables: Mapping[str, "tf.Variable"], weights: Mapping[str, np.ndarray], stored: Sequence[str]
 ) -> WarmStart:
     """Loads each of `weights` whose name and shape match. All of the encoder must.
 
@@ -79,12 +136,42 @@ def warm_start(
     ]
     new = [name for name in variables if name not in loaded]
     lacking = [name for name in new if "encoder" in name.split("/")]
-    if lacking:
+    if lacking or not loaded:
         message = (
-            f"the weights do not fit config.json: {len(loaded)} of {len(variables)} variables "
-            f"match. Missing or of another shape: {listing(lacking[:3])}. Save the model again."
+            f"the weights do not fit the network: {len(loaded)} of {len(variables)} variables "
+            f"match. Missing or of another shape: {listing((lacking or new)[:3]) or 'all'}. Save "
+            "the model again."
         )
         raise InputError(Problem(message, key=KEY))
     for name in loaded:
         variables[name].assign(weights[name])
     return WarmStart(loaded=loaded, new=new, unused=sorted(set(stored).difference(loaded)))
+
+
+@contextlib.contextmanager
+def blaming_the_encoder() -> Iterator[None]:
+    """Puts problems under `model.encoder`, so that they lead with that key's line in the spec."""
+    try:
+        yield
+    except InputError as error:
+        problems = (item if item.key else Problem(str(item), key=KEY) for item in error.problems)
+        raise InputError(*problems) from error.__cause__
+
+
+def _weights(variables: Mapping[str, Variable]) -> dict[str, Variable]:
+    return {
+        name: variable
+        for name, variable in variables.items()
+        if variable.is_float and not names.split_moment(name)[1] and not _NO_WEIGHTS.fullmatch(name)
+    }
+
+
+def _transposed(variable: Variable) -> Variable:
+    return variable._replace(shape=variable.shape[::-1], read=lambda: variable.read().T)
+
+
+def _values(name: str, variable: Variable, paths: Sequence[str]) -> np.ndarray:
+    values = variable.read().astype(np.float32, copy=False)
+    if isinstance(paths, SubsetFiles) and name.endswith(_BY_PIECE):
+        return values[paths.rows]
+    return values

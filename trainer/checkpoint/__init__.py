@@ -1,0 +1,1 @@
+"""Checkpoints in other tools' formats: finding, reading, comparing and writing them."""
