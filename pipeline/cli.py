@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from pipeline import checkpoint_cli
 from pipeline.terminal import Exit, reporting_errors
 
 app = typer.Typer(
@@ -16,6 +17,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(checkpoint_cli.app, name="checkpoint")
 
 SpecPath = Annotated[str, typer.Argument(metavar="SPEC", help="The spec's YAML file.")]
 DataPath = Annotated[

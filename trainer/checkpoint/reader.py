@@ -3,6 +3,7 @@
 TensorFlow is imported for its own files only.
 """
 
+import collections
 import contextlib
 import functools
 import math
@@ -33,6 +34,8 @@ class Variable(NamedTuple):
     shape: tuple[int, ...]
     dtype: str
     read: Callable[[], np.ndarray]
+    key: str = ""
+    """What an object-based checkpoint stores it under."""
 
     @property
     def size(self) -> int:
@@ -157,18 +160,29 @@ def _tensorflow(files: Sequence[str]) -> list[Variable]:
         for key in texts:
             read(key)  # The index does not say how long they are.
 
-    # Weft's export keeps its variables in a dictionary, `weights`, keyed by their paths.
-    root = "weights/" if any(re.match(r"weights/[^/]*\.S", key) for key in keys) else ""
+    names = {key: key for key in keys}
+    if names.pop(_OBJECT_GRAPH, None) and len(files) > 1:
+        names = _object_names(list(names), read(_OBJECT_GRAPH).item())
     return [
-        Variable(
-            plain_name(key).removeprefix(root),
-            tuple(shapes[key]),
-            dtypes[key].name,
-            functools.partial(read, key),
-        )
-        for key in keys
-        if key != _OBJECT_GRAPH
+        Variable(name, tuple(shapes[key]), dtypes[key].name, functools.partial(read, key), key)
+        for key, name in names.items()
     ]
+
+
+def _object_names(keys: Sequence[str], graph: bytes) -> dict[str, str]:
+    """Prefers a variable's own name, `conv1/kernel`, to the attributes that lead to it."""
+    from tensorflow.core.protobuf.trackable_object_graph_pb2 import TrackableObjectGraph
+
+    # Weft's export keeps its variables in a dictionary, `weights`, keyed by their paths.
+    if any(re.match(r"weights/[^/]*\.S", key) for key in keys):
+        return {key: plain_name(key).removeprefix("weights/") for key in keys}
+    nodes = TrackableObjectGraph.FromString(graph).nodes
+    own = {item.checkpoint_key: item.full_name for node in nodes for item in node.attributes}
+    uses = collections.Counter([*own.values(), *map(plain_name, keys)])
+    return {
+        key: own[key] if "/" in own.get(key, "") and uses[own[key]] == 1 else plain_name(key)
+        for key in keys
+    }
 
 
 @contextlib.contextmanager

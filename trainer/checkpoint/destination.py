@@ -1,0 +1,48 @@
+"""Where a conversion goes. It appears whole or not at all, and never replaces anything."""
+
+import contextlib
+import os
+import pathlib
+import tempfile
+from collections.abc import Iterator
+
+from schemas.errors import InputError, Problem
+from schemas.section import is_uri
+from trainer import storage
+
+
+@contextlib.contextmanager
+def staged(target: str) -> Iterator[str]:
+    """Gives a local path, at which to write the file or the folder that becomes `target`."""
+    try:
+        if _is_taken(target):
+            raise InputError(Problem("exists already. Remove it, or choose another name.", target))
+        above = None if is_uri(target) else os.path.dirname(os.path.abspath(target))
+        while above and not os.path.exists(above):
+            above = os.path.dirname(above)
+        with tempfile.TemporaryDirectory(prefix=".staged-", dir=above) as folder:
+            path = pathlib.Path(folder, "converted")
+            yield str(path)
+            _move(path, target)
+    except OSError as error:
+        message = f"cannot be written: {error.strerror or error}."
+        raise InputError(Problem(message, target)) from None
+
+
+def _is_taken(target: str) -> bool:
+    if is_uri(target):
+        return storage.exists(target) or bool(storage.match(os.path.join(target, "*")))
+    return bool(os.listdir(target)) if os.path.isdir(target) else os.path.lexists(target)
+
+
+def _move(path: pathlib.Path, target: str) -> None:
+    if is_uri(target):
+        for file in filter(pathlib.Path.is_file, [path, *path.rglob("*")]):
+            storage.copy_file(str(file), target.rstrip("/") + str(file).removeprefix(str(path)))
+    elif path.is_dir() and os.path.isdir(target):
+        # An empty folder stays itself: it may be a mount point, or where the user's shell is.
+        for child in path.iterdir():
+            child.rename(os.path.join(target, child.name))
+    else:
+        os.makedirs(os.path.dirname(os.path.abspath(target)), exist_ok=True)
+        path.rename(target)
