@@ -119,7 +119,7 @@ def _safetensors(path: str) -> Iterator[Variable]:
 
 
 def _npz(path: str) -> Iterator[Variable]:
-    errors = (zipfile.BadZipFile, zlib.error, ValueError, EOFError)
+    errors = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError)
     with _reading(path, errors), storage.open_file(path) as file, zipfile.ZipFile(file) as archive:
         for member in archive.namelist():
             name = member.removesuffix(".npy")
@@ -194,7 +194,9 @@ def _reading(
     except OSError as error:
         raise InputError(Problem(f"cannot be read: {error.strerror or error}.", path)) from None
     except errors as error:
-        reason = str(error).strip().partition("\n")[0].partition(": perhaps")[0].rstrip(".")
+        # TensorFlow wraps its finding in guesses at the cause.
+        reason = str(error).strip().partition("\n")[0].rpartition("): ")[2]
+        reason = reason.partition(": perhaps")[0].rstrip(".")
         place = f" at {quote(name)}" if name else ""
         message = f"is damaged{place} ({reason}). Download or save it again."
         raise InputError(Problem(message, path)) from None
