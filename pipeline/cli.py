@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from pipeline.serve import serve
 from pipeline.terminal import Exit, reporting_errors
 
 app = typer.Typer(
@@ -90,6 +91,9 @@ def predict(
     count = write_predictions(model, file, output)
     if output:
         print(f"Wrote {count:,} answers to {output}.", file=sys.stderr)
+
+
+app.command()(serve)
 
 
 def main() -> None:

@@ -1,0 +1,179 @@
+"""Tensors and examples in the JSON of TensorFlow Serving's REST API."""
+
+import base64
+import json
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow_serving.apis import input_pb2
+
+from components.serving import limits, tensors
+from components.serving.refusal import invalid
+from components.serving.tensors import Arrays
+from schemas.errors import quote
+
+_PYTHON_TYPES = {"f": (float, int), "i": (int,), "u": (int,), "b": (bool,)}
+_FEATURE_LISTS = {bytes: "bytes_list", float: "float_list", int: "int64_list", bool: "int64_list"}
+
+
+def read_body(body: bytes) -> dict[str, Any]:
+    try:
+        request = json.loads(body.decode())
+    except (ValueError, RecursionError) as error:
+        raise invalid(f"The body is not JSON in UTF-8: {error}.") from None
+    if not isinstance(request, dict):
+        raise invalid('The body must be a JSON object, such as {"instances": [...]}.')
+    if not isinstance(request.setdefault("signature_name", ""), str):
+        raise invalid('"signature_name" must be a string.')
+    return request
+
+
+def read_feeds(request: dict[str, Any], signature: Any) -> Arrays:
+    if ("instances" in request) == ("inputs" in request):
+        raise invalid('The body needs exactly one of "instances" (rows) and "inputs" (columns).')
+    if "instances" in request:
+        given = _rows(request, "instances")
+        if any(map(_is_named, given)):
+            if not all(map(_is_named, given)):
+                raise invalid("Either all instances name their inputs, or none does.")
+            for row in given:
+                tensors.check_names(row, signature)
+            columns: Any = {name: [row[name] for row in given] for name in signature.inputs}
+        else:
+            columns = given
+    else:
+        columns = request["inputs"]
+    if not _is_named(columns):
+        columns = dict.fromkeys(signature.inputs, columns) if len(signature.inputs) == 1 else {}
+    # In column form the stock server ignores names that are no inputs.
+    if not columns.keys() >= set(signature.inputs):
+        tensors.check_names(columns, signature)
+    return {
+        name: _array(name, columns[name], tf.as_dtype(info.dtype))
+        for name, info in signature.inputs.items()
+    }
+
+
+def read_examples(request: dict[str, Any]) -> Any:
+    examples = [_example(row) for row in _rows(request, "examples")]
+    context = _example(request.get("context", {}))
+    return input_pb2.Input(example_list_with_context={"examples": examples, "context": context})
+
+
+def write_predictions(outputs: Arrays, by_row: bool) -> str:
+    columns = {name: plain(values, name.endswith("_bytes")) for name, values in outputs.items()}
+    answer: Any = columns
+    if by_row:
+        lengths = {values.shape[:1] for values in outputs.values()}
+        if len(lengths) > 1 or () in lengths:
+            raise invalid('The outputs differ in their rows, so ask with "inputs" (columns).')
+        rows = zip(*columns.values(), strict=True)
+        answer = [dict(zip(columns, row, strict=True)) for row in rows]
+    if len(columns) == 1:
+        [answer] = columns.values()
+    return dumps({"predictions" if by_row else "outputs": answer})
+
+
+def write_classifications(result: Any) -> str:
+    rows = [row.classes for row in result.classifications]
+    scores = plain(np.array([[entry.score for entry in row] for row in rows], np.float32))
+    pairs = [
+        [[entry.label, score] for entry, score in zip(*row, strict=True)]
+        for row in zip(rows, scores, strict=True)
+    ]
+    return dumps({"results": pairs})
+
+
+def write_regressions(result: Any) -> str:
+    return dumps({"results": plain(np.array([row.value for row in result.regressions], "float32"))})
+
+
+def dumps(answer: Any) -> str:
+    """NaN and Infinity are written bare, as the stock server writes them."""
+    return json.dumps(answer, ensure_ascii=False) + "\n"
+
+
+def plain(values: np.ndarray, as_base64: bool = False) -> Any:
+    def text(value: bytes) -> Any:
+        if as_base64:
+            return {"b64": base64.b64encode(value).decode()}
+        return value.decode(errors="replace")
+
+    if values.dtype == object:
+        return np.vectorize(text, [object])(values).tolist()
+    if values.dtype != np.float32:
+        return values.tolist()
+    # The shortest digits that give the same float32 back.
+    return np.reshape([float(str(value)) for value in values.flat], values.shape).tolist()
+
+
+def _rows(request: dict[str, Any], key: str) -> list[Any]:
+    rows = request.get(key)
+    if not isinstance(rows, list) or not rows:
+        raise invalid(f'"{key}" must be a list of at least one row.')
+    limits.check_rows(len(rows))
+    return rows
+
+
+def _is_named(value: Any) -> bool:
+    return isinstance(value, dict) and not _is_base64(value)
+
+
+def _is_base64(value: Any) -> bool:
+    return isinstance(value, dict) and len(value) == 1 and isinstance(value.get("b64"), str)
+
+
+def _as_bytes(name: str, value: Any) -> Any:
+    """Leaves a value that is no string as it is."""
+    try:
+        if _is_base64(value):
+            digits = "".join(value["b64"].split())
+            return base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True)
+        return value.encode() if isinstance(value, str) else value
+    except ValueError as error:
+        raise invalid(f"{quote(name)} holds a string that cannot be read: {error}.") from None
+
+
+def _array(name: str, given: Any, dtype: tf.DType) -> np.ndarray:
+    shape, level = [], [given]
+    while level and isinstance(level[0], list):
+        shape.append(len(level[0]))
+        limits.check_rows(shape[0])
+        if not all(isinstance(part, list) and len(part) == shape[-1] for part in level):
+            raise invalid(f"The lists in input {quote(name)} differ in length or depth.")
+        level = [value for part in level for value in part]
+
+    numpy_type = np.dtype(dtype.as_numpy_dtype)
+    values = [_as_bytes(name, value) for value in level] if dtype == tf.string else level
+    allowed = _PYTHON_TYPES.get(numpy_type.kind, (bytes,))
+    for value in values:
+        if type(value) not in allowed:
+            shown = "a list or object" if isinstance(value, list | dict) else json.dumps(value)[:80]
+            raise invalid(f"Input {quote(name)} takes values of type {dtype.name}, not {shown}.")
+    try:
+        if numpy_type.kind in "iu" and not all(dtype.min <= value <= dtype.max for value in values):
+            raise OverflowError("a number is out of range")
+        return np.array(values, numpy_type).reshape(shape)
+    except (OverflowError, ValueError) as error:
+        raise invalid(f"Input {quote(name)} is no {dtype.name} tensor: {error}.") from None
+
+
+def _example(row: Any) -> tf.train.Example:
+    """The JSON decides a feature's type: 1 is an integer, and 1.0 a float."""
+    if not isinstance(row, dict):
+        raise invalid('An example must be a JSON object, such as {"text": "..."}.')
+    example = tf.train.Example()
+    for name, given in row.items():
+        values = [_as_bytes(name, item) for item in (given if isinstance(given, list) else [given])]
+        kinds = {_FEATURE_LISTS.get(type(value), "") for value in values}
+        if len(kinds) > 1 or "" in kinds:
+            raise invalid(f"Feature {quote(name)} must hold only strings, integers or floats.")
+        try:
+            feature = example.features.feature[name]
+            for kind in kinds:
+                items = map(int, values) if kind == "int64_list" else values
+                getattr(feature, kind).value.extend(items)
+        except (ValueError, TypeError) as error:
+            raise invalid(f"Feature {quote(name)} does not fit a tf.Example: {error}.") from None
+    return example

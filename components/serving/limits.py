@@ -1,0 +1,23 @@
+"""What the server takes on. docs/serving.md states the same figures."""
+
+from components.serving.refusal import invalid
+
+REQUEST_BYTES = 4 << 20
+REQUEST_ROWS = 1024
+QUEUE_BYTES = 16 * REQUEST_BYTES
+QUEUE_ROWS = 4 * REQUEST_ROWS
+GRACE_SECONDS = 20
+"""How long accepted requests may take after a signal. Kubernetes kills after 30 seconds."""
+
+TOO_LARGE = f"The request holds more than {REQUEST_BYTES >> 20} MiB. Split it into smaller ones."
+
+
+def check_rows(rows: int, most: int = REQUEST_ROWS) -> None:
+    if rows > most:
+        raise invalid(f"The request has {rows:,} rows, and the limit is {most:,}. Split it.")
+
+
+def check_bytes(size: int) -> None:
+    """For what a request expands to: a short message can ask for a value to be repeated."""
+    if size > REQUEST_BYTES:
+        raise invalid(TOO_LARGE)

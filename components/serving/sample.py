@@ -1,0 +1,29 @@
+"""A request that a version can answer, to show to a new user."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from components.serving.tensors import declared_shape
+from components.serving.version import DEFAULT, Version
+
+
+def sample_body(version: Version) -> dict[str, Any]:
+    """Gives the JSON of a REST request to predict, in row form where the inputs have rows."""
+    name = DEFAULT if DEFAULT in version.signatures else next(iter(version.signatures))
+    inputs = version.signatures[name].inputs
+    columns = {role: _column(role, inputs[role]) for role in sorted(inputs)}
+    body: dict[str, Any] = {} if name == DEFAULT else {"signature_name": name}
+    if all(values.shape[:1] == (1,) for values in columns.values()):
+        row = {role: values.tolist()[0] for role, values in columns.items()}
+        return body | {"instances": [row]}
+    return body | {"inputs": {role: values.tolist() for role, values in columns.items()}}
+
+
+def _column(role: str, info: Any) -> np.ndarray:
+    declared, dtype = declared_shape(info), tf.as_dtype(info.dtype)
+    shape = [1] if declared.rank is None else [size or 1 for size in declared]
+    if dtype == tf.string:
+        return np.full(shape, f"your {role} here")
+    return np.zeros(shape, dtype.as_numpy_dtype)

@@ -1,0 +1,73 @@
+"""An export in a `tf.Session`, which is how TensorFlow Serving runs one.
+
+This file imports nothing of Weft's, because `check.py` also runs a copy of it as a program:
+`python session.py FOLDER QUESTIONS ANSWERS`, the last two being pickles of lists.
+"""
+
+import pickle
+import re
+import sys
+import weakref
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_text  # noqa: F401 (registers the word-piece operation)
+
+
+class Session:
+    def __init__(self, folder: str) -> None:
+        # Without growth, the first version would take all of a GPU's memory.
+        config = tf.compat.v1.ConfigProto(gpu_options={"allow_growth": True})
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
+        weakref.finalize(self, self._session.close)
+        with self._session.graph.as_default():
+            loaded = tf.compat.v1.saved_model.load(self._session, ["serve"], folder)
+        # Copied, because a reference into the message would keep the whole graph's message alive.
+        self.signatures: dict[str, Any] = {
+            name: type(signature).FromString(signature.SerializeToString())
+            for name, signature in loaded.signature_def.items()
+        }
+
+    def run(self, name: str, feeds: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        # Always all outputs: the session optimises the graph anew for each other set of them.
+        signature = self.signatures[name]
+        fetches = {key: info.name for key, info in signature.outputs.items()}
+        fed = {signature.inputs[key].name: values for key, values in feeds.items()}
+        return {
+            key: np.asarray(values, object if isinstance(values, bytes) else None)
+            for key, values in self._session.run(fetches, fed).items()
+        }
+
+
+def reason(error: BaseException) -> str:
+    """Gives an error's cause on one line, without TensorFlow's account of the graph."""
+    if not isinstance(error, tf.errors.OpError):
+        return " ".join(str(error).split()) or type(error).__name__
+    # A session raises its error a second time, with a Python traceback in the message.
+    if isinstance(error.__context__, tf.errors.OpError):
+        return reason(error.__context__)
+    return " ".join(re.sub(r"(?s)\{\{.*?\}\}|\n\s*\[\[.*", "", error.message).split())
+
+
+def _main(folder: str, questions: str, answers: str) -> None:
+    """Answers each (signature, feeds) with arrays or a reason; a failed load with one reason."""
+
+    def attempt(function: Any, *arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except Exception as error:
+            return reason(error)
+
+    result = attempt(Session, folder)
+    if isinstance(result, Session):
+        result = [
+            attempt(result.run, *asked) for asked in pickle.loads(Path(questions).read_bytes())
+        ]
+    Path(answers).write_bytes(pickle.dumps(result))
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

@@ -1,0 +1,69 @@
+"""The requests that a model server replays before it lets a new version answer."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow_serving.apis import predict_pb2, prediction_log_pb2
+
+from components.serving.tensors import Arrays
+from trainer.exported import BATCH_ROWS
+
+WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
+_MOST_RECORDS = 1000
+
+Inputs = Mapping[str, Mapping[str, Any]]
+"""Raw columns by role, for each signature by name."""
+
+
+def warmup_requests(model_name: str, inputs: Inputs) -> bytes:
+    """Gives the content of `WARMUP_FILE`: for each signature, its first row and its first batch.
+
+    Numbers are sent as float32, which is what a role takes, unless they come as an integer array.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "requests")
+        with tf.io.TFRecordWriter(str(path)) as writer:
+            for signature, columns in sorted(inputs.items()):
+                for rows in (1, BATCH_ROWS):
+                    feeds = {role: _typed(values[:rows]) for role, values in columns.items()}
+                    request = predict_request(model_name, signature, feeds)
+                    log = prediction_log_pb2.PredictionLog(predict_log={"request": request})
+                    writer.write(log.SerializeToString(deterministic=True))
+        return path.read_bytes()
+
+
+def predict_request(model_name: str, signature: str, feeds: Arrays) -> Any:
+    return predict_pb2.PredictRequest(
+        model_spec={"name": model_name, "signature_name": signature},
+        inputs={role: tf.make_tensor_proto(values) for role, values in feeds.items()},
+    )
+
+
+def read_warmup(folder: str) -> list[tuple[str, Any]]:
+    """Gives an export's requests, each after its method's name, such as "predict"."""
+    path = os.path.join(folder, WARMUP_FILE)
+    requests: list[tuple[str, Any]] = []
+    if not tf.io.gfile.exists(path):
+        return requests
+    for record in tf.compat.v1.io.tf_record_iterator(path):
+        log = prediction_log_pb2.PredictionLog.FromString(record)
+        kind = log.WhichOneof("log_type")
+        if kind not in ("predict_log", "classify_log", "regress_log", "multi_inference_log"):
+            raise ValueError(f"record {len(requests) + 1} holds no request that can be replayed")
+        if len(requests) == _MOST_RECORDS:
+            raise ValueError(f"there are more than {_MOST_RECORDS:,} records")
+        requests.append((kind.removesuffix("_log"), getattr(log, kind).request))
+    return requests
+
+
+def _typed(column: Any) -> np.ndarray:
+    values = np.asarray(column)
+    if values.dtype.kind in "OSU":
+        return np.asarray(column, object)
+    keeps_type = hasattr(column, "dtype") and values.dtype.kind != "f"
+    return values if keeps_type else values.astype(np.float32)

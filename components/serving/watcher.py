@@ -1,0 +1,156 @@
+"""Keeps the highest version that loads in service, while the folder of versions changes."""
+
+import asyncio
+import gc
+import os
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+from grpc import StatusCode
+from tensorflow_serving.apis import get_model_status_pb2
+
+from components import versions
+from components.serving.refusal import Refusal, invalid
+from components.serving.session import reason
+from components.serving.version import Version
+from components.serving.warmup import read_warmup
+from schemas.errors import InputError, Problem, quote
+
+POLL_SECONDS = 1.0
+RETRY_SECONDS = 60.0
+"""A failed version is tried again after this long, and at once if its files change."""
+
+Stamp = list[tuple[str, int, int]]
+
+
+class _Failure(NamedTuple):
+    refusal: Refusal
+    stamp: Stamp
+    time: float
+
+
+class Watcher:
+    def __init__(self, base: str, name: str, report: Callable[[str], None]) -> None:
+        self.name, self._base, self.report = name, base, report
+        self.current: Version
+        self._served: tuple[int, Stamp] | None = None
+        self._states: dict[int, str] = {}
+        self._failures: dict[int, _Failure] = {}
+
+    async def start(self) -> None:
+        if versions.is_export(self._base):
+            message = "is a single version. Name the folder above it, where versions have numbers."
+            raise InputError(Problem(message, self._base))
+        try:
+            await self.poll()
+        except tf.errors.OpError as error:
+            raise InputError(Problem(f"cannot be read: {reason(error)}", self._base)) from None
+        if self._served is None:
+            found = "no version that loads" if self._failures else "no model"
+            message = (
+                f"holds {found}. Name the folder that `weft run` pushed to, as in serving/NAME."
+            )
+            raise InputError(Problem(message, self._base))
+
+    async def watch(self) -> None:
+        said = None
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            try:
+                await self.poll()
+                said = None
+            except Exception as error:
+                # A store may be out of reach for a while, and the loaded version needs no files.
+                if reason(error) != said:
+                    said = reason(error)
+                    self.report(f"Cannot look for new versions: {said}")
+
+    async def poll(self) -> None:
+        for number in reversed(await asyncio.to_thread(versions.numbers, self._base)):
+            folder = os.path.join(self._base, str(number))
+            stamp = await asyncio.to_thread(_stamp, folder)
+            if (number, stamp) == self._served or await self._take(number, folder, stamp):
+                return
+            if self._served and number == self._served[0]:
+                return  # Its files were damaged after loading, which is no cause to go back.
+
+    def find(self, spec: Any) -> Version:
+        """Gives the version that a request's `ModelSpec` asks for."""
+        self._check_name(spec)
+        if spec.WhichOneof("version_choice") == "version_label":
+            message = f"No version has the label {quote(spec.version_label)}. Ask by number."
+            raise invalid(message)
+        if spec.HasField("version") and spec.version.value != self.current.number:
+            message = f"Version {spec.version.value} is not in service; {self.current.number} is."
+            raise Refusal(StatusCode.NOT_FOUND, message)
+        return self.current
+
+    def status(self, spec: Any) -> Any:
+        self._check_name(spec)
+        numbers = sorted(self._states, reverse=True)
+        if spec.HasField("version"):
+            if spec.version.value not in numbers:
+                raise Refusal(StatusCode.NOT_FOUND, f"There is no version {spec.version.value}.")
+            numbers = [spec.version.value]
+        response = get_model_status_pb2.GetModelStatusResponse()
+        for number in numbers:
+            state, health = self._states[number], {}
+            if state == "END" and (failure := self._failures.get(number)):
+                refusal = failure.refusal
+                health = {"error_code": refusal.code.value[0], "error_message": str(refusal)}
+            response.model_version_status.add(version=number, state=state, status=health)
+        return response
+
+    def _check_name(self, spec: Any) -> None:
+        if not spec.name:
+            raise invalid(f"The request names no model. This server has {quote(self.name)}.")
+        if spec.name != self.name:
+            message = f"There is no model {quote(spec.name)}. This server has {quote(self.name)}."
+            raise Refusal(StatusCode.NOT_FOUND, message)
+
+    async def _take(self, number: int, folder: str, stamp: Stamp) -> bool:
+        """Puts a version in service if it loads. The one before it answers until then."""
+        failure = self._failures.get(number)
+        if failure and failure.stamp == stamp and time.monotonic() - failure.time < RETRY_SECONDS:
+            return False
+        is_served = self._states.get(number) == "AVAILABLE"
+        self._states[number] = "AVAILABLE" if is_served else "LOADING"
+        loaded = await self._load(number, folder)
+        if isinstance(loaded, Refusal):
+            self._states[number] = "AVAILABLE" if is_served else "END"
+            self._failures[number] = _Failure(loaded, stamp, time.monotonic())
+            if not failure or str(failure.refusal) != str(loaded):
+                kept = f", so version {self.current.number} stays" if self._served else ""
+                self.report(f"Version {number} does not load{kept}: {loaded}")
+            return False
+
+        if self._served:
+            self._states[self.current.number] = "END"
+            self.report(f"Version {number} is in service, in place of {self.current.number}.")
+        self._failures.pop(number, None)
+        self._states[number] = "AVAILABLE"
+        self.current, self._served = loaded, (number, stamp)
+        return True
+
+    async def _load(self, number: int, folder: str) -> Version | Refusal:
+        stage = ""
+        try:
+            # A graph is full of cycles, so only a collection frees those of earlier versions.
+            await asyncio.to_thread(gc.collect)
+            version = await asyncio.to_thread(Version, self.name, number, folder)
+            stage = "warm-up failed: "
+            for method, request in await asyncio.to_thread(read_warmup, folder):
+                await getattr(version, method)(request)
+        except Exception as error:
+            refusal = Refusal.of(error)
+            return Refusal(refusal.code, f"{stage}{refusal}")
+        return version
+
+
+def _stamp(folder: str) -> Stamp:
+    """Changes while a version is being copied, and when one is replaced under its number."""
+    walked = tf.io.gfile.walk(folder)
+    paths = sorted(os.path.join(parent, name) for parent, _, names in walked for name in names)
+    return [(path, (stat := tf.io.gfile.stat(path)).length, stat.mtime_nsec) for path in paths]
