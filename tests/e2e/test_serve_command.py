@@ -1,0 +1,136 @@
+"""`weft serve` and ServingCheck on an export that the pipeline made."""
+
+import contextlib
+import http.client
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from components.serving.check import check_export
+from components.serving.warmup import WARMUP_FILE, warmup_requests
+from pipeline.run import run_spec
+from schemas.spec_file import SpecFile
+from tests import served, toy
+from tests.served import curl
+from trainer.exported import Exported
+
+INPUTS = {"text": ["my old cat", "red CRÈME!", ""]}
+
+
+@pytest.fixture(scope="module")
+def export(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("serve")
+    spec = toy.project(folder, train={"steps": 3, "precision": "float32"})
+    version = run_spec(SpecFile(str(spec))).push.version
+    # A name that a shell or a URL would otherwise read something into.
+    copy = shutil.copytree(version, folder / "it's {é}: $x" / "1")
+    (copy / WARMUP_FILE).write_bytes(warmup_requests("toy", {"serving_default": INPUTS}))
+    return copy
+
+
+@pytest.fixture(scope="module")
+def answers(export):
+    return Exported(str(export)).answer(INPUTS)
+
+
+@contextlib.contextmanager
+def command(base):
+    """Gives the process, and what it printed by each line's first word."""
+    line = [os.path.join(os.path.dirname(sys.executable), "weft"), "serve", f"{base.name}/"]
+    line += ["--rest-port", "0", "--grpc-port", "0"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen(line, cwd=base.parent, **pipes) as process:
+        try:
+            shown = {}
+            while "Try" not in shown:
+                printed = process.stdout.readline()
+                assert printed, process.stderr.read()
+                key, value = printed.strip().split(maxsplit=1)
+                shown[key] = value
+            yield process, shown
+        finally:
+            process.kill()
+
+
+def test_a_real_export_passes_the_check(export, answers):
+    checks = check_export(str(export), {"serving_default": INPUTS}, {"serving_default": answers})
+    assert all(item.passed for item in checks), checks
+    reasons = " ".join(item.reason for item in checks)
+    assert "classify, serving_default, serving_examples are the trainer's" in reasons
+    assert "2 warm-up requests ran" in reasons
+
+
+def test_it_serves_a_real_export_quietly_until_ctrl_c(export, answers):
+    with command(export.parent) as (process, shown):
+        assert shown["REST"].startswith("http://127.0.0.1:")
+        assert shown["gRPC"].startswith("127.0.0.1:")
+        environment = os.environ | {"no_proxy": "*"}
+        tried = subprocess.check_output(shown["Try"], shell=True, env=environment)
+        assert json.loads(tried)["predictions"][0]["label"] in toy.TOPICS
+
+        _, columns = curl(shown["REST"] + ":predict", {"inputs": INPUTS})
+        np.testing.assert_allclose(columns["outputs"]["logits"], answers["logits"], atol=1e-5)
+        body = {"signature_name": "classify", "examples": [{"text": INPUTS["text"][1]}]}
+        [row] = curl(shown["REST"] + ":classify", body)[1]["results"]
+        labels, scores = zip(*row, strict=True)
+        assert list(labels) == sorted(toy.TOPICS)
+        np.testing.assert_allclose(scores, answers["probabilities"][1], atol=1e-5)
+        signatures = curl(shown["REST"] + "/metadata")[1]["metadata"]["signature_def"]
+        assert signatures["signature_def"]["classify"]["method_name"].endswith("/classify")
+
+        process.send_signal(signal.SIGINT)
+        stdout, stderr = process.communicate(timeout=60)
+    assert (process.returncode, stdout) == (0, "")
+    assert [line.split()[1] for line in stderr.splitlines()] == ["Loading", "Stopped."]
+
+
+def test_sigterm_lets_requests_finish_that_are_running_or_arriving(tmp_path):
+    started = tmp_path / "started"
+
+    def slow(text):
+        with tf.control_dependencies([tf.io.write_file(str(started), "")]):
+            end = tf.timestamp() + 1
+        [rounds] = tf.while_loop(lambda _: tf.timestamp() < end, lambda count: [count + 1], [0])
+        with tf.control_dependencies([rounds]):
+            return {"text": tf.identity(text)}
+
+    tf.saved_model.save(tf.Module(), str(tmp_path / "slow/1"), served.takes(text=tf.string)(slow))
+    with command(tmp_path / "slow") as (process, shown), ThreadPoolExecutor() as pool:
+        url, body = urlsplit(shown["REST"]), b'{"instances": ["b"]}'
+        arriving = http.client.HTTPConnection(url.netloc, timeout=60)
+        arriving.request("POST", f"{url.path}:predict", headers={"Content-Length": len(body)})
+        answer = pool.submit(curl, shown["REST"] + ":predict", {"instances": ["a"]})
+        served.until(started.exists)
+        process.terminate()
+        assert answer.result() == (200, {"predictions": ["a"]})
+        arriving.send(body)
+        assert json.load(arriving.getresponse()) == {"predictions": ["b"]}
+        assert process.wait(60) == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (". --rest-port {taken} --grpc-port 0", "is taken. Stop what uses it, or choose another"),
+        (". --rest-port 0 --grpc-port {taken}", "another with --grpc-port"),
+        (". --rest-port {taken} --grpc-port {taken}", "cannot share port"),
+        (". --host a..b", '"a..b" is no address'),
+        ("absent", "absent: is no folder"),
+    ],
+)
+def test_what_keeps_it_from_starting_is_said_in_one_line(tmp_path, arguments, said):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        given = arguments.format(taken=other.getsockname()[1]).split()
+        result = toy.command("weft", "serve", *given, cwd=tmp_path)
+    [line] = result.stderr.splitlines()
+    assert (result.returncode, said in line) == (2, True), line
