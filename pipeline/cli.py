@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from pipeline import checkpoint_cli
+from pipeline.serve import serve
 from pipeline.terminal import Exit, reporting_errors
 
 app = typer.Typer(
@@ -92,6 +93,9 @@ def predict(
     count = write_predictions(model, file, output)
     if output:
         print(f"Wrote {count:,} answers to {output}.", file=sys.stderr)
+
+
+app.command()(serve)
 
 
 def main() -> None:
