@@ -1,0 +1,62 @@
+"""Search quality on SciFact's test queries, from the specs in examples/.
+
+    make peers
+    WEFT_DATA=... .venv/bin/python benchmarks/scifact.py FOLDER [RUN ...]
+
+Each figure is given twice: as Weft reports it, and as trec_eval computes it from Weft's run file.
+FOLDER keeps the work, so a second call repeats no finished step.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+RUNS = {
+    "untrained": ["scifact_retrieve", "train.epochs=0"],
+    "trained": ["scifact_retrieve"],
+    "rerank-first": ["scifact_rerank", "task.combine=first"],
+    "rerank-max": ["scifact_rerank"],
+    "hard": ["scifact_hard"],
+}
+
+
+def run(name: str, folder: Path) -> dict:
+    example, *overrides = RUNS[name]
+    line = [Path(sys.executable).with_name("weft"), "run", ROOT / f"examples/{example}.yaml"]
+    # A folder of versions for each run, so that none is judged against another.
+    for override in [*overrides, f"push.to={folder / 'serving' / name}"]:
+        line += ["--set", override]
+    done = subprocess.run([*line, "--workdir", folder / example, "--json"], stdout=subprocess.PIPE)
+    if done.returncode not in (0, 3):
+        raise SystemExit(done.returncode)
+    return json.loads(done.stdout)
+
+
+def trec_eval(run_file: str) -> float:
+    qrels = Path(os.environ["WEFT_DATA"], "scifact/qrels/test.tsv")
+    line = [ROOT / ".venv-peers/bin/python", ROOT / "benchmarks/peers/trec_eval.py"]
+    return float(subprocess.check_output([*line, qrels, run_file]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("runs", nargs="*", help=f"some of: {', '.join(RUNS)}")
+    options = parser.parse_args()
+    print("run            nDCG@10  95% interval    trec_eval  training")
+    for name in options.runs or RUNS:
+        result = run(name, options.folder.resolve())
+        value, low, high = result["comparisons"]["ndcg@10"]["candidate"].values()
+        print(
+            f"{name:<13}  {value:7.4f}  {low:.3f} to {high:.3f}  "
+            f"{trec_eval(result['run_file']):9.4f}  {result['train']['seconds']:6.0f} s",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
