@@ -13,6 +13,7 @@ from google.protobuf import text_format
 from tensorflow_serving.config import model_server_config_pb2
 
 from components import versions
+from components.serving.warmup import WARMUP_FILE
 from schemas.errors import InputError, Problem, RunError, listing
 from schemas.results import Release
 from schemas.section import is_uri
@@ -67,8 +68,8 @@ def roll_back(base: str, number: int | None) -> tuple[str, int]:
     if release:
         changes = {"pushed_at": now(), "restores": release.restores or number}
         extras[Release.file_name] = release.model_copy(update=changes).as_json().encode()
-    if storage.exists(warmup := os.path.join(source, versions.WARMUP)):
-        extras[versions.WARMUP] = storage.read_bytes(warmup)
+    if storage.exists(warmup := os.path.join(source, WARMUP_FILE)):
+        extras[WARMUP_FILE] = storage.read_bytes(warmup)
     return publish(source, base, extras, current), number
 
 

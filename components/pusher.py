@@ -10,7 +10,7 @@ from tfx.utils import path_utils
 
 from components import publishing, step, versions
 from components.digests import code_digest
-from components.serving.warmup import warmup_requests
+from components.serving.warmup import WARMUP_FILE, warmup_requests
 from schemas.manifests import ExamplesManifest, ExportManifest, Verdict
 from schemas.results import EvaluationManifest, Profile, PushManifest, Release
 from schemas.spec import Spec
@@ -70,7 +70,7 @@ def _push(
     }
     extras = {
         Release.file_name: release.as_json().encode(),
-        versions.WARMUP: warmup_requests(publishing.model_name(base), inputs),
+        WARMUP_FILE: warmup_requests(publishing.model_name(base), inputs),
     }
     return publishing.publish(export, base, extras, replaces=baseline), True
 

@@ -17,8 +17,9 @@ from components.example_gen.component import describe
 from components.jobs import map_pieces
 from components.task_source import TaskSource
 from schemas import roles
+from schemas.errors import InputError, Problem
 from schemas.manifests import RecordsManifest
-from schemas.steps import TaskConfig
+from schemas.steps import RecordGenConfig
 from trainer import record_io, storage
 from trainer.batches import Features
 
@@ -28,7 +29,7 @@ _BATCH_ROWS = 256
 
 
 def build_shard(
-    piece: tuple[str, str], source: TaskSource, artefact: str
+    piece: tuple[str, str], source: TaskSource, artefact: str, seed: int = 0
 ) -> tuple[int, collections.Counter[str]]:
     """Turns a shard of examples into one of records. Gives their number, and the caveats'."""
     split, path = piece
@@ -41,8 +42,8 @@ def build_shard(
         nonlocal count
         for number, examples in enumerate(record_io.read_shards(path).batch(_BATCH_ROWS)):
             # Seeded by place, so the records do not depend on which worker makes them.
-            seed = tf.constant([zlib.crc32(f"{split}/{name}".encode()), number], tf.int64)
-            features, marked = build(examples, seed)
+            place = zlib.crc32(f"{split}/{name}".encode())
+            features, marked = build(examples, tf.constant([seed << 32 | place, number], tf.int64))
             count += len(features["id"])
             caveats.update({phrase: int(rows.numpy().sum()) for phrase, rows in marked.items()})
             yield from record_io.serialise_records(features, layout)
@@ -68,7 +69,7 @@ def _builder(source: TaskSource) -> Any:
 class Executor(step.Executor):
     def run(
         self,
-        config: TaskConfig,
+        config: RecordGenConfig,
         examples: types.Artifact,
         anomalies: types.Artifact,
         transform_graph: types.Artifact,
@@ -82,7 +83,9 @@ class Executor(step.Executor):
             for split in SPLITS
             for path in record_io.list_shards(record_io.split_folder(examples.uri, split))
         ]
-        build = functools.partial(build_shard, source=source, artefact=records.uri)
+        build = functools.partial(
+            build_shard, source=source, artefact=records.uri, seed=config.seed
+        )
         reports = map_pieces(self.beam_pipeline(), build, pieces, records.uri)
 
         rows: collections.Counter[str] = collections.Counter()
@@ -90,6 +93,10 @@ class Executor(step.Executor):
         for (split, _), (count, marked) in zip(pieces, reports, strict=True):
             rows[split] += count
             caveats += marked
+        rows = +rows  # a split may hold empty documents only
+        if "train" not in rows:
+            message = "every text is empty. Check the column that the `text` role reads."
+            raise InputError(Problem(message, key=("data", "train")))
         warnings = [f"{count:,} of {rows.total():,} rows {text}" for text, count in caveats.items()]
         storage.write_manifest(records.uri, RecordsManifest(rows=rows, warnings=warnings))
         describe(records, list(rows))

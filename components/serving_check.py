@@ -23,8 +23,11 @@ class Executor(step.Executor):
     ) -> None:
         export = path_utils.serving_model_dir(model.uri)
         checks = check_export(export, *probes.read(model_run.uri))
-        summary = Check(passed=True, reason="; ".join(item.reason for item in checks))
-        verdict = Verdict.of([item for item in checks if not item.passed] or [summary])
+        reason = (
+            f"the export passed {len(checks)} serving checks, and answers as it did in training"
+        )
+        failed = [item for item in checks if not item.passed]
+        verdict = Verdict.of(failed or [Check(passed=True, reason=reason)])
         storage.write_manifest(check.uri, verdict)
         # The marks that stock TFX components read off an InfraValidator's output.
         marker = "INFRA_BLESSED" if verdict.blessed else "INFRA_NOT_BLESSED"

@@ -5,11 +5,11 @@ import os
 import tensorflow as tf
 
 from components.digests import digest_files
+from components.serving.warmup import WARMUP_FILE
 from schemas.results import Release
 from trainer import storage
 
 GRAPH = "saved_model.pb"
-WARMUP = "assets.extra/tf_serving_warmup_requests"
 
 
 def numbers(base: str) -> list[int]:
@@ -46,7 +46,9 @@ def model_files(folder: str) -> list[str]:
     """Gives what the Trainer exported, as paths relative to `folder`."""
     walked = tf.io.gfile.walk(folder)
     paths = [os.path.join(parent, name) for parent, _, names in walked for name in names]
-    return sorted({os.path.relpath(path, folder) for path in paths} - {Release.file_name, WARMUP})
+    return sorted(
+        {os.path.relpath(path, folder) for path in paths} - {Release.file_name, WARMUP_FILE}
+    )
 
 
 def model_digest(folder: str) -> str:

@@ -17,11 +17,12 @@ from components.pusher import Pusher
 from components.report.component import Report
 from components.scorer.component import BaselineScorer, Scorer
 from components.serving_check import ServingCheck
+from components.vocabulary_gen import VocabularyGen
 from pipeline.sources import SOURCES
 from pipeline.workdir import Workdir
 from schemas import steps
 from schemas.data import FileLayout
-from schemas.model import Model
+from schemas.model import EncoderSize, Model
 from schemas.spec import Spec
 
 
@@ -68,6 +69,11 @@ def _add_data_steps(graph: _Graph, spec: Spec) -> None:
         source.example_gen, steps.ExampleGenConfig(roles=list(task.roles), data=spec.data)
     )
     graph.connect(EncoderImport, steps.EncoderImportConfig(**spec.model.model_dump()))
+    size = spec.model.encoder
+    if isinstance(size, EncoderSize) and isinstance(size.vocabulary, int):
+        texts = [role.name for role in task.roles if role.kind == "text"]
+        config = steps.VocabularyGenConfig(roles=texts, size=size.vocabulary)
+        graph.connect(VocabularyGen, config, learned="encoder")
     graph.connect(Profiler, steps.ProfilerConfig(roles=list(task.roles)))
 
     profiled = [role.name for role in task.roles if role.kind != "id"]
@@ -93,7 +99,8 @@ def _add_data_steps(graph: _Graph, spec: Spec) -> None:
     out |= channels
     # The records depend on no other key of `model`, so no other may rerun RecordGen.
     model = Model(max_length=spec.model.max_length)
-    graph.connect(source.record_gen, steps.TaskConfig(task=task, model=model))
+    seed = spec.train.seed if source.is_seeded else 0
+    graph.connect(source.record_gen, steps.RecordGenConfig(task=task, model=model, seed=seed))
 
 
 def _add_trainer(graph: _Graph, spec: Spec) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import yaml
 
@@ -68,9 +68,18 @@ def check(file: SpecFile) -> Checked:
                 table.find(column, key, is_needed=fold(column) != fold(TEXT_LENGTH))
     problems.extend(_incomplete_examples(spec, tables.get("train", [])))
     with collecting():
-        encoder = pretrained.find(spec.model.encoder, fetch_weights=False)
+        encoder = pretrained.find(
+            spec.model.encoder, subset=spec.model.vocabulary_subset, fetch_weights=False
+        )
         roles = [role.name for table in tables.get("train", []) for role in table.columns]
         problems.extend(encoder.config.misfits(spec.model, roles))
+        problems.extend(encoder.lacking(spec.task.special_pieces))
+    for key, source in spec.task.other_encoders.items():
+        try:
+            pretrained.find(source, fetch_weights=False)
+        except InputError as error:
+            problems.extend(replace(item, key=("task", key)) for item in error.problems)
+    problems.extend(_unavailable_metrics(spec))
     problems.extend(_overlaps(tables))
     problems.extend(_unwritable(spec.push.to))
 
@@ -85,6 +94,15 @@ def _slices(spec: Spec) -> Iterator[tuple[Key, str]]:
     for index, rule in enumerate(spec.gate):
         if isinstance(rule, Rule) and rule.slice:
             yield ("gate", index, "slice"), rule.slice
+
+
+def _unavailable_metrics(spec: Spec) -> Iterator[Problem]:
+    named: dict[Key, str | None] = {("train", "monitor"): spec.train.monitor}
+    for index, rule in enumerate(spec.gate):
+        named["gate", index, "metric"] = rule.metric if isinstance(rule, Rule) else None
+    for key, metric in named.items():
+        if metric and (reason := spec.task.why_not(metric)):
+            yield Problem(f"{metric} {reason}", key=key)
 
 
 def _incomplete_examples(spec: Spec, tables: list[Table]) -> Iterator[Problem]:

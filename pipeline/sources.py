@@ -21,6 +21,8 @@ _LEAST_DEPTH = 100
 class Source(abc.ABC):
     example_gen: type[Step]
     record_gen: type[Step]
+    is_seeded = False
+    """Whether its records depend on `train.seed`."""
 
     def prepare(self, spec: Spec, examples: Any, encoder: Any) -> tuple[list[Step], dict[str, Any]]:
         """Gives any further steps, and their outputs that RecordGen and the scorers read."""
@@ -30,6 +32,10 @@ class Source(abc.ABC):
 class Rows(Source):
     example_gen = example_gen.ExampleGen
     record_gen = record_gen.RecordGen
+
+
+class Documents(Rows):
+    is_seeded = True
 
 
 class Search(Source):
@@ -51,4 +57,4 @@ class Search(Source):
         return nodes, {"queries": nodes[-1].outputs["queries"]}
 
 
-SOURCES: dict[str, Source] = {"rows": Rows(), "search": Search()}
+SOURCES: dict[str, Source] = {"rows": Rows(), "documents": Documents(), "search": Search()}

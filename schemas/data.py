@@ -17,7 +17,7 @@ from schemas import beir
 from schemas.errors import quote, unknown
 from schemas.section import Location, Section, resolve
 
-Format = Literal["csv", "tsv", "jsonl", "parquet", "lines"]
+Format = Literal["csv", "tsv", "jsonl", "parquet", "lines", "documents"]
 
 
 def _as_list(given: Any) -> Any:
@@ -61,7 +61,7 @@ class FileLayout(Section):
     columns: dict[Annotated[str, AfterValidator(_check_role)], str] = Field(default={})
     """`role: column`. A role left out reads the column of its own name."""
     format: Format | None = None
-    """By default, what the file's name says."""
+    """By default, what the file's name says. `documents` is text with blank lines between rows."""
     header: list[str] | None = Field(default=None, min_length=1)
     """The column names of files that have no header row."""
     delimiter: str | None = None

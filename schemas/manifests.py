@@ -82,6 +82,9 @@ class WarmStart(BaseModel):
     loaded: list[str] = []
     new: list[str] = []
     unused: list[str] = []
+    moments: int = 0
+    """How many variables got Adam's moments too."""
+    step: int = 0
 
     @property
     def summary(self) -> str:
@@ -89,7 +92,8 @@ class WarmStart(BaseModel):
             return f"{len(self.new)} variables, all new"
         layers = dict.fromkeys(name.partition("/")[0] for name in self.new)
         new = f"{len(self.new)} new" + (f" ({listing(layers)})" if layers else "")
-        return f"{len(self.loaded)} variables loaded, {new}, {len(self.unused)} unused"
+        state = f"; Adam's moments of {self.moments} at step {self.step:,}" if self.moments else ""
+        return f"{len(self.loaded)} variables loaded, {new}, {len(self.unused)} unused{state}"
 
 
 class TrainingManifest(Manifest):
@@ -139,6 +143,8 @@ class ExportManifest(Manifest):
     """How the training files were read, which is how `weft predict` reads too."""
     vocabularies: dict[str, list[str]]
     """For each category role, its names in the order of the outputs."""
+    yardstick: dict[str, str] = {}
+    """Digests of what its metrics are measured in. Versions that differ cannot be compared."""
 
 
 class Check(BaseModel):

@@ -27,8 +27,13 @@ def is_hub_name(source: str) -> bool:
 
 def _path_or_hub_name(source: str, info: ValidationInfo) -> str:
     path = resolve(source, info)
-    is_path = is_uri(path) or not is_hub_name(source) or (info.context and os.path.exists(path))
+    is_path = is_uri(path) or not is_hub_name(source) or (info.context and _is_stored(path))
     return path if is_path else source
+
+
+def _is_stored(path: str) -> bool:
+    """A TensorFlow checkpoint goes by the prefix of its files."""
+    return os.path.exists(path) or os.path.exists(f"{path}.index")
 
 
 Source = Annotated[str, Field(min_length=1), AfterValidator(_path_or_hub_name)]

@@ -16,6 +16,8 @@ class Role:
     """Whether the exported model takes it as an input."""
     aliases: tuple[str, ...] = ()
     """Other usual names of its column, the likeliest first."""
+    is_prose: bool = False
+    """Whether a plain text file can hold it, with blank lines between the rows."""
 
     @property
     def is_number(self) -> bool:
@@ -27,6 +29,7 @@ TEXT_PAIR = Role("text_pair", "text", required=False, served=True)
 LABEL = Role("label", "category")
 WEIGHT = Role("weight", "weight", required=False)
 ID = Role("id", "id", required=False)
+PROSE = replace(TEXT, aliases=("document", "contents", "content", "body"), is_prose=True)
 
 QUERY = Role("query", "text", served=True, aliases=("question",))
 DOCUMENT = Role("document", "text", served=True, aliases=("passage", "doc"))

@@ -40,6 +40,8 @@ class Train(Section):
     """The power to which the `linear` decay is raised."""
     optimizer: Literal["lazy_adamw", "adamw", "bert_adam"] = "lazy_adamw"
     """`lazy_adamw` is AdamW that updates only the embedding rows that a batch uses."""
+    load_optimizer: bool = False
+    """Starts Adam from the moments and the step that the encoder's checkpoint holds."""
     weight_decay: NonNegativeFloat = 0.01
     """Not applied to biases and layer norms."""
     clip_norm: NonNegativeFloat = 1.0

@@ -29,6 +29,11 @@ class EncoderImportConfig(BaseModel):
     vocabulary_subset: str | None = None
 
 
+class VocabularyGenConfig(BaseModel):
+    roles: list[str]
+    size: int
+
+
 class CandidateGenConfig(BaseModel):
     rankers: dict[str, Ranker]
     """By split."""
@@ -39,6 +44,10 @@ class TaskConfig(BaseModel):
     task: AnyTask
     model: Model = Model()
     extra_metrics: list[str] = []
+
+
+class RecordGenConfig(TaskConfig):
+    seed: int = 0
 
 
 class TrainerConfig(TaskConfig):

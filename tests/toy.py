@@ -92,3 +92,12 @@ def search_rows(count, seed=0):
             held = word if label else draw.choice([other for other in words if other != word])
             document = " ".join([*draw.choices(FILLER, k=draw.randint(0, 18)), held, "here"])
             yield {"query_id": f"q{number}", "query": query, "document": document, "label": label}
+
+
+def documents(count, seed=0):
+    """Each keeps to one topic word, which a model can restore from the other sentences."""
+    draw, words = random.Random(seed), [word for topic in TOPICS.values() for word in topic]
+    for _ in range(count):
+        word = draw.choice(words) + draw.choice(["", "s"])
+        sentences = range(draw.randint(1, 5))
+        yield "\n".join(f"{draw.choice(FILLER[:6])} {word} is here !" for _ in sentences)

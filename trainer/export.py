@@ -43,6 +43,7 @@ def export(task: Task, network: Part, layout: FileLayout, folder: str) -> None:
         outputs=list(default.structured_outputs),
         layout=layout,
         vocabularies=task.vocabularies,
+        yardstick=task.yardstick,
     )
     storage.write_manifest(folder, manifest)
     if encoder := task.as_encoder():

@@ -1,4 +1,4 @@
-"""Formats with one row a line: JSON Lines, and plain text."""
+"""Formats without a header: JSON Lines, and plain text by line or by document."""
 
 import itertools
 import json
@@ -6,6 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from components.readers.base import HEAD_ROWS, Cells, Lines, TextReader, is_decoded, not_decodable
 from schemas.data import FileLayout
+
+LONGEST_DOCUMENT = 1 << 16
+"""In characters. A longer one is cut at a line's end, so a file may lack blank lines altogether."""
 
 
 class OneRowALine(TextReader):
@@ -22,6 +25,23 @@ class PlainLines(OneRowALine):
 
     def cells(self, line: int, content: str) -> Cells | None:
         return Cells(line, {self.names[0]: content.rstrip("\r\n")}) if content.strip() else None
+
+
+class Documents(PlainLines):
+    """A table of one column, whose rows are apart by blank lines."""
+
+    def scan(self, lines: Lines) -> Iterator[tuple[int, str]]:
+        held: list[str] = []
+        first = size = 0
+        for number, line in enumerate(lines, lines.next_line):
+            if text := line.strip().lstrip("\ufeff"):
+                first, size = first if held else number, size + len(text)
+                held.append(text)
+            if held and (not text or size >= LONGEST_DOCUMENT):
+                yield first, "\n".join(held)
+                held, size = [], 0
+        if held:
+            yield first, "\n".join(held)
 
 
 class JsonLines(OneRowALine):

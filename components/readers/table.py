@@ -18,6 +18,7 @@ _READERS = {
     "tsv": "delimited:Delimited",
     "jsonl": "line_formats:JsonLines",
     "lines": "line_formats:PlainLines",
+    "documents": "line_formats:Documents",
     "parquet": "parquet:Parquet",
 }
 _FORMATS = {

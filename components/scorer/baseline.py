@@ -37,5 +37,8 @@ def obstacle(baseline: str, candidate: str) -> str | None:
         return f"cannot be loaded as a model of Weft ({type(error).__name__})"
     if theirs.task.type != ours.task.type:
         return f"is a {theirs.task.type} model, not a {ours.task.type} one"
+    for name, digest in ours.yardstick.items():
+        if theirs.yardstick.get(name) != digest:
+            return f"has another {name}, so its metrics are on another scale"
     before, now = ([role.name for role in item.inputs] for item in (theirs, ours))
     return None if before == now else f"takes {listing(before)}, where this takes {listing(now)}"

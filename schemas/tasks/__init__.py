@@ -9,12 +9,14 @@ from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo
 from schemas.errors import unknown
 from schemas.tasks.base import TASKS, TaskOptions, register
 from schemas.tasks.classify import ClassifyOptions
+from schemas.tasks.pretrain import PretrainOptions
 from schemas.tasks.search import RerankOptions, RetrieveOptions
 
 __all__ = [
     "TASKS",
     "AnyTask",
     "ClassifyOptions",
+    "PretrainOptions",
     "RerankOptions",
     "RetrieveOptions",
     "TaskOptions",

@@ -36,6 +36,8 @@ class TaskOptions(Section):
     """For each answer whose rows are padded to one width, the answer that gives their lengths."""
     rate_factor: ClassVar[float] = 1.0
     """The default learning rate, as a multiple of the encoder's rate for classifying."""
+    special_pieces: ClassVar[tuple[str, ...]] = ()
+    """Those that the vocabulary must have, beyond the ones that every BERT needs."""
 
     @classmethod
     def role_names(cls) -> list[str]:
@@ -46,6 +48,20 @@ class TaskOptions(Section):
     def direction(cls, metric: str) -> Better | None:
         """Gives None for a metric that the task does not have."""
         return cls.metrics.get(metric)
+
+    @property
+    def reported(self) -> list[str]:
+        """The metrics of a run with these options."""
+        return list(self.metrics)
+
+    @property
+    def other_encoders(self) -> dict[str, str]:
+        """The models that these options name, by key."""
+        return {}
+
+    def why_not(self, metric: str) -> str | None:
+        """Says what keeps these options from giving one of the task's metrics."""
+        return None
 
     def misfits(self, data: Data, model: Model) -> list[Problem]:
         """Says where the rest of the spec does not suit these options."""

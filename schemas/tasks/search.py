@@ -79,6 +79,10 @@ class SearchOptions(TaskOptions):
         return "higher" if METRIC.fullmatch(metric) else None
 
     @property
+    def other_encoders(self) -> dict[str, str]:
+        return {"miner": self.miner} if self.miner else {}
+
+    @property
     def compares_documents(self) -> bool:
         """Whether an example without a relevant document teaches nothing."""
         return self.loss in ("pairwise", "listwise", "in_batch")

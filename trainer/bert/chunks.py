@@ -1,18 +1,22 @@
 """Encodes any number of sequences in bounded memory."""
 
 from collections.abc import Callable
+from typing import Any
 
 import tensorflow as tf
 
-from trainer.text.packing import Packed, Sequences, pack
+from trainer.text.packing import Sequences, pack
 
 CHUNK_TOKENS = 2048
 
 
-def in_chunks(encode: Callable[[Packed], tf.Tensor], sequences: Sequences, width: int) -> tf.Tensor:
+def in_chunks(
+    encode: Callable[..., tf.Tensor], sequences: Sequences, width: int, *extras: Any
+) -> tf.Tensor:
     """Gives `encode`'s rows [sequences, width], computed for about `CHUNK_TOKENS` at a time.
 
     A chunk holds sequences of like length, which leaves little of the attention grid empty.
+    `encode` gets it packed, and then its rows of each of `extras`.
     """
     lengths = tf.cast(sequences.ids.row_lengths(), tf.int32)
     order = tf.argsort(lengths, direction="DESCENDING", stable=True)
@@ -22,8 +26,9 @@ def in_chunks(encode: Callable[[Packed], tf.Tensor], sequences: Sequences, width
     def step(done: tf.Tensor, chunks: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
         fitting = tf.searchsorted(ends, [starts[done] + CHUNK_TOKENS], side="right")[0]
         stop = tf.maximum(fitting, done + 1)
-        chunk = Sequences(*(tf.gather(part, order[done:stop]) for part in sequences))
-        return stop, chunks.write(chunks.size(), tf.cast(encode(pack(chunk)), tf.float32))
+        ids, segments, *rest = (tf.gather(part, order[done:stop]) for part in (*sequences, *extras))
+        rows = encode(pack(Sequences(ids, segments)), *rest)
+        return stop, chunks.write(chunks.size(), tf.cast(rows, tf.float32))
 
     chunks = tf.TensorArray(
         tf.float32, 0, dynamic_size=True, infer_shape=False, element_shape=[None, width]

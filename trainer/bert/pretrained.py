@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -44,6 +45,11 @@ class Pretrained:
     None at all for an encoder that starts from random weights.
     """
     usage: Usage = field(default_factory=Usage)
+
+    def lacking(self, pieces: Sequence[str]) -> list[Problem]:
+        message = "its vocabulary has no {}, which this task needs. Add it, or choose another."
+        missing = [piece for piece in pieces if piece not in self.vocabulary.pieces]
+        return [Problem(message.format(piece), key=KEY) for piece in missing]
 
     def described(self) -> dict[str, Any]:
         """Gives all but the weights, as JSON values."""

@@ -51,4 +51,4 @@ class Metrics(abc.ABC):
 
 
 def ratio(totals: np.ndarray, counts: np.ndarray, undefined: float = np.nan) -> np.ndarray:
-    return np.divide(totals, counts, out=np.full(totals.shape, undefined), where=counts > 0)
+    return np.divide(totals, counts, out=np.full(totals.shape, undefined, float), where=counts > 0)

@@ -76,7 +76,7 @@ class Task(abc.ABC, Generic[Options]):
         present = context.analysis.roles
         self.roles = [role for role in options.roles if role.required or role.name in present]
         self.inputs = [role for role in self.roles if role.served]
-        names = [*options.metrics, *context.extra_metrics]
+        names = [*options.reported, *context.extra_metrics]
         self.directions = {name: options.direction(name) or "higher" for name in names}
 
     @classmethod
@@ -90,13 +90,21 @@ class Task(abc.ABC, Generic[Options]):
         roles = [role.name for role in self.roles if role.kind == "category"]
         return {role: list(self.context.analysis.counts(role)) for role in roles}
 
-    @abc.abstractmethod
-    def encode(self, columns: Columns) -> Features:
-        """Gives the network's inputs. Reads served roles only."""
+    @property
+    def yardstick(self) -> dict[str, str]:
+        """Digests of whatever must be equal for two versions' metrics to compare."""
+        return {}
 
-    @abc.abstractmethod
+    def encode(self, columns: Columns) -> Features:
+        """Gives the network's inputs. Reads served roles only.
+
+        A task that has its own `records` and `signatures` needs neither this nor `targets`.
+        """
+        raise NotImplementedError
+
     def targets(self, columns: Columns) -> Features:
         """Gives what the loss and the metrics compare the answers with."""
+        raise NotImplementedError
 
     def records(self, columns: Columns, seed: tf.Tensor) -> Features:
         """Gives the records of some rows. A task that draws at random uses `seed`.
@@ -104,6 +112,10 @@ class Task(abc.ABC, Generic[Options]):
         It may give any number of records, if it then also gives their `id` and `weight`.
         """
         return {**self.encode(columns), **self.targets(columns)}
+
+    def vary(self, features: Features, seed: tf.Tensor) -> Features:
+        """May change a training batch. `seed` differs at each step."""
+        return features
 
     def caveats(self, columns: Columns) -> Mapping[str, tf.Tensor]:
         """Marks the rows that the user should hear of, under a phrase that follows "12 rows"."""

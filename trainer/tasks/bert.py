@@ -28,7 +28,8 @@ class BertTask(Task[Options]):
         super().__init__(options, context)
         self.config = context.encoder.config.with_dropout(context.model.dropout)
         self.learning_rate = self.config.learning_rate * options.rate_factor
-        if problems := self.config.misfits(context.model, [role.name for role in self.inputs]):
+        problems = self.config.misfits(context.model, [role.name for role in self.inputs])
+        if problems := problems + context.encoder.lacking(options.special_pieces):
             raise InputError(*problems)
 
     @property

@@ -49,19 +49,22 @@ def character_tables(normalisation: Normalisation, overrides: dict[str, str]) ->
     )
 
 
-@functools.cache
-def _replacements(normalisation: Normalisation) -> dict[str, str]:
-    """Gives every character that does not simply stay as part of its word."""
-    normaliser = BertNormalizer(
+def normaliser(normalisation: Normalisation) -> BertNormalizer:
+    return BertNormalizer(
         lowercase=normalisation.do_lower_case,
         strip_accents=normalisation.strip_accents,
         handle_chinese_chars=normalisation.tokenize_chinese_chars,
     )
+
+
+@functools.cache
+def _replacements(normalisation: Normalisation) -> dict[str, str]:
+    """Gives every character that does not simply stay as part of its word."""
     splitter = BertPreTokenizer()
     # All characters go through in one text, between letters that no step changes or splits off.
     divider = "0x0"
     characters = [chr(point) for span in _LOOKED_UP for point in span]
-    text = normaliser.normalize_str(divider.join(["", *characters, ""]))
+    text = normaliser(normalisation).normalize_str(divider.join(["", *characters, ""]))
     spaced = " ".join(word for word, _ in splitter.pre_tokenize_str(text))
     results = spaced.split(divider)[1:-1]
     pairs = zip(characters, results, strict=True)

@@ -1,12 +1,13 @@
 """The stream of batches that training and validation read."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import tensorflow as tf
 
 from schemas.records import Layout
-from trainer.batches import collate
+from trainer.batches import Batch, Features, collate
 from trainer.record_io import parse_records, read_shards
 
 SHUFFLE_RECORDS = 200_000
@@ -25,10 +26,17 @@ class Records:
         return math.ceil(self.count / batch_size)
 
     def in_order(self, batch_size: int) -> tf.data.Dataset:
-        return self._collated(read_shards(self.shards).batch(batch_size))
+        batches = read_shards(self.shards).batch(batch_size)
+        return batches.map(lambda batch: collate(parse_records(batch, self.layout))).prefetch(2)
 
-    def shuffled(self, batch_size: int, seed: int, first_step: int = 0) -> tf.data.Dataset:
-        """Gives epoch after epoch, each with every record once.
+    def shuffled(
+        self,
+        batch_size: int,
+        seed: int,
+        first_step: int = 0,
+        vary: Callable[[Features, tf.Tensor], Features] = lambda features, _: features,
+    ) -> tf.data.Dataset:
+        """Gives epoch after epoch, each with every record once, as `vary` changes it.
 
         A batch depends only on the seed and its step, so the step is all the state that a
         checkpoint needs to resume the stream.
@@ -45,8 +53,11 @@ class Records:
             records = shards.interleave(read_shards, cycle_length=_OPEN_SHARDS)
             return records.batch(SHUFFLE_RECORDS).map(shuffle).unbatch().batch(batch_size)
 
-        first_epoch, done = divmod(first_step, self.steps_per_epoch(batch_size))
-        return self._collated(tf.data.Dataset.counter(first_epoch).flat_map(epoch).skip(done))
+        def prepare(step: tf.Tensor, records: tf.Tensor) -> Batch:
+            # Negative, so that it is no seed of the shuffles or of dropout.
+            key = tf.stack([tf.constant(-1 - seed, tf.int64), step])
+            return collate(vary(parse_records(records, self.layout), key))
 
-    def _collated(self, batches: tf.data.Dataset) -> tf.data.Dataset:
-        return batches.map(lambda batch: collate(parse_records(batch, self.layout))).prefetch(2)
+        first_epoch, done = divmod(first_step, self.steps_per_epoch(batch_size))
+        batches = tf.data.Dataset.counter(first_epoch).flat_map(epoch).skip(done)
+        return batches.enumerate(first_step).map(prepare).prefetch(2)

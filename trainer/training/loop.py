@@ -56,7 +56,7 @@ def train_task(
     per_epoch = records.steps_per_epoch(train.batch_size)
     total = train.epochs * per_epoch if train.steps is None else train.steps
     peak = train.learning_rate or task.learning_rate
-    batches = records.shuffled(train.batch_size, train.seed)
+    batches = records.shuffled(train.batch_size, train.seed, vary=task.vary)
     learner = Learner(task, train, batches.element_spec)
     held_out = validation.in_order(task.validation_batch(train.batch_size)) if validation else None
     best = Best(task.directions, train.monitor)

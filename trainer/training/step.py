@@ -6,8 +6,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from schemas.errors import InputError, Problem
 from schemas.spec import Train
 from trainer.batches import Batch
+from trainer.bert.weights import read_optimizer_state
 from trainer.layers import computing_in
 from trainer.noise import Noise
 from trainer.tasks.base import Outputs, Task
@@ -27,6 +29,8 @@ class Learner:
         self.variables = self.network.named_variables()
         self.warm_start = task.warm_start(self.network)
         self.optimizer = Adam(self.variables, train)
+        if train.load_optimizer:
+            self._load_optimizer()
         rate = tf.TensorSpec([], tf.float32)
         self.learn = tf.function(self._learn, [batch_spec, rate], autograph=False)
         self._answer = tf.function(self._answers, [batch_spec], autograph=False)
@@ -38,6 +42,23 @@ class Learner:
             for batch in batches
         ]
         return metrics.measure(np.concatenate(observations))
+
+    def _load_optimizer(self) -> None:
+        """A variable that starts new keeps moments of zero."""
+        state = read_optimizer_state(self.task.context.encoder.weight_files)
+        if state is None:
+            message = "the encoder's checkpoint holds no adam_m and adam_v. Remove this key."
+            raise InputError(Problem(message, key=("train", "load_optimizer")))
+        # A head's classes may have been reordered since, so its moments start anew.
+        loaded = [name for name in self.warm_start.loaded if not name.startswith("head/")]
+        names = [name for name in loaded if name in state.moments]
+        for name in names:
+            for moment, values in zip(
+                self.optimizer.moments[name], state.moments[name], strict=True
+            ):
+                moment.assign(values)
+        self.optimizer.steps.assign(state.step)
+        self.warm_start.moments, self.warm_start.step = len(names), state.step
 
     def _learn(self, batch: Batch, rate: tf.Tensor) -> dict[str, tf.Tensor]:
         """Makes one update. Gives the loss, its parts and the gradient norm."""

@@ -1,0 +1,1 @@
+"""What `pretrain` is made of: spans of text, masks, and the network."""
