@@ -153,7 +153,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1, help="in each request")
     parser.add_argument("--seconds", type=float, default=20, help="before the swap, and after it")
     options = parser.parse_args()
-    if not (export := versions.latest(options.folder)):
+    if not (export := versions.in_service(options.folder)):
         parser.error(f"{options.folder} holds no version")
     with tempfile.TemporaryDirectory() as scratch:
         base = Path(scratch, NAME)

@@ -1,28 +1,30 @@
 """Answers each row of a file from an export."""
 
 import itertools
-from collections.abc import Iterator
-from typing import Any
+import json
+from collections.abc import Iterable
+from typing import IO, Any
 
 import numpy as np
 
 from components import versions
+from components.bulk import Part, Values, batches
 from components.readers.base import fold
 from components.readers.table import Table, extension, find_files, open_reader
+from components.task_source import load_export
 from schemas import roles
 from schemas.data import FileLayout
 from schemas.errors import InputError, Problem, listing
 from schemas.manifests import ExportManifest
 from trainer import storage
-from trainer.exported import BATCH_ROWS, Exported
 
 
 def find_export(model: str) -> tuple[str, ExportManifest]:
     """Takes a version's folder, or the folder above, which stands for its highest version."""
-    folder = model if versions.is_export(model) else versions.latest(model)
-    if folder is None or not versions.is_export(folder):
+    folder = model if versions.is_export(model) else versions.in_service(model)
+    if folder is None:
         message = "holds no model. Name the folder that `weft run` pushed to, or a version in it."
-        raise InputError(Problem(message, folder or model))
+        raise InputError(Problem(message, model))
     try:
         return folder, storage.read_manifest(folder, ExportManifest)
     except (OSError, ValueError) as error:
@@ -30,31 +32,39 @@ def find_export(model: str) -> tuple[str, ExportManifest]:
         raise InputError(Problem(message, folder)) from None
 
 
-def predict(model: str, pattern: str) -> Iterator[dict[str, Any]]:
-    """Gives the answers in the rows' order. A row without an `id` gets its number, from 1."""
-    folder, manifest = find_export(model)
-    tables = [_open(path, manifest) for path in find_files([pattern], ())]
-    exported = Exported(folder)
-    rows = enumerate((values for table in tables for values in _values(table)), 1)
-    while batch := list(itertools.islice(rows, BATCH_ROWS)):
+def open_inputs(pattern: str, manifest: ExportManifest) -> list[Table]:
+    return [_open(path, manifest) for path in find_files([pattern], ())]
+
+
+def write_answers(folder: str, rows: Iterable[tuple[int, Values]], out: IO[bytes]) -> int:
+    """Writes JSON Lines in the rows' order, and counts them. A row's number stands in for an id."""
+    exported, count = load_export(folder), 0
+    manifest = exported.manifest
+    for batch in batches(rows):
         columns = {role.name: [row[role.name] for _, row in batch] for role in manifest.inputs}
         answers = exported.answer(columns)
         for index, (number, row) in enumerate(batch):
             answer = {name: _plain(answers[name][index]) for name in manifest.outputs}
-            yield {"id": row.get("id") or str(number), **answer}
+            for name, length in manifest.task.padded.items():
+                answer[name] = answer[name][: answer[length]]
+            line = json.dumps({"id": row.get("id") or str(number), **answer}, ensure_ascii=False)
+            out.write(f"{line}\n".encode())
+        count += len(batch)
+    return count
 
 
-def _values(table: Table) -> Iterator[dict[str, str | float]]:
-    for row in table.rows():
-        if row.fault:
-            raise InputError(Problem(row.fault, table.path, row.line))
-        yield row.values
+def write_part(part: Part, folder: str) -> int:
+    with storage.create_file(part.path) as file:
+        return write_answers(folder, part.rows(), file)
 
 
 def _open(path: str, manifest: ExportManifest) -> Table:
     """Reads a file that is laid out like the training files, or has columns named by role."""
     trained, inputs = manifest.layout, [role.name for role in manifest.inputs]
-    spellings = {role: (trained.columns.get(role, role), role) for role in [*inputs, "id"]}
+    spellings = {
+        role.name: (trained.columns.get(role.name, role.name), role.name, *role.aliases)
+        for role in (*manifest.inputs, roles.ID)
+    }
     wanted = [name for role in inputs for name in spellings[role]]
     layouts = [FileLayout(), trained]
     if trained.encoding != "utf-8":
@@ -78,7 +88,7 @@ def _open(path: str, manifest: ExportManifest) -> Table:
         if columns.keys() >= set(inputs):
             chosen = layout.model_copy(update={"columns": columns})
             return Table(path, chosen, [*manifest.inputs, roles.ID])
-        needed = listing(" or ".join(dict.fromkeys(spellings[role])) for role in inputs)
+        needed = listing(" or ".join(dict.fromkeys(spellings[role][:2])) for role in inputs)
         message = f"needs a header row with the columns: {needed}. It has: {listing(names)}."
         failures.append(InputError(Problem(message, path)))
     raise failures[0]

@@ -19,11 +19,6 @@ def numbers(base: str) -> list[int]:
     return sorted(int(name) for name in children if name.isascii() and name.isdecimal())
 
 
-def latest(base: str) -> str | None:
-    found = numbers(base)
-    return os.path.join(base, str(found[-1])) if found else None
-
-
 def in_service(base: str) -> str | None:
     """Gives the highest version that has a graph. On an object store, a push may lack one yet."""
     folders = (os.path.join(base, str(number)) for number in reversed(numbers(base)))

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from pipeline import checkpoint_cli
+from pipeline import bulk_cli, checkpoint_cli, versions_cli
 from pipeline.serve import serve
 from pipeline.terminal import Exit, reporting_errors
 
@@ -21,9 +21,6 @@ app = typer.Typer(
 app.add_typer(checkpoint_cli.app, name="checkpoint")
 
 SpecPath = Annotated[str, typer.Argument(metavar="SPEC", help="The spec's YAML file.")]
-DataPath = Annotated[
-    str, typer.Argument(metavar="FILE", help="A CSV, TSV, JSON Lines or Parquet file, or a glob.")
-]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Overrides a key, as in train.epochs=1."),
@@ -32,18 +29,26 @@ Overrides = Annotated[
 
 @app.command()
 def init(
-    file: DataPath,
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE", help="A CSV, TSV, JSON Lines, Parquet or text file, or a BEIR folder."
+        ),
+    ],
+    task: Annotated[
+        str | None, typer.Option(metavar="NAME", help="By default what the data look like.")
+    ] = None,
     output: Annotated[str | None, typer.Option(metavar="SPEC", help="The spec to write.")] = None,
     encoding: Annotated[str, typer.Option(help="The data file's encoding.")] = "utf-8",
     force: Annotated[bool, typer.Option("--force", help="Replace existing files.")] = False,
 ) -> None:
     """Look at a data file, and write a spec and the entry file for the tfx command."""
     from pipeline.init import init
-    from schemas.errors import quote
 
-    written = init(file, output, encoding, force)
-    roles = ", ".join(f"{quote(column)} as {role}" for role, column in written.columns.items())
-    print(f"Wrote {written.spec}, which reads {roles}.")
+    written = init(file, output, encoding, force, task)
+    print(
+        f"Wrote {written.spec}, for the task {written.draft.task}. It reads {written.draft.reads}."
+    )
     print(f"Wrote {written.entry}, for the tfx command.")
     print(f"Next: weft run {shlex.quote(written.spec)}")
 
@@ -79,23 +84,11 @@ def run(
         raise typer.Exit(Exit.REFUSED)
 
 
-@app.command()
-def predict(
-    model: Annotated[
-        str, typer.Argument(metavar="MODEL", help="A version's folder, or the folder above it.")
-    ],
-    file: DataPath,
-    output: Annotated[str | None, typer.Option(metavar="PATH", help="Instead of stdout.")] = None,
-) -> None:
-    """Answer each row of a file, as JSON Lines."""
-    from pipeline.predict import write_predictions
-
-    count = write_predictions(model, file, output)
-    if output:
-        print(f"Wrote {count:,} answers to {output}.", file=sys.stderr)
-
-
+app.command(context_settings=bulk_cli.TAKES_BEAM_FLAGS)(bulk_cli.predict)
+app.command(context_settings=bulk_cli.TAKES_BEAM_FLAGS)(bulk_cli.embed)
 app.command()(serve)
+app.command()(versions_cli.versions)
+app.command()(versions_cli.rollback)
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from schemas.errors import InputError
 from schemas.roles import Role
 
 _ROLES = {"corpus": roles.CORPUS, "queries": roles.QUERIES, "candidates": roles.CANDIDATES}
-_PLAIN_TEXT = (".txt", ".text", ".md", "")
+PLAIN_TEXT = (".txt", ".text", ".md", "")
 _NEVER_TREC = (".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".pq")
 
 
@@ -28,7 +28,7 @@ def open_data(data: Data, name: str, row_roles: Sequence[Role]) -> list[Table]:
 
 def _open_rows(path: str, layout: FileLayout, wanted: Sequence[Role]) -> Table:
     is_table = layout.format or layout.header or layout.delimiter or layout.columns
-    if wanted[0].is_prose and extension(path) in _PLAIN_TEXT and not is_table:
+    if wanted[0].is_prose and extension(path) in PLAIN_TEXT and not is_table:
         layout = layout.model_copy(update={"format": "documents"})
     return Table(path, layout, wanted)
 

@@ -43,6 +43,8 @@ class PretrainOptions(TaskOptions):
         "masked_lm_accuracy": "higher",
     }
     padded: ClassVar = dict.fromkeys(["candidates", "probabilities", "logits"], "masks")
+    # The usual encoder was saved without its masked-LM head.
+    defaults: ClassVar = {"model": {"encoder": "google/bert_uncased_L-2_H-128_A-2"}}
     special_pieces = ("[MASK]",)
 
     @classmethod

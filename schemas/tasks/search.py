@@ -124,7 +124,10 @@ class RerankOptions(SearchOptions):
 
     implementation = "trainer.tasks.rerank:Rerank"
     scoring = "components.scorer.queries:CandidateScoring"
-    defaults: ClassVar = {"model": {"max_length": 256}, "train": {"batch_size": 4, "epochs": 1}}
+    defaults: ClassVar = {
+        "model": {"encoder": "cross-encoder/ms-marco-MiniLM-L6-v2", "max_length": 256},
+        "train": {"batch_size": 4, "epochs": 1},
+    }
     rate_factor = 0.1
     depth = 100
 

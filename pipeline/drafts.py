@@ -1,0 +1,158 @@
+"""Guesses, from a look at some data, the task and the values of a first spec."""
+
+import collections
+import itertools
+import math
+import statistics
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from components.readers.base import fold
+from components.readers.table import extension, open_reader
+from components.readers.tables import PLAIN_TEXT
+from components.readers.values import as_name, as_text
+from schemas import beir, roles
+from schemas.data import FileLayout
+from schemas.errors import InputError, Problem, listing, quote, unknown
+from schemas.tasks import TASKS
+
+SAMPLE_ROWS = 20_000
+_USUAL_NAMES = {
+    "label": ["label", "labels", "class", "category", "target", "sentiment", "intent", "topic"],
+    "id": ["id", "idx", "uid"],
+    "text": ["text", "sentence", "sentence1", "text a", "premise", "question1", "review", "body"],
+    "text_pair": ["text pair", "sentence2", "text b", "hypothesis", "question2"],
+}
+
+Sample = dict[str, list[str]]
+"""Values by column. A BEIR folder and running text have none."""
+
+
+@dataclass(frozen=True)
+class Draft:
+    task: str
+    columns: dict[str, str]
+    """By role."""
+    values: dict[str, object] = field(default_factory=dict)
+    """For the template of the task's kind of data."""
+
+    @property
+    def reads(self) -> str:
+        named = ", ".join(f"{quote(column)} as {role}" for role, column in self.columns.items())
+        is_search = TASKS[self.task].source == "search"
+        return named or ("a BEIR folder" if is_search else "documents between blank lines")
+
+
+def draft(path: str, layout: FileLayout, task: str | None) -> Draft:
+    if task and task not in TASKS:
+        raise InputError(Problem(unknown("task", task, TASKS), "--task"))
+    if beir.is_beir(path) or _is_running_text(path, layout):
+        usual = "retrieve" if beir.is_beir(path) else "pretrain"
+        if TASKS[task or usual].source != TASKS[usual].source:
+            raise InputError(Problem(f"is no table, so it cannot train {task}. Try {usual}.", path))
+        return Draft(task or usual, {})
+    sample = _sample(path, layout)
+    pairs = _by_usual_names(sample, _spellings(roles.PAIRS))
+    usual = "retrieve" if {"query", "document"} <= pairs.keys() else "classify"
+    return _DRAFTS[TASKS[task or usual].source](task or usual, sample, path)
+
+
+def _is_running_text(path: str, layout: FileLayout) -> bool:
+    if extension(path) not in PLAIN_TEXT:
+        return False
+    reader = open_reader(path, layout.model_copy(update={"format": "lines"}), ["line"])
+    lines = [cells.values["line"] for cells in itertools.islice(reader.read(reader.start), 100)]
+    # A table has a separator in nearly every line.
+    counts = [sum(mark in line.strip() for line in lines) for mark in "\t;"]
+    has_header = lines and not {fold(cell) for cell in lines[0].split(",")}.isdisjoint(
+        _USUAL_NAMES["text"]
+    )
+    return bool(lines) and max(counts) < 0.9 * len(lines) and not has_header
+
+
+def _sample(path: str, layout: FileLayout) -> Sample:
+    reader = open_reader(path, layout, [])
+    head = itertools.islice(reader.read(reader.start), SAMPLE_ROWS)
+    rows = [cells.values for cells in head if not cells.fault]
+    if not rows:
+        raise InputError(Problem("has no rows below its header. Add some.", path))
+    columns = {name: [as_name(as_text(row.get(name))) for row in rows] for name in reader.names}
+    return {name: values for name, values in columns.items() if name and any(values)}
+
+
+def _spellings(wanted: Iterable[roles.Role]) -> dict[str, list[str]]:
+    return {role.name: [fold(name) for name in (role.name, *role.aliases)] for role in wanted}
+
+
+def _by_usual_names(sample: Sample, usual: dict[str, list[str]]) -> dict[str, str]:
+    by_name = {fold(name): name for name in sample}
+    return {
+        role: by_name[next(name for name in names if name in by_name)]
+        for role, names in usual.items()
+        if not by_name.keys().isdisjoint(names)
+    }
+
+
+def _longest(sample: Sample, names: Iterable[str]) -> str:
+    return max(names, key=lambda name: statistics.fmean(map(len, sample[name])))
+
+
+def _refusal(needs: str, sample: Sample, path: str) -> InputError:
+    return InputError(Problem(f"needs a header row, {needs}. It has: {listing(sample)}.", path))
+
+
+def _rows(task: str, sample: Sample, path: str) -> Draft:
+    """Goes by the usual names, and otherwise by length and by the number of distinct values."""
+    found = _by_usual_names(sample, _USUAL_NAMES)
+
+    def free() -> list[str]:
+        return [name for name in sample if name not in found.values()]
+
+    if "text" not in found and free():
+        found["text"] = _longest(sample, free())
+    distinct = {name: len(set(sample[name]) - {""}) for name in free()}
+    repeating = [name for name, count in distinct.items() if 1 < count < len(sample[name])]
+    if "label" not in found and repeating:
+        found["label"] = min(repeating, key=distinct.__getitem__)
+    if not {"text", "label"} <= found.keys():
+        needs = "a column of texts and one of labels (or give --task pretrain)"
+        raise _refusal(needs, sample, path)
+
+    columns = {role: found[role] for role in ("text", "text_pair", "label", "id") if role in found}
+    labels = collections.Counter(filter(None, sample[columns["label"]]))
+    texts = [sample[columns[role]] for role in ("text", "text_pair") if role in columns]
+    lengths = sorted(sum(map(len, row)) for row in zip(*texts, strict=True))
+    # A word piece is about four characters.
+    tokens = lengths[int(0.95 * (len(lengths) - 1))] / 4
+    commonest = max(labels.values()) / labels.total()
+    values = {
+        "max_length": next((limit for limit in (128, 256) if tokens <= limit), 512),
+        # A small table needs more passes to get enough steps.
+        "epochs": min(max(math.ceil(10_000 / len(lengths)), 3), 10),
+        "label": columns["label"],
+        "at_least": round(commonest + (1 - commonest) / 10, 3),
+    }
+    return Draft(task, columns, values)
+
+
+def _search(task: str, sample: Sample, path: str) -> Draft:
+    columns = _by_usual_names(sample, _spellings(roles.PAIRS))
+    if not {"query", "document"} <= columns.keys():
+        raise _refusal("and the columns query and document", sample, path)
+    return Draft(task, columns)
+
+
+def _documents(task: str, sample: Sample, path: str) -> Draft:
+    if not sample:
+        raise _refusal("and a column of texts", sample, path)
+    return Draft(
+        task,
+        _by_usual_names(sample, _spellings([roles.PROSE])) or {"text": _longest(sample, sample)},
+    )
+
+
+_DRAFTS: dict[str, Callable[[str, Sample, str], Draft]] = {
+    "rows": _rows,
+    "search": _search,
+    "documents": _documents,
+}
