@@ -77,7 +77,7 @@ def test_a_refusal_exits_with_3_and_pushes_nothing(folder, first_run):
     assert result.returncode == 3, result.stderr
     assert json.loads(result.stdout)["pushed"] is None
     assert "is below 0.9" in result.stderr
-    assert os.listdir(folder / "serving/toy") == ["1"]
+    assert sorted(os.listdir(folder / "serving/toy")) == ["1", "models.config"]
 
 
 def test_a_bad_row_beyond_the_head_exits_with_2(folder):
@@ -100,6 +100,13 @@ def test_predict_answers_every_row_in_order(folder, first_run):
     for answer in answers:
         probabilities = answer["probabilities"]
         assert sorted(toy.TOPICS)[probabilities.index(max(probabilities))] == answer["label"]
+
+    toy.write_csv(folder / "more.csv", [{"Question": "cat"}] * 2)
+    toy.write_csv(folder / "more too.csv", [{"Question": "rice"}])
+    weft(folder, "predict", "serving/toy", "more*.csv", "--output", "on beam", *WORKERS)
+    answers = [json.loads(line) for line in (folder / "on beam").read_text().splitlines()]
+    labels = {answer["id"]: answer["label"] for answer in answers}
+    assert labels == {"1": "food", "2": "animal", "3": "animal"}
 
 
 def test_predict_reads_plain_lines_and_a_failure_keeps_the_earlier_output(folder, first_run):

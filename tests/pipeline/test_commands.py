@@ -28,6 +28,38 @@ def test_init_writes_a_spec_that_check_accepts(tmp_path):
     assert (again.returncode, (tmp_path / "my-tickets.yaml").read_text()) == (2, "mine")
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "task", "columns"),
+    [
+        ("a.txt", "One, two.\nThree.\n\nFour.\n", "pretrain", {"text": "text"}),
+        (
+            "a.csv",
+            "Question,Passage\na,b\n",
+            "retrieve",
+            {"query": "Question", "document": "Passage"},
+        ),
+    ],
+)
+def test_init_tells_the_task_from_the_data(tmp_path, name, content, task, columns):
+    (tmp_path / name).write_text(content)
+    weft(tmp_path, "init", name)
+    resolved = yaml.safe_load(weft(tmp_path, "check", "a.yaml").stdout)
+    assert (resolved["task"]["type"], resolved["data"]["columns"]) == (task, columns)
+
+
+@pytest.mark.parametrize(
+    ("task", "metric", "message"),
+    [
+        ("classify", "Accuracy", 'Did you mean "accuracy"?'),
+        ({"type": "pretrain", "next_sentence": False}, "next_sentence_accuracy", "needs task.next"),
+    ],
+)
+def test_a_metric_that_the_run_would_lack_fails_the_check(tmp_path, task, metric, message):
+    spec = toy.project(tmp_path, task=task, gate=[{"metric": metric, "at_least": 0}])
+    result = weft(tmp_path, "check", spec)
+    assert (result.returncode, message in result.stderr) == (2, True)
+
+
 def test_what_check_prints_is_a_spec_with_the_same_meaning(tmp_path):
     resolved = weft(tmp_path, "check", toy.project(tmp_path)).stdout
     (tmp_path / "resolved.yaml").write_text(resolved)

@@ -11,8 +11,16 @@ from schemas.errors import InputError, RunError
 from schemas.spec_file import SpecFile
 from tests import toy
 
-DATA_STEPS = {"ExampleGen", "StatisticsGen", "SchemaGen", "ExampleValidator", "Transform"}
-MODEL_STEPS = {"Trainer", "Evaluator", "Pusher"}
+DATA_STEPS = {
+    "ExampleGen",
+    "Profiler",
+    "StatisticsGen",
+    "SchemaGen",
+    "ExampleValidator",
+    "Transform",
+}
+LAST_STEPS = {"Pusher", "Report"}
+MODEL_STEPS = LAST_STEPS | {"Trainer", "Scorer", "BaselineScorer", "Evaluator", "ServingCheck"}
 
 
 def run(spec, *overrides):
@@ -32,12 +40,12 @@ def test_steps_are_cached_by_the_content_of_data_spec_and_code(tmp_path, monkeyp
     os.utime(data, (0, 0))
     same = run(spec)
     assert (rerun(same), same.push.version, same.push.is_new) == (
-        {"Pusher"},
+        LAST_STEPS,
         first.push.version,
         False,
     )
     assert rerun(run(spec, "train.learning_rate=0.5")) == MODEL_STEPS
-    assert rerun(run(spec, "evaluate.slices=[id]")) == {"Evaluator", "Pusher"}
+    assert rerun(run(spec, "evaluate.slices=[id]")) == LAST_STEPS | {"Evaluator"}
 
     data.write_bytes(data.read_bytes().replace(b"cat", b"bat", 1))
     os.utime(data, (0, 0))

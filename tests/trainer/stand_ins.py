@@ -1,10 +1,12 @@
 """A task without a pipeline run: Transform's results are given by hand."""
 
+import tensorflow as tf
+
 from schemas.model import EncoderSize, Model
 from schemas.tasks import ClassifyOptions
 from tests import toy
 from trainer.bert import pretrained
-from trainer.tasks.base import Context
+from trainer.tasks.base import Context, task_class
 from trainer.tasks.classify import Classify
 
 
@@ -25,3 +27,20 @@ def small_encoder(folder):
 def classify(encoder, counts=None, roles=("text", "label"), model=None, **options):
     analysis = GivenAnalysis(counts or dict.fromkeys(toy.TOPICS, 1), roles)
     return Classify(ClassifyOptions(**options), Context(model or Model(), analysis, encoder))
+
+
+def task(options, encoder, **model):
+    """Any task that needs nothing of Transform."""
+    return task_class(options)(options, Context(Model(**model), GivenAnalysis({}, ()), encoder))
+
+
+def started(task):
+    network = task.network()
+    task.warm_start(network)
+    return network
+
+
+def ask(task, network, signature="serving_default", **columns):
+    tensors = {role: tf.constant(values, tf.string) for role, values in columns.items()}
+    answers = task.signatures()[signature].answer(network, tensors)
+    return {name: values.numpy() for name, values in answers.items()}

@@ -30,6 +30,9 @@ ROWS = {
         {**row, "text_pair": other["text"], "weight": 1 + number % 2}
         for number, (row, other) in enumerate(zip(toy.rows(90), toy.rows(90, 1), strict=True))
     ],
+    "rerank": list(toy.search_rows(40)),
+    "retrieve": list(toy.search_rows(40)),
+    "pretrain": [{"text": text.replace("is", "[MASK]", 1)} for text in toy.documents(60)],
 }
 # The operations of TensorFlow Text that TensorFlow Serving 2.14 to 2.20 all link, and Weft uses.
 TEXT_OPERATIONS = {"FastWordpieceTokenizeWithOffsets"}
@@ -75,11 +78,12 @@ class Trained:
         shards = record_io.list_shards(record_io.split_folder(folders["records"], "train"))
         [first] = record_io.read_shards(shards).batch(5).take(1)
         self.features = record_io.parse_records(first, self.task.layout)
-        by_id = {row["id"].encode(): row for row in ROWS[name]}
-        rows = [by_id[id_] for id_ in self.features["id"].numpy()]
-        self.inputs = {role.name: [row[role.name] for row in rows] for role in self.task.inputs}
+        self.inputs = self.raw(ROWS[name][:5])
         self.folder = self.outcome.push.version
         self.exported = Exported(self.folder)
+
+    def raw(self, rows):
+        return {role.name: [row[role.name] for row in rows] for role in self.task.inputs}
 
 
 @pytest.fixture(scope="module", params=sorted(TASKS))
@@ -98,9 +102,14 @@ def assert_same_answers(actual, expected):
 
 
 def test_the_export_answers_raw_rows_as_the_network_answers_their_records(trained):
-    task = trained.task
+    task, rows = trained.task, ROWS[trained.task.options.type]
+    if task.options.source == "documents":
+        pytest.skip("its records are masked at random, so no raw text stands for one")
     expected = task.answers(task.forward(trained.network, collate(trained.features), Noise()))
-    assert_same_answers(trained.exported.answer(trained.inputs), expected)
+    ids = [name.decode() for name in trained.features["id"].numpy()]
+    asked = [row for name in ids for row in rows if row.get("id", row.get("query_id")) == name]
+    answers = trained.exported.answer(trained.raw(asked))
+    assert_same_answers({name: answers[name] for name in expected}, expected)
 
 
 @pytest.mark.parametrize("count", [0, 1, 3])
@@ -119,7 +128,7 @@ def test_filler_rows_change_neither_loss_nor_gradient(trained):
         gradients = tape.gradient(loss, list(trained.network.named_variables().values()))
         return np.concatenate([np.ravel(tf.convert_to_tensor(part)) for part in [loss, *gradients]])
 
-    fixed = loss_and_gradients(Capacity(sequences=8, tokens=128, rows=8, width=16))
+    fixed = loss_and_gradients(Capacity(sequences=64, tokens=1024, rows=64, width=16))
     np.testing.assert_allclose(fixed, loss_and_gradients(None), atol=1e-5, equal_nan=False)
 
 
@@ -154,7 +163,7 @@ def test_the_manifest_describes_the_export(trained):
 def test_tfma_reads_every_declared_metric(trained):
     outcome = trained.outcome
     stored = tfma.load_eval_result(outcome.folders["evaluation"]).get_metrics_for_slice()
-    assert stored.keys() == {*trained.task.options.metrics, "example_count"}
+    assert stored.keys() == {*trained.task.options.reported, "example_count"}
     assert stored["example_count"]["doubleValue"] == outcome.examples.rows["eval"]
 
 

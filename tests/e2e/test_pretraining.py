@@ -1,0 +1,63 @@
+"""Plain text to a pretrained encoder with a vocabulary of its own, and on to a classifier."""
+
+import json
+import math
+
+import pytest
+
+from components.scorer.baseline import obstacle
+from pipeline.run import run_spec
+from schemas.spec_file import SpecFile
+from tests import toy
+from trainer import record_io
+
+WORKERS = ["--direct_num_workers=2", "--direct_running_mode=multi_processing"]
+
+
+@pytest.fixture(scope="module")
+def spec(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pretraining")
+    for number in range(3):
+        (folder / f"{number}.txt").write_text("\n\n".join(toy.documents(150, number)), "utf-8")
+    encoder = {"layers": 1, "hidden": 32, "heads": 2, "vocabulary": 120}
+    return toy.project(
+        folder,
+        task="pretrain",
+        data={"train": "[012].txt"},
+        model={"encoder": encoder, "max_length": 24},
+        train={"epochs": 6, "batch_size": 16, "learning_rate": 5e-3, "precision": "float32"},
+    )
+
+
+@pytest.fixture(scope="module")
+def pretrained(spec):
+    return run_spec(SpecFile(str(spec)))
+
+
+def test_it_learns_and_fills_masks_in_raw_text(spec, pretrained):
+    metrics = pretrained.evaluation.metrics
+    assert list(metrics) == ["masked_lm_loss", "masked_lm_accuracy", "next_sentence_accuracy"]
+    assert metrics["masked_lm_loss"] < math.log(120) / 2
+    (spec.parent / "asked.csv").write_text("text\nmy cat [MASK] here !\nno mask\n")
+    lines = toy.command("weft", "predict", "serving/toy", "asked.csv", cwd=spec.parent).stdout
+    filled, plain = (json.loads(line)["candidates"] for line in lines.splitlines())
+    assert (len(filled), filled[0][0], plain) == (1, "is", [])
+
+
+def test_two_workers_write_the_same_records(spec, pretrained):
+    def records(outcome):
+        folder = record_io.split_folder(outcome.folders["records"], "train")
+        return list(record_io.read_shards(record_io.list_shards(folder)).as_numpy_iterator())
+
+    overrides = [f"runtime.beam_options={WORKERS}", "train.epochs=0"]
+    untrained = run_spec(SpecFile(str(spec), overrides), str(spec.parent / "other"))
+    assert records(untrained) == records(pretrained)
+    assert not untrained.verdict.blessed
+
+
+def test_the_pushed_version_is_another_specs_encoder(spec, pretrained):
+    model = {"encoder": "../serving/toy", "max_length": 24}
+    second = toy.project(spec.parent / "second", model=model, train={"steps": 0})
+    tuned = run_spec(SpecFile(str(second)))
+    assert sorted(tuned.training.warm_start.new) == ["head/bias", "head/kernel"]
+    assert "is a pretrain model" in obstacle(pretrained.push.version, tuned.push.version)
