@@ -61,7 +61,8 @@ def map_parts(
         return map_pieces(pipeline, function, pieces, scratch)
 
     _refuse_unknown(options)
-    parts, first = [], 1
+    parts: list[Part] = []
+    first = 1
     for table, spans in zip(tables, run(_counted_spans, tables), strict=True):
         for span, count in spans:
             parts.append(Part(table, span, first, os.path.join(scratch, f"part-{len(parts):05}")))

@@ -118,7 +118,8 @@ def _rows(task: str, sample: Sample, path: str) -> Draft:
         needs = "a column of texts and one of labels (or give --task pretrain)"
         raise _refusal(needs, sample, path)
 
-    columns = {role: found[role] for role in ("text", "text_pair", "label", "id") if role in found}
+    order = ["text", "text_pair", "label", "id"]
+    columns = {role: found[role] for role in order if role in found}
     labels = collections.Counter(filter(None, sample[columns["label"]]))
     texts = [sample[columns[role]] for role in ("text", "text_pair") if role in columns]
     lengths = sorted(sum(map(len, row)) for row in zip(*texts, strict=True))

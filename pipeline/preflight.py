@@ -74,11 +74,11 @@ def check(file: SpecFile) -> Checked:
         roles = [role.name for table in tables.get("train", []) for role in table.columns]
         problems.extend(encoder.config.misfits(spec.model, roles))
         problems.extend(encoder.lacking(spec.task.special_pieces))
-    for key, source in spec.task.other_encoders.items():
+    for name, source in spec.task.other_encoders.items():
         try:
             pretrained.find(source, fetch_weights=False)
         except InputError as error:
-            problems.extend(replace(item, key=("task", key)) for item in error.problems)
+            problems.extend(replace(item, key=("task", name)) for item in error.problems)
     problems.extend(_unavailable_metrics(spec))
     problems.extend(_overlaps(tables))
     problems.extend(_unwritable(spec.push.to))
