@@ -19,7 +19,7 @@ lint: install
 	$(BIN)/mypy
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 # PyTorch and `transformers`, which the parity tests and the benchmarks compare with.
 peers: $(PEERS)/.installed

@@ -27,7 +27,8 @@ find_python() {
   for version in "$@"; do
     # Under pyenv, the name on PATH may be a shim that does not run.
     for candidate in "python$version" "${PYENV_ROOT:-$HOME/.pyenv}/versions/$version".*/bin/python; do
-      "$candidate" -c 'import sys; print(sys.executable)' 2>/dev/null && return
+      # The real path, because in an activated environment the name is a link that is about to go.
+      "$candidate" -c 'import os, sys; print(os.path.realpath(sys.executable))' 2>/dev/null && return
     done
   done
   echo "$1"

@@ -18,7 +18,6 @@ def folder(tmp_path_factory):
         data={"train": "train.csv", "columns": {"text": "question"}},
         evaluate={"slices": ["channel"]},
         gate=[{"metric": "accuracy", "at_least": 0.9}],
-        runtime={"beam_options": WORKERS},
     )
     rows = [
         {"question": row["text"], "label": row["label"], "channel": ["[red]", "é"][number % 2]}
@@ -38,7 +37,7 @@ def weft(folder, *arguments):
 
 @pytest.fixture(scope="module")
 def first_run(folder):
-    result = weft(folder, "run", "toy.yaml", "--json")
+    result = weft(folder, "run", "toy.yaml", "--json", "--set", f"runtime.beam_options={WORKERS}")
     assert result.returncode == 0, result.stderr
     return result
 

@@ -2,14 +2,20 @@
 
 import json
 import math
+import shutil
 
 import pytest
+from tfx.types import standard_artifacts
 
+from components import record_gen
+from components.jobs import beam_options
 from components.scorer.baseline import obstacle
 from pipeline.run import run_spec
+from schemas.manifests import ExportManifest
 from schemas.spec_file import SpecFile
+from schemas.steps import RecordGenConfig
 from tests import toy
-from trainer import record_io
+from trainer import record_io, storage
 
 WORKERS = ["--direct_num_workers=2", "--direct_running_mode=multi_processing"]
 
@@ -44,15 +50,30 @@ def test_it_learns_and_fills_masks_in_raw_text(spec, pretrained):
     assert (len(filled), filled[0][0], plain) == (1, "is", [])
 
 
-def test_two_workers_write_the_same_records(spec, pretrained):
-    def records(outcome):
-        folder = record_io.split_folder(outcome.folders["records"], "train")
-        return list(record_io.read_shards(record_io.list_shards(folder)).as_numpy_iterator())
+def test_two_workers_write_the_same_records(spec, pretrained, tmp_path):
+    def records(artefact):
+        shards = record_io.list_shards(record_io.split_folder(artefact, "train"))
+        return list(record_io.read_shards(shards).as_numpy_iterator())
 
-    overrides = [f"runtime.beam_options={WORKERS}", "train.epochs=0"]
-    untrained = run_spec(SpecFile(str(spec), overrides), str(spec.parent / "other"))
-    assert records(untrained) == records(pretrained)
-    assert not untrained.verdict.blessed
+    def artefact(folder, splits=()):
+        made = standard_artifacts.Examples()
+        made.uri, made.split_names = folder, json.dumps(splits)
+        return made
+
+    names = ("examples", "anomalies", "transform_graph", "encoder")
+    inputs = [artefact(pretrained.folders[name]) for name in names]
+    config = RecordGenConfig(task="pretrain", model={"max_length": 24})
+    context = record_gen.Executor.Context(beam_pipeline_args=beam_options(WORKERS))
+    record_gen.Executor(context).run(config, *inputs, artefact(str(tmp_path)))
+    assert records(str(tmp_path)) == records(pretrained.folders["records"])
+
+
+def test_a_version_with_another_vocabulary_is_no_baseline(pretrained, tmp_path):
+    other = str(shutil.copytree(pretrained.push.version, tmp_path / "1"))
+    manifest = storage.read_manifest(other, ExportManifest)
+    assert obstacle(other, pretrained.push.version) is None
+    storage.write_manifest(other, manifest.model_copy(update={"yardstick": {"vocabulary": "0"}}))
+    assert "another vocabulary" in obstacle(other, pretrained.push.version)
 
 
 def test_the_pushed_version_is_another_specs_encoder(spec, pretrained):

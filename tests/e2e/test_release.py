@@ -34,7 +34,7 @@ def story(tmp_path_factory):
     )
 
     def run(*overrides):
-        return run_spec(SpecFile(str(spec), overrides))
+        return run_spec(SpecFile(str(spec), ["train.epochs=20", *overrides]))
 
     good = run()
     labels = random.Random(0).sample([row["label"] for row in rows], len(rows))

@@ -95,7 +95,7 @@ def assert_same_answers(actual, expected):
     assert actual.keys() == expected.keys()
     for name, values in expected.items():
         values = np.asarray(values)
-        if values.dtype.kind == "f":
+        if values.dtype.kind in "fi":
             np.testing.assert_allclose(actual[name], values, atol=1e-5)
         else:
             assert np.asarray(actual[name], "S").tolist() == values.tolist()
