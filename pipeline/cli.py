@@ -92,5 +92,6 @@ app.command()(versions_cli.rollback)
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with reporting_errors():
         app(prog_name="weft")

@@ -67,7 +67,7 @@ class FileLayout(Section):
     delimiter: str | None = None
     """By default the comma, semicolon or tab under which a header row holds the columns."""
     quoted: bool | None = None
-    """Whether double quotes enclose cells. By default they do, except in tab-separated files."""
+    """Whether double quotes enclose cells. By default they do, except under a bare TSV header."""
     encoding: str = "utf-8"
     label_case: Literal["keep", "lower"] = "keep"
     """`lower` merges labels that differ only in letter case, which are otherwise an error."""

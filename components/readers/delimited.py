@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -35,6 +36,7 @@ class Delimited(TextReader):
     def __init__(self, path: str, layout: FileLayout, wanted: Sequence[str]) -> None:
         super().__init__(path, layout, wanted)
         self._is_csv = layout.format == "csv" or path.lower().endswith((".csv", ".csv.gz"))
+        self._quotes_all = not self._is_csv and self._has_quoted_header()
         choices = layout.delimiter or (",;\t" if self._is_csv else "\t,;")
         headers = [header for choice in choices for header in self._headers(choice, wanted)]
         if not headers:
@@ -42,6 +44,17 @@ class Delimited(TextReader):
         _, self.delimiter, self.names, self.start = max(headers, key=lambda header: header.merit)
         if not is_decoded("".join(self.names)):
             raise self.refusal(not_decodable(layout), max(self.start.line - 1, 1))
+
+    def _has_quoted_header(self) -> bool:
+        """R, for one, quotes the names and texts of a tab-separated file."""
+        with self.lines(TextReader.start) as lines:
+            cells = next(filter(str.strip, lines), "").strip().split("\t")
+        return len(cells) > 1 and all(re.fullmatch('"[^"]*"', cell) for cell in cells)
+
+    @property
+    def _is_quoted(self) -> bool:
+        usual = self.delimiter != "\t" or self._is_csv or self._quotes_all
+        return usual if self.layout.quoted is None else self.layout.quoted
 
     def _headers(self, delimiter: str, wanted: Sequence[str]) -> Iterator[_Header]:
         """Rates each row of the head as the header: by the wanted columns that it holds.
@@ -75,13 +88,10 @@ class Delimited(TextReader):
 
     def scan(self, lines: Lines) -> Iterator[tuple[int, list[str] | str]]:
         """A row's content is its cells, or what is wrong with it."""
-        quoted = self.layout.quoted
-        if quoted is None:
-            quoted = self.delimiter != "\t" or self._is_csv
         rows = csv.reader(
             lines,
             delimiter=self.delimiter,
-            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+            quoting=csv.QUOTE_MINIMAL if self._is_quoted else csv.QUOTE_NONE,
             skipinitialspace=self.delimiter != " ",
             strict=True,
         )
@@ -110,7 +120,8 @@ class Delimited(TextReader):
         if width > len(self.names) or len(content) < _width(self.names):
             fault = (
                 f"has {counted(width, 'cell')} where the header has {_width(self.names)}. Put "
-                f"a text that holds {self.delimiter!r} or a line break in double quotes."
+                f"a text that holds {self.delimiter!r} or a line break in double quotes"
+                f"{'' if self._is_quoted else ', and set data.quoted: true'}."
             )
             return Cells(line, values, fault)
         return Cells(line, values)

@@ -172,3 +172,8 @@ def test_globs_under_a_folder_with_brackets(tmp_path):
         open_tables(patterns, (), FileLayout(), ClassifyOptions.roles)
     with pytest.raises(InputError, match="no file matches"):
         find_files([f"{folder}/*.tsv"], ())
+
+
+def test_a_tsv_file_whose_header_is_quoted_has_quoted_cells(table):
+    rows = table('"text"\t"label"\n"a\t""b"""\t"x"\n', "a.tsv").rows()
+    assert [row.values for row in rows] == [{"text": 'a\t"b"', "label": "x"}]
