@@ -98,7 +98,9 @@ def assert_same_answers(actual, expected):
         if values.dtype.kind in "fi":
             np.testing.assert_allclose(actual[name], values, atol=1e-5)
         else:
-            assert np.asarray(actual[name], "S").tolist() == values.tolist()
+            texts = np.ravel(np.asarray(actual[name], object))
+            encoded = [text if isinstance(text, bytes) else text.encode() for text in texts]
+            assert encoded == values.ravel().tolist()
 
 
 def test_the_export_answers_raw_rows_as_the_network_answers_their_records(trained):
