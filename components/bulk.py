@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from components.jobs import beam_options, map_pieces
+from components.jobs import beam_options, check_options, map_pieces
 from components.readers.base import Span
 from components.readers.table import Table
-from schemas.errors import InputError, Problem, suggestion
+from schemas.errors import InputError, Problem
 from trainer.exported import BATCH_ROWS
 
 SPAN_ROWS = 5000
@@ -60,7 +60,7 @@ def map_parts(
         pipeline = beam.Pipeline(options=PipelineOptions(beam_options(options)))
         return map_pieces(pipeline, function, pieces, scratch)
 
-    _refuse_unknown(options)
+    check_options(options)
     parts: list[Part] = []
     first = 1
     for table, spans in zip(tables, run(_counted_spans, tables), strict=True):
@@ -74,13 +74,3 @@ def _counted_spans(table: Table) -> list[tuple[Span, int]]:
     spans = table.reader.spans(SPAN_ROWS, SPAN_SIZE)
     counted = ((span, sum(1 for _ in usable_rows(table, span))) for span in spans)
     return [(span, count) for span, count in counted if count]
-
-
-def _refuse_unknown(options: Sequence[str]) -> None:
-    """Beam ignores a flag that it does not know. A named runner may bring flags of its own."""
-    names = [option.partition("=")[0] for option in options]
-    known = [f"--{name}" for name in PipelineOptions([]).get_all_options()]
-    for name in names if "--runner" not in names else ():
-        if name not in known:
-            hint = suggestion(name, [*known, "--output"])
-            raise InputError(Problem(f"is no option of Weft or of Beam.{hint}", name))

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from components.bulk import Part, Values, batches
-from components.readers.table import Table, extension, find_files
+from components.readers.table import Table, extension, find_files, first_lines
 from components.readers.tables import open_texts
 from components.search.entries import document_text
 from components.task_source import load_export
@@ -21,7 +21,9 @@ from schemas.tasks import RetrieveOptions
 from trainer import storage
 
 
-def open_corpus(pattern: str, folder: str, manifest: ExportManifest, role: str) -> list[Table]:
+def open_corpus(
+    pattern: str, folder: str, manifest: ExportManifest, trained: FileLayout, role: str
+) -> list[Table]:
     """`role` is `document` or `query`. A file may be laid out like the training files."""
     if not isinstance(manifest.task, RetrieveOptions):
         message = f"is a {manifest.task.type} model. Only one of the task retrieve has vectors."
@@ -30,12 +32,13 @@ def open_corpus(pattern: str, folder: str, manifest: ExportManifest, role: str) 
     wanted = [replace(name, required=False), *others]
 
     def open_one(path: str) -> Table:
-        if extension(path) == ".txt":
-            return Table(path, FileLayout(format="lines"), others[:1])
+        usual = FileLayout(encoding=trained.encoding)
+        if extension(path) == ".txt" and "\t" not in "".join(first_lines(path, usual.encoding)):
+            return Table(path, usual.model_copy(update={"format": "lines"}), others[:1])
         try:
-            return open_texts(path, manifest.layout, wanted)
+            return open_texts(path, trained, wanted)
         except InputError:
-            return open_texts(path, FileLayout(), wanted)
+            return open_texts(path, usual, wanted)
 
     return [open_one(path) for path in find_files([pattern], ())]
 

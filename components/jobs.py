@@ -3,16 +3,20 @@
 Reports travel as files, because some runners have no metrics.
 """
 
+import contextlib
+import io
 import os
 import pickle
+import textwrap
 import uuid
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import apache_beam as beam
 import tensorflow as tf
+from apache_beam.options.pipeline_options import PipelineOptions
 
-from schemas.errors import InputError
+from schemas.errors import InputError, Key, Problem, suggestion
 from trainer import storage
 
 # The DirectRunner's own engine. Under the name "DirectRunner", Beam first downloads Prism.
@@ -74,3 +78,23 @@ def beam_options(given: Sequence[str]) -> list[str]:
         return list(given)
     # Unless an image is named, TFX packs itself into an sdist before each job, for remote workers.
     return [*given, f"--runner={LOCAL_RUNNER}", "--sdk_container_image=unused"]
+
+
+def check_options(given: Sequence[str], key: Key = ()) -> None:
+    """Beam ignores a flag that it does not know, and ends the process on a bad value."""
+    if not given:
+        return
+    printed = io.StringIO()
+    try:
+        with contextlib.redirect_stderr(printed):
+            known = PipelineOptions(beam_options(given)).get_all_options()
+        beam.runners.create_runner(known["runner"])
+    except (SystemExit, ValueError, ImportError) as error:
+        reason = printed.getvalue().rpartition("error: ")[2] if printed.getvalue() else str(error)
+        message = f"Beam refuses its flags: {textwrap.shorten(reason, 300)}"
+        raise InputError(Problem(message, key=key)) from None
+    names, flags = [option.partition("=")[0] for option in given], [f"--{name}" for name in known]
+    # Another runner may have flags that are not known here.
+    for name in names if known["runner"] == LOCAL_RUNNER else ():
+        if name not in flags and f"{name}s" not in flags:
+            raise InputError(Problem(f"unknown flag {name}.{suggestion(name, flags)}", key=key))

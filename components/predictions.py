@@ -1,6 +1,5 @@
 """Answers each row of a file from an export."""
 
-import itertools
 import json
 from collections.abc import Iterable
 from typing import IO, Any
@@ -10,7 +9,15 @@ import numpy as np
 from components import versions
 from components.bulk import Part, Values, batches
 from components.readers.base import fold
-from components.readers.table import Table, extension, find_files, open_reader
+from components.readers.table import (
+    Table,
+    extension,
+    find_files,
+    first_lines,
+    is_plain_text,
+    open_reader,
+    starts_with_header,
+)
 from components.task_source import load_export
 from schemas import roles
 from schemas.data import FileLayout
@@ -32,8 +39,8 @@ def find_export(model: str) -> tuple[str, ExportManifest]:
         raise InputError(Problem(message, folder)) from None
 
 
-def open_inputs(pattern: str, manifest: ExportManifest) -> list[Table]:
-    return [_open(path, manifest) for path in find_files([pattern], ())]
+def open_inputs(pattern: str, manifest: ExportManifest, trained: FileLayout) -> list[Table]:
+    return [_open(path, manifest, trained) for path in find_files([pattern], ())]
 
 
 def write_answers(folder: str, rows: Iterable[tuple[int, Values]], out: IO[bytes]) -> int:
@@ -58,22 +65,16 @@ def write_part(part: Part, folder: str) -> int:
         return write_answers(folder, part.rows(), file)
 
 
-def _open(path: str, manifest: ExportManifest) -> Table:
+def _open(path: str, manifest: ExportManifest, trained: FileLayout) -> Table:
     """Reads a file that is laid out like the training files, or has columns named by role."""
-    trained, inputs = manifest.layout, [role.name for role in manifest.inputs]
+    inputs = [role.name for role in manifest.inputs]
     spellings = {
         role.name: (trained.columns.get(role.name, role.name), role.name, *role.aliases)
         for role in (*manifest.inputs, roles.ID)
     }
     wanted = [name for role in inputs for name in spellings[role]]
-    layouts = [FileLayout(), trained]
-    if trained.encoding != "utf-8":
-        layouts.reverse()
-    if extension(path) == ".txt" and len(inputs) == 1 and _has_no_header(path, wanted):
-        layouts = [FileLayout(format="lines")]
-
     failures = []
-    for layout in layouts:
+    for layout in _layouts(path, trained, wanted, len(inputs)):
         try:
             names = open_reader(path, layout, wanted).names
         except InputError as error:
@@ -94,13 +95,22 @@ def _open(path: str, manifest: ExportManifest) -> Table:
     raise failures[0]
 
 
-def _has_no_header(path: str, wanted: list[str]) -> bool:
-    """Only the first line counts: further down, a line that says "text" is a text."""
-    reader = open_reader(path, FileLayout(format="lines"), ["line"])
-    first = "".join(
-        cells.values["line"] for cells in itertools.islice(reader.read(reader.start), 1)
+def _layouts(path: str, trained: FileLayout, wanted: list[str], inputs: int) -> list[FileLayout]:
+    """Gives the layouts to try, in order."""
+    usual = FileLayout(encoding=trained.encoding)
+    may_be_bare = is_plain_text(path) or (trained.header and extension(path) in (".csv", ".tsv"))
+    if not may_be_bare or trained.format == "parquet":
+        return [usual, trained]
+    if starts_with_header(path, trained.encoding, wanted):
+        return [usual, trained.model_copy(update={"header": None})]
+    first = "".join(first_lines(path, trained.encoding))
+    separator = trained.delimiter or ("," if trained.format == "csv" else "\t")
+    is_like_training = (trained.header and separator in first) or (
+        trained.format == "jsonl" and first.startswith("{")
     )
-    return set(map(fold, wanted)).isdisjoint(map(fold, first.split("\t")))
+    if is_plain_text(path) and inputs == 1 and not is_like_training:
+        return [usual.model_copy(update={"format": "lines"})]
+    return [trained]
 
 
 def _plain(value: Any) -> Any:

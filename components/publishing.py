@@ -46,7 +46,7 @@ def roll_back(base: str, number: int | None) -> tuple[str, int]:
 
     Gives the new folder, and the number of the version that it repeats.
     """
-    folders = {n: os.path.join(base, str(n)) for n in versions.numbers(base)}
+    folders = versions.folders(base)
     whole = [n for n, folder in folders.items() if versions.is_export(folder)]
     if not whole:
         raise InputError(Problem("holds no version. Name the folder that was pushed to.", base))

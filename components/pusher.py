@@ -11,7 +11,7 @@ from tfx.utils import path_utils
 from components import publishing, step, versions
 from components.digests import code_digest
 from components.serving.warmup import WARMUP_FILE, warmup_requests
-from schemas.manifests import ExamplesManifest, ExportManifest, Verdict
+from schemas.manifests import Check, ExamplesManifest, ExportManifest, Verdict
 from schemas.results import EvaluationManifest, Profile, PushManifest, Release
 from schemas.spec import Spec
 from trainer import probes, storage
@@ -27,7 +27,15 @@ class Executor(step.Executor):
     def run(self, config: Spec, pushed_model: types.Artifact, **inputs: types.Artifact) -> None:
         folders = {name: artefact.uri for name, artefact in inputs.items()}
         verdicts = [storage.read_manifest(folders[name], Verdict) for name in ("blessing", "check")]
-        verdict = Verdict.of([check for part in verdicts for check in part.checks])
+        checks = [check for part in verdicts for check in part.checks]
+        digest = versions.model_digest(path_utils.serving_model_dir(folders["model"]))
+        if number := versions.withdrawn(config.push.to, digest):
+            reason = (
+                f"this very model was version {number}, which was rolled back. To serve it again, "
+                "name that version to `weft rollback`"
+            )
+            checks.append(Check(passed=False, reason=reason))
+        verdict = Verdict.of(checks)
         lineage = _lineage(config, folders)
         version, is_new = (
             _push(config, folders, verdict, lineage) if verdict.blessed else (None, False)

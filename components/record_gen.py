@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import math
 import os
 import zlib
 from collections.abc import Iterator, Mapping
@@ -26,6 +27,9 @@ from trainer.batches import Features
 # The Evaluator asks the export with raw rows, so the eval split needs no records.
 SPLITS = ("train", "validation")
 _BATCH_ROWS = 256
+_BATCH_BYTES = 1 << 20
+_LEAST_ROWS = 8
+"""A record may draw on the other rows of its batch."""
 
 
 def build_shard(
@@ -34,22 +38,30 @@ def build_shard(
     """Turns a shard of examples into one of records. Gives their number, and the caveats'."""
     split, path = piece
     name = os.path.basename(path)
-    build, layout = _builder(source), source.load().layout
+    build, task = _builder(source), source.load()
     count = 0
     caveats: collections.Counter[str] = collections.Counter()
 
     def records() -> Iterator[bytes]:
         nonlocal count
-        for number, examples in enumerate(record_io.read_shards(path).batch(_BATCH_ROWS)):
+        for number, examples in enumerate(_batches(path, _BATCH_BYTES // task.copies)):
             # Seeded by place, so the records do not depend on which worker makes them.
             place = zlib.crc32(f"{split}/{name}".encode())
             features, marked = build(examples, tf.constant([seed << 32 | place, number], tf.int64))
             count += len(features["id"])
             caveats.update({phrase: int(rows.numpy().sum()) for phrase, rows in marked.items()})
-            yield from record_io.serialise_records(features, layout)
+            yield from record_io.serialise_records(features, task.layout)
 
     record_io.write_shard(artefact, split, name, records())
     return count, caveats
+
+
+def _batches(path: str, size: int) -> Iterator[tf.Tensor]:
+    """Long rows come in smaller batches, of about `size` bytes."""
+    for rows in record_io.read_shards(path).batch(_BATCH_ROWS):
+        total = int(tf.reduce_sum(tf.strings.length(rows)))
+        count = max(min(math.ceil(total / size), len(rows) // _LEAST_ROWS), 1)
+        yield from (rows[first::count] for first in range(count))
 
 
 @functools.lru_cache(maxsize=1)

@@ -1,5 +1,6 @@
 """The folder of numbered versions that a model server watches."""
 
+import itertools
 import os
 
 import tensorflow as tf
@@ -12,17 +13,31 @@ from trainer import storage
 GRAPH = "saved_model.pb"
 
 
-def numbers(base: str) -> list[int]:
-    """TensorFlow Serving takes every child whose name is an integer for a version."""
+def folders(base: str) -> dict[int, str]:
+    """By rising number. TensorFlow Serving takes every integer name, `007` too, for a version."""
     names = tf.io.gfile.listdir(base) if tf.io.gfile.isdir(base) else []
     children = (name.rstrip("/") for name in names)
-    return sorted(int(name) for name in children if name.isascii() and name.isdecimal())
+    found = sorted((int(name), name) for name in children if name.isascii() and name.isdecimal())
+    return {number: os.path.join(base, name) for number, name in found}
+
+
+def numbers(base: str) -> list[int]:
+    return list(folders(base))
 
 
 def in_service(base: str) -> str | None:
     """Gives the highest version that has a graph. On an object store, a push may lack one yet."""
-    folders = (os.path.join(base, str(number)) for number in reversed(numbers(base)))
-    return next(filter(is_export, folders), None)
+    return next(filter(is_export, reversed(folders(base).values())), None)
+
+
+def withdrawn(base: str, digest: str) -> int | None:
+    """Gives the last version of this model, if a rollback took that out of service."""
+    releases = [(number, read_release(folder)) for number, folder in folders(base).items()]
+    found = None
+    for (number, release), (_, successor) in itertools.pairwise([*releases, (0, None)]):
+        if release and release.model_digest == digest:
+            found = number if successor and successor.restores else None
+    return found
 
 
 def is_export(folder: str) -> bool:
@@ -38,9 +53,14 @@ def read_release(folder: str) -> Release | None:
 
 
 def model_files(folder: str) -> list[str]:
-    """Gives what the Trainer exported, as paths relative to `folder`."""
+    """Gives what the Trainer exported, as paths relative to `folder`. No hidden file is."""
     walked = tf.io.gfile.walk(folder)
-    paths = [os.path.join(parent, name) for parent, _, names in walked for name in names]
+    paths = [
+        os.path.join(parent, name)
+        for parent, _, names in walked
+        for name in names
+        if name[0] != "."
+    ]
     return sorted(
         {os.path.relpath(path, folder) for path in paths} - {Release.file_name, WARMUP_FILE}
     )

@@ -19,7 +19,7 @@ from trainer.text.learning import count_words, learn_pieces
 from trainer.text.vocabulary import Normalisation
 
 SHARDS_READ = 64
-"""Spread evenly over the data: about 500 million characters."""
+"""Spread evenly over the data: up to 500 million characters."""
 _WORDS_A_SHARD = 200_000
 
 

@@ -31,6 +31,7 @@ BeamFlags = Annotated[
     list[str] | None,
     typer.Argument(metavar="[BEAM FLAGS]", help="Such as --direct_num_workers=4 or --runner=NAME."),
 ]
+Encoding = Annotated[str | None, typer.Option(help="By default that of the training files.")]
 
 
 def predict(
@@ -38,6 +39,7 @@ def predict(
     file: DataPath,
     flags: BeamFlags = None,
     output: Annotated[str | None, typer.Option(metavar="PATH", help="Instead of stdout.")] = None,
+    encoding: Encoding = None,
 ) -> None:
     """Answer each row of a file, as JSON Lines. With Beam flags, it runs on Beam."""
     _check(file, output, flags or [])
@@ -48,7 +50,7 @@ def predict(
         from components import bulk, predictions
 
         folder, manifest = predictions.find_export(model)
-        tables = predictions.open_inputs(file, manifest)
+        tables = predictions.open_inputs(file, manifest, manifest.layout.in_encoding(encoding))
         rows = enumerate((row for table in tables for row in bulk.usable_rows(table)), 1)
         if not output:
             stdout.flush()
@@ -73,6 +75,7 @@ def embed(
     ],
     flags: BeamFlags = None,
     queries: Annotated[bool, typer.Option("--queries", help="The texts are queries.")] = False,
+    encoding: Encoding = None,
 ) -> None:
     """Write the vectors of a corpus to Parquet, with Beam."""
     is_file, role = output.lower().endswith(".parquet"), "query" if queries else "document"
@@ -87,7 +90,8 @@ def embed(
         from components import bulk, embedding, predictions
 
         folder, manifest = predictions.find_export(model)
-        tables = embedding.open_corpus(file, folder, manifest, role)
+        layout = manifest.layout.in_encoding(encoding)
+        tables = embedding.open_corpus(file, folder, manifest, layout, role)
         with _staging(output) as (scratch, whole):
             work = functools.partial(embedding.write_vectors, folder=folder, role=role)
             parts = bulk.map_parts(tables, work, scratch, flags or [])

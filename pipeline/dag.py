@@ -11,7 +11,7 @@ from tfx.proto import trainer_pb2, transform_pb2
 
 from components.encoder_import import EncoderImport
 from components.evaluator.component import Evaluator
-from components.jobs import beam_options
+from components.jobs import beam_options, check_options
 from components.profiler.component import Profiler
 from components.pusher import Pusher
 from components.report.component import Report
@@ -47,6 +47,7 @@ class _Graph:
 
 def build_pipeline(spec: Spec, workdir: Workdir) -> tuple[Pipeline, dict[str, tuple[str, str]]]:
     """Also gives, for each named output, its step and its key there."""
+    check_options(spec.runtime.beam_options, ("runtime", "beam_options"))
     graph = _Graph()
     _add_data_steps(graph, spec)
     _add_trainer(graph, spec)
@@ -131,7 +132,10 @@ def _add_release_steps(graph: _Graph, spec: Spec) -> None:
     graph.connect(Scorer, steps.ScorerConfig(**task, depth=depth))
     graph.connect(BaselineScorer, baseline, scores="baseline_scores")
     graph.connect(
-        Evaluator, steps.EvaluatorConfig(**task, slices=spec.evaluate.slices, gate=spec.gate)
+        Evaluator,
+        steps.EvaluatorConfig(
+            **task, slices=spec.evaluate.slices, gate=spec.gate, held_out=spec.data.eval
+        ),
     )
     graph.connect(ServingCheck, steps.NoConfig())
     graph.connect(Pusher, spec)

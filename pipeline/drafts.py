@@ -8,8 +8,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from components.readers.base import fold
-from components.readers.table import extension, open_reader
-from components.readers.tables import PLAIN_TEXT
+from components.readers.table import (
+    extension,
+    first_lines,
+    is_plain_text,
+    open_reader,
+    starts_with_header,
+)
 from components.readers.values import as_name, as_text
 from schemas import beir, roles
 from schemas.data import FileLayout
@@ -46,28 +51,29 @@ class Draft:
 def draft(path: str, layout: FileLayout, task: str | None) -> Draft:
     if task and task not in TASKS:
         raise InputError(Problem(unknown("task", task, TASKS), "--task"))
-    if beir.is_beir(path) or _is_running_text(path, layout):
-        usual = "retrieve" if beir.is_beir(path) else "pretrain"
-        if TASKS[task or usual].source != TASKS[usual].source:
-            raise InputError(Problem(f"is no table, so it cannot train {task}. Try {usual}.", path))
-        return Draft(task or usual, {})
+    source = TASKS[task].source if task else None
+    if beir.is_beir(path):
+        if source not in (None, "search"):
+            raise InputError(Problem(f"is no table, so it cannot train {task}. Name a file.", path))
+        return Draft(task or "retrieve", {})
+    if source in (None, "documents") and _is_running_text(path, layout.encoding, bool(task)):
+        return Draft(task or "pretrain", {})
     sample = _sample(path, layout)
     pairs = _by_usual_names(sample, _spellings(roles.PAIRS))
     usual = "retrieve" if {"query", "document"} <= pairs.keys() else "classify"
     return _DRAFTS[TASKS[task or usual].source](task or usual, sample, path)
 
 
-def _is_running_text(path: str, layout: FileLayout) -> bool:
-    if extension(path) not in PLAIN_TEXT:
+def _is_running_text(path: str, encoding: str, is_expected: bool) -> bool:
+    if not (is_plain_text(path) if is_expected else extension(path) in (".txt", ".text", ".md")):
         return False
-    reader = open_reader(path, layout.model_copy(update={"format": "lines"}), ["line"])
-    lines = [cells.values["line"] for cells in itertools.islice(reader.read(reader.start), 100)]
-    # A table has a separator in nearly every line.
-    counts = [sum(mark in line.strip() for line in lines) for mark in "\t;"]
-    has_header = lines and not {fold(cell) for cell in lines[0].split(",")}.isdisjoint(
-        _USUAL_NAMES["text"]
-    )
-    return bool(lines) and max(counts) < 0.9 * len(lines) and not has_header
+    usual = [*_USUAL_NAMES.values(), *_spellings(roles.PAIRS).values()]
+    lines = first_lines(path, encoding, 100)
+    if starts_with_header(path, encoding, itertools.chain(*usual)) and len(lines[0]) < 200:
+        return False
+    # A table has as many separators in every line.
+    counts = ({line.strip().count(mark) for line in lines} for mark in "\t;,")
+    return is_expected or len(lines) < 2 or not any(len(n) == 1 and 0 not in n for n in counts)
 
 
 def _sample(path: str, layout: FileLayout) -> Sample:

@@ -35,12 +35,8 @@ def init(data: str, output: str | None, encoding: str, force: bool, task: str | 
     for path in (spec, entry):
         if os.path.exists(path) and not force:
             raise InputError(Problem("exists already. Choose --output, or give --force.", path))
-    try:
-        layout = FileLayout(encoding=encoding)
-    except ValueError:
-        raise InputError(Problem("is no text encoding. Try cp1252.", "--encoding")) from None
 
-    drafted = draft(first, layout, task)
+    drafted = draft(first, FileLayout().in_encoding(encoding), task)
     options, folder = TASKS[drafted.task], os.path.dirname(os.path.abspath(spec))
     given = {
         "name": name,

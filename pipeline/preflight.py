@@ -101,7 +101,7 @@ def _unavailable_metrics(spec: Spec) -> Iterator[Problem]:
     for index, rule in enumerate(spec.gate):
         named["gate", index, "metric"] = rule.metric if isinstance(rule, Rule) else None
     for key, metric in named.items():
-        if metric and (reason := spec.task.why_not(metric)):
+        if metric and (reason := spec.task.why_not(metric, spec.evaluate.depth or spec.task.depth)):
             yield Problem(f"{metric} {reason}", key=key)
 
 

@@ -25,7 +25,7 @@ def versions(
     with logs.diverted(os.devnull):
         from components import versions
 
-        folders = {number: os.path.join(base, str(number)) for number in versions.numbers(base)}
+        folders = versions.folders(base)
         if not folders:
             raise InputError(Problem("holds no version. Name the folder that was pushed to.", base))
         current = versions.in_service(base)

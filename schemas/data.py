@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from schemas import beir
-from schemas.errors import quote, unknown
+from schemas.errors import InputError, Problem, quote, unknown
 from schemas.section import Location, Section, resolve
 
 Format = Literal["csv", "tsv", "jsonl", "parquet", "lines", "documents"]
@@ -88,6 +88,13 @@ class FileLayout(Section):
         except LookupError:
             raise ValueError(f"{quote(given)} is no text encoding. Try utf-8 or cp1252.") from None
         return codecs.lookup(given).name
+
+    def in_encoding(self, encoding: str | None) -> "FileLayout":
+        """Applies a command's `--encoding`."""
+        try:
+            return FileLayout(**self.model_dump() | {"encoding": encoding or self.encoding})
+        except ValueError:
+            raise InputError(Problem("is no text encoding. Try cp1252.", "--encoding")) from None
 
 
 class Data(FileLayout):

@@ -33,6 +33,8 @@ class ScoresManifest(Manifest):
     baseline: Baseline | None = None
     vocabularies: dict[str, list[str]] = {}
     costs: dict[str, float] = {}
+    sample: list[dict[str, str]] = []
+    """The raw inputs that were timed."""
     notes: list[str] = []
     warnings: list[str] = []
     run_file: str | None = None

@@ -66,3 +66,5 @@ class BaselineScorerConfig(ScorerConfig):
 class EvaluatorConfig(TaskConfig):
     slices: list[str]
     gate: list[AnyRule]
+    held_out: list[str] | float
+    """The spec's `data.eval`."""

@@ -53,6 +53,10 @@ class Sample:
         _set_interval(comparison.candidate, draws[0], tail, len(self))
         if comparison.change and not math.isnan(comparison.change.value):
             _set_interval(comparison.change, draws[0] - draws[1], tail, len(self))
+        if name not in self.metrics.unbounded:
+            unseen = 1 - tail ** (1 / len(self))
+            _allow_for(unseen, comparison.candidate, 0)
+            _allow_for(unseen, comparison.change, -1)
         return comparison
 
     def _resampled(self, name: str, resamples: int) -> np.ndarray:  # [models, resamples]
@@ -77,3 +81,12 @@ def _set_interval(estimate: Estimate, draws: np.ndarray, tail: float, units: int
         level = scipy.stats.norm.cdf(width)
         estimate.low = float(np.quantile(defined, level, method="lower"))
         estimate.high = float(np.quantile(defined, 1 - level, method="higher"))
+
+
+def _allow_for(unseen: float, estimate: Estimate | None, least: float) -> None:
+    """Resampling 30 right answers gives no doubt at all. Yet a share `unseen` of all units could
+    lie at either end of the scale, from `least` to 1, and still be missed by the sample.
+    """
+    if estimate and estimate.low is not None and estimate.high is not None:
+        estimate.low = min(estimate.low, estimate.value - unseen * (estimate.value - least))
+        estimate.high = max(estimate.high, estimate.value + unseen * (1 - estimate.value))

@@ -2,6 +2,7 @@
 
 import collections
 import os
+import uuid
 
 import numpy as np
 from tfx import types
@@ -11,20 +12,31 @@ from tfx.utils import path_utils
 from components import step, versions
 from components.evaluator.analysis import Shards, analyse
 from components.evaluator.bootstrap import Sample
+from components.evaluator.comparability import label_checks, leak_warnings, obstacle_checks
 from components.evaluator.findings import Finder
 from components.evaluator.gate import Gate
 from components.evaluator.must_pass import check_examples
 from components.evaluator.slices import slice_values
 from components.profiler.drift import drift_warnings
+from components.scorer.costs import measure_costs
 from components.scorer.units import read_pairs, unit_shards
 from components.task_source import TaskSource, load_export
-from schemas.errors import listing
 from schemas.gate import LEAST_ROWS, MustPass, Rule, metric_rules
-from schemas.manifests import Check, Verdict
+from schemas.manifests import Verdict
 from schemas.results import EvaluationManifest, Profile, ScoresManifest
 from schemas.steps import EvaluatorConfig
 from trainer import storage
 from trainer.metrics.base import Metrics
+
+
+class Driver(step.Driver):
+    def fingerprint(self, config: EvaluatorConfig, **inputs: types.Artifact) -> str:
+        # A timing on a busy machine must not stand for good.
+        return uuid.uuid4().hex if _gates_latency(config) else ""
+
+
+def _gates_latency(config: EvaluatorConfig) -> bool:
+    return any(isinstance(rule, Rule) and rule.metric.startswith("latency") for rule in config.gate)
 
 
 class Executor(step.Executor):
@@ -52,6 +64,9 @@ class Executor(step.Executor):
         columns = list(dict.fromkeys([*config.slices, *gated]))
 
         results = analyse(self.beam_pipeline(), source, shards, columns, evaluation.uri)
+        export = path_utils.serving_model_dir(model.uri)
+        if _gates_latency(config):
+            ours.costs = measure_costs(export, ours.sample)
         finder = Finder(has_labels="label" in ours.vocabularies)
         overall, slices = _samples(task.metrics, shards, columns, finder)
         name = theirs.baseline.name if theirs.baseline else None
@@ -60,11 +75,14 @@ class Executor(step.Executor):
         )
         _add_intervals(results, gate, {rule.metric for rule in metric_rules(config.gate)})
 
-        checks = _baseline_checks(ours, theirs, name)
+        checks = obstacle_checks(theirs.baseline)
+        if "label" in theirs.vocabularies:
+            now, before = (set(item.vocabularies["label"]) for item in (ours, theirs))
+            checks += label_checks(gate, config.gate, now, before, finder.labels)
         checks += gate.judge([rule for rule in config.gate if isinstance(rule, Rule)])
         for rule in config.gate:
             if isinstance(rule, MustPass):
-                checks += check_examples(rule, load_export(path_utils.serving_model_dir(model.uri)))
+                checks += check_examples(rule, load_export(export))
         verdict = Verdict.of(checks)
 
         results.baseline, results.notes = theirs.baseline, ours.notes
@@ -72,6 +90,7 @@ class Executor(step.Executor):
         release = versions.read_release(theirs.baseline.folder) if theirs.baseline else None
         data = storage.read_manifest(profile.uri, Profile)
         results.warnings = ours.warnings + drift_warnings(data, results.rows, release, name)
+        results.warnings += leak_warnings(config.held_out, release, name)
         if verdict.blessed and not (worse := gate.not_worse()).passed:
             results.warnings.append(f"The spec's rules allow it, but {worse.reason}.")
         storage.write_manifest(evaluation.uri, results)
@@ -111,26 +130,6 @@ def _add_intervals(results: EvaluationManifest, gate: Gate, gated: set[str]) -> 
             item.main = gate.slices[item.column][item.value].compare(next(iter(gate.directions)))
 
 
-def _baseline_checks(ours: ScoresManifest, theirs: ScoresManifest, name: str | None) -> list[Check]:
-    if theirs.baseline and theirs.baseline.obstacle:
-        reason = (
-            f"{name}, which is in service, {theirs.baseline.obstacle}. Give push.to another "
-            "folder, or move that version away"
-        )
-        return [Check(passed=False, reason=reason)]
-    checks = []
-    for role, before in theirs.vocabularies.items():
-        now = ours.vocabularies[role]
-        changes = {"new": set(now) - set(before), "gone": set(before) - set(now)}
-        if listed := "; ".join(f"{k}: {listing(sorted(v))}" for k, v in changes.items() if v):
-            reason = (
-                f"the {role}s differ from those of {name} ({listed}). Both are judged by name on "
-                f"the same rows, and a row whose {role} a model lacks counts against that model"
-            )
-            checks.append(Check(passed=True, reason=reason))
-    return checks
-
-
 def _bless(blessing: types.Artifact, verdict: Verdict, model: types.Artifact) -> None:
     storage.write_manifest(blessing.uri, verdict)
     # The marks by which stock TFX components tell a blessed model.
@@ -145,6 +144,7 @@ def _bless(blessing: types.Artifact, verdict: Verdict, model: types.Artifact) ->
 class Evaluator(
     step.Step,
     executor=Executor,
+    driver=Driver,
     inputs={
         "transform_graph": standard_artifacts.TransformGraph,
         "encoder": standard_artifacts.Model,

@@ -3,6 +3,7 @@
 import collections
 import heapq
 import math
+import sys
 
 from components.scorer.units import Unit
 from schemas.results import Case, Findings
@@ -31,6 +32,8 @@ class Finder:
 
     def __init__(self, has_labels: bool) -> None:
         self._has_labels = has_labels
+        self.labels: list[str] = []
+        """Each unit's true one."""
         self._worst, self._broken, self._mended = _Lowest(), _Lowest(), _Lowest()
         self._confusion: collections.Counter[tuple[str, str]] = collections.Counter()
 
@@ -41,6 +44,7 @@ class Finder:
             flipped = self._mended if unit.correct else self._broken
             flipped.offer(-abs(unit.merit - before.merit), unit, before)
         if self._has_labels:
+            self.labels.append(sys.intern(unit.expected))
             self._confusion[unit.expected, unit.answered] += 1
 
     def findings(self) -> Findings:

@@ -104,7 +104,11 @@ class Gate:
         if comparison.baseline is None:
             return Check(passed=True, reason=f"no earlier version to compare {name} with")
         if math.isnan(comparison.baseline):
-            return Check(passed=True, reason=f"{name} of {self.baseline} is undefined, so no bar")
+            reason = (
+                f"{name} of {self.baseline} is undefined on these rows, so nothing compares. Roll "
+                "back, or gate on `at_least` alone"
+            )
+            return Check(passed=False, reason=reason)
         return None
 
     def _gain(self, name: str, comparison: Comparison) -> Estimate:

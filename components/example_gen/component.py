@@ -33,8 +33,11 @@ class Executor(step.Executor):
         data, folder = config.data, examples.uri
         pieces = self.pieces(config, folder, shards.SPAN_ROWS, shards.SPAN_SIZE)
         convert = functools.partial(shards.convert, artefact=folder)
+        sizes = find_files([pattern for files in data.tables.values() for pattern in files], ())
         tally = shards.Tally()
-        for report in map_pieces(self.beam_pipeline(), convert, pieces, folder):
+        for report in map_pieces(
+            self.beam_pipeline(), convert, shards.bundle(pieces, sizes), folder
+        ):
             tally.add(report)
 
         manifest = ExamplesManifest(

@@ -1,8 +1,9 @@
-"""The workers' part of ExampleGen: one span of a file becomes one shard of each split."""
+"""The workers' part of ExampleGen: a span, or some small files, give a shard of each split."""
 
 import collections
 import json
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -54,20 +55,39 @@ def plan(table: Table, rows: int, size: int) -> list[Span]:
     return table.reader.spans(rows, size)
 
 
-def convert(piece: Piece, artefact: str) -> Tally:
-    table, tally = piece.table, Tally()
-    inputs = [role.name for role in table.columns if role.served]
-    categories = [role.name for role in table.columns if role.kind == "category"]
+def bundle(pieces: Sequence[Piece], sizes: Mapping[str, int]) -> list[list[Piece]]:
+    """Puts small files together, since some records and metrics need a shard's other rows.
+
+    `sizes` are those of the whole files as stored, which may be compressed.
+    """
+    bundles: list[list[Piece]] = []
+    room = 0
+    for piece in pieces:
+        is_whole = piece.span == piece.table.reader.start
+        size = sizes[piece.table.path] if is_whole else SPAN_SIZE
+        if size > room or not bundles or bundles[-1][0].split != piece.split:
+            bundles.append([])
+            room = SPAN_SIZE // 4
+        bundles[-1].append(piece)
+        room -= size
+    return bundles
+
+
+def convert(pieces: Sequence[Piece], artefact: str) -> Tally:
+    """The pieces are of one table."""
+    first, tally = pieces[0], Tally()
+    inputs = [role.name for role in first.table.columns if role.served]
+    categories = [role.name for role in first.table.columns if role.kind == "category"]
     examples: dict[str, list[bytes]] = collections.defaultdict(list)
     rejected = []
 
-    for row in table.rows(piece.span):
+    for table, row in ((item.table, row) for item in pieces for row in item.table.rows(item.span)):
         if row.fault:
             rejected.append(Rejection(table.path, row.line, row.fault, row.cells))
             continue
-        split = piece.split
-        if piece.shares:
-            split = choose_split((row.values[role] for role in inputs), piece.shares)
+        split = first.split
+        if first.shares:
+            split = choose_split((row.values[role] for role in inputs), first.shares)
         examples[split].append(_example(table, row, with_cells=split == "eval"))
         tally.rows[split] += 1
         for role in categories:
@@ -76,8 +96,8 @@ def convert(piece: Piece, artefact: str) -> Tally:
             tally.first_seen.setdefault((role, name), (table.path, row.line))
 
     for split, shard in examples.items():
-        write_shard(artefact, split, f"{piece.name}.gz", shard)
-    tally.rejected = Rejected.store(artefact, piece.name, rejected)
+        write_shard(artefact, split, f"{first.name}.gz", shard)
+    tally.rejected = Rejected.store(artefact, first.name, rejected)
     return tally
 
 

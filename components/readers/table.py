@@ -1,8 +1,10 @@
 """A file of any format, read as rows of roles."""
 
+import itertools
 import os
 import pkgutil
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from components.readers.base import Cells, Reader, Span, fold
@@ -111,6 +113,22 @@ def _spellings(role: Role, layout: FileLayout) -> list[str]:
 
 def extension(path: str) -> str:
     return os.path.splitext(path.lower().removesuffix(".gz"))[1]
+
+
+def is_plain_text(path: str) -> bool:
+    """Whether its name leaves open that it is no table."""
+    return extension(path) == ".txt" or extension(path) not in _FORMATS
+
+
+def first_lines(path: str, encoding: str, count: int = 1) -> list[str]:
+    reader = open_reader(path, FileLayout(format="lines", encoding=encoding), ["line"])
+    return [cells.values["line"] for cells in itertools.islice(reader.read(reader.start), count)]
+
+
+def starts_with_header(path: str, encoding: str, names: Iterable[str]) -> bool:
+    """Only the first line counts: further down, a line that says "text" is a text."""
+    cells = re.split("[,;\t]", "".join(first_lines(path, encoding)))
+    return not {fold(cell.strip('" ')) for cell in cells}.isdisjoint(map(fold, names))
 
 
 def open_reader(path: str, layout: FileLayout, wanted: Sequence[str]) -> Reader:

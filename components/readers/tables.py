@@ -3,7 +3,13 @@
 import functools
 from collections.abc import Sequence
 
-from components.readers.table import Table, extension, open_tables
+from components.readers.table import (
+    Table,
+    extension,
+    is_plain_text,
+    open_tables,
+    starts_with_header,
+)
 from components.readers.trec import Qrels, Run
 from schemas import roles
 from schemas.data import Data, FileLayout
@@ -11,7 +17,6 @@ from schemas.errors import InputError
 from schemas.roles import Role
 
 _ROLES = {"corpus": roles.CORPUS, "queries": roles.QUERIES, "candidates": roles.CANDIDATES}
-PLAIN_TEXT = (".txt", ".text", ".md", "")
 _NEVER_TREC = (".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".pq")
 
 
@@ -27,9 +32,12 @@ def open_data(data: Data, name: str, row_roles: Sequence[Role]) -> list[Table]:
 
 
 def _open_rows(path: str, layout: FileLayout, wanted: Sequence[Role]) -> Table:
-    is_table = layout.format or layout.header or layout.delimiter or layout.columns
-    if wanted[0].is_prose and extension(path) in PLAIN_TEXT and not is_table:
-        layout = layout.model_copy(update={"format": "documents"})
+    role = wanted[0]
+    is_described = layout.format or layout.header or layout.delimiter
+    if role.is_prose and is_plain_text(path) and not is_described:
+        column = layout.columns.get(role.name)
+        if not column or not starts_with_header(path, layout.encoding, [column]):
+            layout = layout.model_copy(update={"format": "documents"})
     return Table(path, layout, wanted)
 
 
@@ -42,7 +50,7 @@ def open_texts(path: str, layout: FileLayout, wanted: Sequence[Role]) -> Table:
         bare = layout.model_copy(
             update={"header": [role.name for role in wanted[:2]], "columns": {}}
         )
-        if extension(path) != ".tsv" or layout.columns.get(wanted[1].name):
+        if extension(path) not in (".tsv", ".txt") or layout.columns.get(wanted[1].name):
             raise
         table = Table(path, bare, wanted)
         first = next(table.rows(), None)

@@ -1,7 +1,5 @@
 """Finds the version that a candidate has to be compared with."""
 
-import os
-
 from components import versions
 from components.task_source import load_export
 from schemas.errors import listing
@@ -20,10 +18,11 @@ def find_baseline(base: str, candidate: str) -> Baseline | None:
     if folder and versions.model_digest(folder) == versions.model_digest(candidate):
         release = versions.read_release(folder)
         earlier = release and release.baseline
-        folder = os.path.join(base, str(earlier)) if earlier else None
+        folder = versions.folders(base).get(earlier) if earlier else None
     if folder is None or not versions.is_export(folder):
         return None
-    return Baseline(folder=folder, digest=versions.model_digest(folder))
+    digest = versions.model_digest(folder)
+    return Baseline(folder=folder, digest=digest, obstacle=obstacle(folder, candidate))
 
 
 def obstacle(baseline: str, candidate: str) -> str | None:

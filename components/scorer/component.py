@@ -1,16 +1,14 @@
 """The Scorer and BaselineScorer components."""
 
 import pkgutil
-import time
 
-import numpy as np
 from tfx import types
 from tfx.types import standard_artifacts
 from tfx.utils import path_utils
 
-from components import step, versions
-from components.scorer.base import Scoring
-from components.scorer.baseline import find_baseline, obstacle
+from components import step
+from components.scorer.baseline import find_baseline
+from components.scorer.costs import measure_costs
 from components.task_source import TaskSource, load_export
 from schemas.results import ScoresManifest
 from schemas.steps import BaselineScorerConfig, ScorerConfig
@@ -38,23 +36,9 @@ class Executor(step.Executor):
         scoring = kind(source, export, examples.uri, queries and queries.uri, depth, scores.uri)
         manifest = scoring.run(self.beam_pipeline)
         manifest.vocabularies = load_export(export).manifest.vocabularies
-        manifest.costs = _costs(scoring)
+        manifest.sample = scoring.sample()
+        manifest.costs = measure_costs(export, manifest.sample)
         return manifest
-
-
-def _costs(scoring: Scoring) -> dict[str, float]:
-    """Times one row at a time. The first call, which prepares the graph, is not counted."""
-    model, times = load_export(scoring.export), []
-    rows = scoring.sample()
-    for row in [rows[0], *rows]:
-        started = time.perf_counter()
-        model.answer({role: [value] for role, value in row.items()})
-        times.append(1000 * (time.perf_counter() - started))
-    return {
-        "latency_ms": float(np.median(times[1:])),
-        "latency_p95_ms": float(np.percentile(times[1:], 95)),
-        "size_mb": versions.size(scoring.export) / 1e6,
-    }
 
 
 class BaselineDriver(step.Driver):
@@ -70,10 +54,9 @@ class BaselineExecutor(Executor):
     ) -> None:
         candidate = path_utils.serving_model_dir(model.uri)
         manifest = ScoresManifest(is_scored=False)
-        if baseline := find_baseline(config.push_to, candidate):
-            baseline.obstacle = obstacle(baseline.folder, candidate)
-            if not baseline.obstacle:
-                manifest = self.score(config, baseline.folder, **others)
+        baseline = find_baseline(config.push_to, candidate)
+        if baseline and not baseline.obstacle:
+            manifest = self.score(config, baseline.folder, **others)
         manifest.baseline = baseline
         storage.write_manifest(others["scores"].uri, manifest)
 

@@ -16,7 +16,7 @@ from components.scorer.base import SAMPLE_ROWS, Scoring
 from components.scorer.units import Unit, shown, write_units
 from components.search.dense import ExportedTowers
 from components.search.ranking import Ranking, Search, by_query_shard, merge
-from components.search.stores import Corpus, Query, query_shards, read_queries
+from components.search.stores import Corpus, Query, query_shards, read_queries, split_queries
 from components.task_source import load_export
 from schemas.errors import counted, listing
 from schemas.manifests import CorpusManifest
@@ -48,7 +48,7 @@ class QueryScoring(Scoring):
         return query_shards(str(self.queries), "eval")
 
     def eval_queries(self) -> Iterator[Query]:
-        return itertools.chain.from_iterable(map(read_queries, self.shards))
+        return split_queries(str(self.queries), "eval")
 
     def run(self, new_pipeline: Callable[[], beam.Pipeline]) -> ScoresManifest:
         cuts = Reports(self.artefact)
@@ -150,7 +150,12 @@ class CandidateScoring(QueryScoring):
     def describe(self) -> ScoresManifest:
         ranker, metrics = self._ranker, self.task.metrics
         if ranker == "judged":
-            return ScoresManifest(notes=["Each query's own judged documents were reranked."])
+            fixed = sum(not query.order_matters for query in self.eval_queries())
+            warning = (
+                f"{counted(fixed, 'eval query')} with one label only, and so with any order right."
+            )
+            note = "Each query's own judged documents were reranked."
+            return ScoresManifest(notes=[note], warnings=[warning] if fixed else [])
         before, empty = [], 0
         for query in self.eval_queries():
             before.append(metrics.of_query(query.candidates[: self.depth], query.grades))

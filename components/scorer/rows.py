@@ -24,7 +24,8 @@ class RowScoring(Scoring):
 
     def sample(self) -> list[dict[str, str]]:
         rows = itertools.chain.from_iterable(map(record_io.read_rows, self._shards()))
-        return list(itertools.islice(rows, SAMPLE_ROWS))
+        names = [role.name for role in self.source.load().inputs]
+        return [{name: row[name] for name in names} for row in itertools.islice(rows, SAMPLE_ROWS)]
 
     def _shards(self) -> list[str]:
         return record_io.list_shards(record_io.split_folder(self.examples, "eval"))

@@ -1,6 +1,8 @@
 """The CandidateGen component."""
 
+import itertools
 import os
+import statistics
 
 import apache_beam as beam
 from tfx import types
@@ -19,6 +21,7 @@ from trainer import storage
 from trainer.bert.pretrained import Pretrained
 from trainer.search.towers import embedding_pooling
 
+_QUERIES_SEEN = 1000
 _MINER = ("task", "miner")
 
 
@@ -31,10 +34,12 @@ class Executor(step.Executor):
         queries: types.Artifact,
     ) -> None:
         manifest = storage.read_manifest(examples.uri, CorpusManifest)
-        usual = "judged" if manifest.has_own_lists else "bm25"
         splits = artifact_utils.decode_split_names(examples.split_names)
         chosen = {split: config.rankers.get(split, "judged") for split in splits}
-        manifest.rankers = {split: usual if by == "auto" else by for split, by in chosen.items()}
+        manifest.rankers = {
+            split: _usual(examples.uri, split, manifest) if ranker == "auto" else ranker
+            for split, ranker in chosen.items()
+        }
         if "encoder" in chosen.values():
             _check_miner(Pretrained.load(miner.uri))
 
@@ -57,8 +62,27 @@ class Executor(step.Executor):
                 else:
                     rankings = pipeline | beam.Create((path, {}) for path in paths)
                 _ = rankings | beam.Map(_write, ranker, owners, queries.uri)
+        if "eval" in config.rankers:
+            _check_order_matters(queries.uri, manifest.rankers["eval"])
         storage.write_manifest(queries.uri, manifest)
         describe(queries, splits)
+
+
+def _usual(examples: str, split: str, manifest: CorpusManifest) -> str:
+    """A split's own lists serve if most of its first queries have an order to get right."""
+    head = itertools.islice(stores.split_queries(examples, split), _QUERIES_SEEN)
+    are_lists = statistics.fmean(len(set(query.grades.values())) > 1 for query in head) > 0.5
+    return "judged" if manifest.has_own_lists and are_lists else "bm25"
+
+
+def _check_order_matters(artefact: str, ranker: str) -> None:
+    if not any(query.order_matters for query in stores.split_queries(artefact, "eval")):
+        message = (
+            "no eval query has candidates whose labels differ, so every model would score the "
+            "same. Give them candidates, relevant and not, or try task.first_stage: bm25."
+        )
+        key = ("data", "candidates") if ranker == "file" else ("task", "first_stage")
+        raise InputError(Problem(message, key=key))
 
 
 def _check_miner(encoder: Pretrained) -> None:

@@ -68,7 +68,9 @@ def _pool(query: Query, good: Sequence[str], negatives: Negatives) -> list[str]:
     if negatives.source == "random":
         return []
     first, last = negatives.ranks
-    known = [query.scores[name] for name in good if name in query.scores]
+    # A relevant document that a run file lacks scores no higher than the file's last one.
+    floor = query.candidates[-1][0] if query.candidates else -math.inf
+    known = [query.scores.get(name, floor) for name in good]
     ceiling = min(known) - negatives.margin if known and negatives.margin is not None else math.inf
     return [name for score, name in query.candidates[first - 1 : last] if score <= ceiling]
 

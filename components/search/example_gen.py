@@ -43,6 +43,10 @@ class Executor(component.Executor):
         splits = [piece for piece in pieces if piece.split not in data.collection]
         if any("label" not in piece.table.role_names for piece in splits):
             warnings.append("The data have no label column, so every row counts as relevant.")
+        if any(path.endswith(("qrels/test.tsv", "qrels/test.tsv.gz")) for path in data.train):
+            warnings.append(
+                "Training uses test judgments, so no figure compares with published ones."
+            )
         manifest = ExamplesManifest(
             read=tally.read.total(),
             rejected=rejected,

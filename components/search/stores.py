@@ -81,6 +81,12 @@ class Query:
     def grades(self) -> dict[str, float]:
         return {document: judgment.grade for document, judgment in self.judgments.items()}
 
+    @property
+    def order_matters(self) -> bool:
+        """Whether reordering its candidates can change a metric."""
+        grades = self.grades
+        return len({max(grades.get(name, 0), 0) for _, name in self.candidates}) > 1
+
 
 _AS_JSON = ("judgments", "elsewhere", "candidates", "scores")
 
@@ -111,3 +117,7 @@ def read_queries(path: str) -> Iterator[Query]:
 
 def query_shards(artefact: str, split: str) -> list[str]:
     return record_io.list_shards(record_io.split_folder(artefact, split))
+
+
+def split_queries(artefact: str, split: str) -> Iterator[Query]:
+    return (query for path in query_shards(artefact, split) for query in read_queries(path))

@@ -68,8 +68,8 @@ class Watcher:
                     self.report(f"Cannot look for new versions: {said}")
 
     async def poll(self) -> None:
-        for number in reversed(await asyncio.to_thread(versions.numbers, self._base)):
-            folder = os.path.join(self._base, str(number))
+        folders = await asyncio.to_thread(versions.folders, self._base)
+        for number, folder in reversed(folders.items()):
             stamp = await asyncio.to_thread(_stamp, folder)
             if (number, stamp) == self._served or await self._take(number, folder, stamp):
                 return

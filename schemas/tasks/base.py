@@ -59,8 +59,8 @@ class TaskOptions(Section):
         """The models that these options name, by key."""
         return {}
 
-    def why_not(self, metric: str) -> str | None:
-        """Says what keeps these options from giving one of the task's metrics."""
+    def why_not(self, metric: str, depth: int) -> str | None:
+        """Says what keeps these options from telling models apart by one of the task's metrics."""
         return None
 
     def misfits(self, data: Data, model: Model) -> list[Problem]:

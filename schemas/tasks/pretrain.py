@@ -55,7 +55,7 @@ class PretrainOptions(TaskOptions):
     def reported(self) -> list[str]:
         return [*self.metrics, *[NEXT_SENTENCE] * self.next_sentence]
 
-    def why_not(self, metric: str) -> str | None:
+    def why_not(self, metric: str, depth: int) -> str | None:
         is_off = metric == NEXT_SENTENCE and not self.next_sentence
         return "needs task.next_sentence: true." if is_off else None
 

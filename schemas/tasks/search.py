@@ -99,6 +99,12 @@ class SearchOptions(TaskOptions):
     def mining_encoder(self, model: Model) -> Any:
         return self.miner or model.encoder
 
+    def misfits(self, data: Data, model: Model) -> list[Problem]:
+        if "title" in data.columns and not data.corpus:
+            message = "only data.corpus has titles. In flat rows, make it part of the document."
+            return [Problem(message, key=("data", "columns", "title"))]
+        return []
+
     def _rankers(self, first_stage: Ranker) -> dict[str, Ranker]:
         negatives = self.negatives or self.default_negatives
         if negatives.source == "random" or not negatives.count:
@@ -143,8 +149,14 @@ class RerankOptions(SearchOptions):
         # A cross-encoder makes no vectors.
         return self.miner or DEFAULT_ENCODER
 
+    def why_not(self, metric: str, depth: int) -> str | None:
+        kind, _, cutoff = metric.partition("@")
+        if kind in ("recall", "precision") and cutoff.isdecimal() and int(cutoff) >= depth:
+            return f"is the same for every order of the top {depth}. Choose a lower cutoff."
+        return None
+
     def misfits(self, data: Data, model: Model) -> list[Problem]:
-        problems = []
+        problems = super().misfits(data, model)
         if self.query_length and self.query_length >= (room := model.max_length - 3):
             message = (
                 f"leaves no room for the document in {model.max_length} tokens. Set it below "
@@ -195,7 +207,8 @@ class RetrieveOptions(SearchOptions):
         return self._rankers("file" if data.candidates else "bm25")
 
     def misfits(self, data: Data, model: Model) -> list[Problem]:
+        problems = super().misfits(data, model)
         if self.negatives and self.negatives.source == "candidates" and not data.candidates:
             message = "is `candidates`, but there is no data.candidates. Add it, or write `bm25`."
-            return [Problem(message, key=("task", "negatives", "source"))]
-        return []
+            problems.append(Problem(message, key=("task", "negatives", "source")))
+        return problems

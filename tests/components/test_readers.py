@@ -169,7 +169,7 @@ def test_globs_under_a_folder_with_brackets(tmp_path):
     patterns = [f"{folder}/*.csv", f"{folder}/a.csv"]
     assert list(find_files(patterns, ())) == [f"{folder}/a.csv", f"{folder}/b.csv"]
     with pytest.raises(InputError, match="has a column for text_pair"):
-        open_tables(patterns, (), FileLayout(), ClassifyOptions.roles)
+        open_tables(patterns, (), lambda path: Table(path, FileLayout(), ClassifyOptions.roles))
     with pytest.raises(InputError, match="no file matches"):
         find_files([f"{folder}/*.tsv"], ())
 

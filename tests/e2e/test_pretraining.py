@@ -3,15 +3,18 @@
 import json
 import math
 import shutil
+from unittest import mock
 
 import pytest
 from tfx.types import standard_artifacts
 
 from components import record_gen
+from components.example_gen import shards
 from components.jobs import beam_options
 from components.scorer.baseline import obstacle
 from pipeline.run import run_spec
 from schemas.manifests import ExportManifest
+from schemas.records import Scalar
 from schemas.spec_file import SpecFile
 from schemas.steps import RecordGenConfig
 from tests import toy
@@ -23,13 +26,13 @@ WORKERS = ["--direct_num_workers=2", "--direct_running_mode=multi_processing"]
 @pytest.fixture(scope="module")
 def spec(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pretraining")
-    for number in range(3):
-        (folder / f"{number}.txt").write_text("\n\n".join(toy.documents(150, number)), "utf-8")
+    for number, text in enumerate(toy.documents(450)):
+        (folder / f"{number}.md").write_text(text, "utf-8")
     encoder = {"layers": 1, "hidden": 32, "heads": 2, "vocabulary": 120}
     return toy.project(
         folder,
         task="pretrain",
-        data={"train": "[012].txt"},
+        data={"train": "*.md"},
         model={"encoder": encoder, "max_length": 24},
         train={"epochs": 6, "batch_size": 16, "learning_rate": 5e-3, "precision": "float32"},
     )
@@ -37,7 +40,16 @@ def spec(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def pretrained(spec):
-    return run_spec(SpecFile(str(spec)))
+    with mock.patch.object(shards, "SPAN_SIZE", 40_000):
+        return run_spec(SpecFile(str(spec)))
+
+
+def test_documents_in_files_of_their_own_are_paired_with_each_other(pretrained):
+    paths = record_io.list_shards(record_io.split_folder(pretrained.folders["records"], "train"))
+    [records] = record_io.read_shards(paths).batch(9999)
+    labels = record_io.parse_records(records, {"next_sentence_labels": Scalar("int64")})
+    assert 1 < len(paths) < 9
+    assert labels["next_sentence_labels"].numpy().mean() == pytest.approx(0.5, abs=0.06)
 
 
 def test_it_learns_and_fills_masks_in_raw_text(spec, pretrained):
@@ -52,8 +64,8 @@ def test_it_learns_and_fills_masks_in_raw_text(spec, pretrained):
 
 def test_two_workers_write_the_same_records(spec, pretrained, tmp_path):
     def records(artefact):
-        shards = record_io.list_shards(record_io.split_folder(artefact, "train"))
-        return list(record_io.read_shards(shards).as_numpy_iterator())
+        paths = record_io.list_shards(record_io.split_folder(artefact, "train"))
+        return list(record_io.read_shards(paths).as_numpy_iterator())
 
     def artefact(folder, splits=()):
         made = standard_artifacts.Examples()

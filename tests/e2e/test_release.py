@@ -128,3 +128,8 @@ def test_rollback_republishes_and_versions_lists_it(story):
     lines = weft("versions", "serving/toy").stdout.splitlines()
     assert "judged against 1" in lines[2]
     assert "in service; rollback to 1" in lines[3]
+
+    again = story.run(f"gate={json.dumps(story.rules)}")
+    assert "was version 2, which was rolled back" in reasons(again, passed=False)
+    weft("rollback", "serving/toy", "2")
+    assert versions.withdrawn(str(story.base), second) is None

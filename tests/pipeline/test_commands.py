@@ -31,6 +31,7 @@ def test_init_writes_a_spec_that_check_accepts(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "task", "columns"),
     [
+        ("a.txt", '"tweet","label"\na,b\nc,d\n', "classify", {"text": "tweet", "label": "label"}),
         ("a.txt", "One, two.\nThree.\n\nFour.\n", "pretrain", {"text": "text"}),
         (
             "a.csv",
@@ -50,6 +51,7 @@ def test_init_tells_the_task_from_the_data(tmp_path, name, content, task, column
 @pytest.mark.parametrize(
     ("task", "metric", "message"),
     [
+        ("rerank", "recall@100", "is the same for every order"),
         ("classify", "Accuracy", 'Did you mean "accuracy"?'),
         ({"type": "pretrain", "next_sentence": False}, "next_sentence_accuracy", "needs task.next"),
     ],
@@ -60,8 +62,9 @@ def test_a_metric_that_the_run_would_lack_fails_the_check(tmp_path, task, metric
     assert (result.returncode, message in result.stderr) == (2, True)
 
 
-def test_what_check_prints_is_a_spec_with_the_same_meaning(tmp_path):
-    resolved = weft(tmp_path, "check", toy.project(tmp_path)).stdout
+@pytest.mark.parametrize("sections", [{}, {"task": "pretrain", "data": {"train": "vocab.txt"}}])
+def test_what_check_prints_is_a_spec_with_the_same_meaning(tmp_path, sections):
+    resolved = weft(tmp_path, "check", toy.project(tmp_path, **sections)).stdout
     (tmp_path / "resolved.yaml").write_text(resolved)
     assert weft(tmp_path, "check", "resolved.yaml").stdout == resolved != ""
 

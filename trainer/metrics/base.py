@@ -28,6 +28,8 @@ class Metrics(abc.ABC):
 
     slow: ClassVar[frozenset[str]] = frozenset()
     """Metrics that get an interval only where a rule asks for one."""
+    unbounded: ClassVar[frozenset[str]] = frozenset()
+    """All others lie between 0 and 1."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = list(names)

@@ -16,6 +16,7 @@ _LEAST_PROBABILITY = 1e-7
 
 class ClassificationMetrics(Metrics):
     slow = frozenset({"auc"})
+    unbounded = frozenset({"log_loss"})
 
     def observe(self, targets: Mapping[str, Any], answers: Mapping[str, np.ndarray]) -> np.ndarray:
         return np.column_stack([targets["label"], answers["probabilities"]]).astype(np.float32)

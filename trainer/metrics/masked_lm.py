@@ -16,6 +16,8 @@ _RATIOS = {
 
 
 class MaskedLmMetrics(Metrics):
+    unbounded = frozenset({"masked_lm_loss"})
+
     def observe(self, targets: Mapping[str, Any], answers: Mapping[str, np.ndarray]) -> np.ndarray:
         nothing = np.zeros(len(answers["masked"]))
         return np.column_stack([answers.get(name, nothing) for name in _SUMS])

@@ -40,7 +40,8 @@ class Batch:
     def pairs(self, room: int, draw: random.Random) -> Iterator[Parts]:
         """A coin says whether the second part goes on with the document.
 
-        Both kinds of second part start and end by the same rules, so their edges tell nothing.
+        A random part fills the record or ends its document, as the true one would have, so edges
+        and lengths tell little.
         Text that a random part displaces starts the next record.
         """
         extents = list(itertools.pairwise(self.documents))
@@ -63,10 +64,21 @@ class Batch:
                     yield Parts(document, start, split)
                 else:
                     first, last = filled[(own + draw.randrange(1, len(filled))) % len(filled)]
-                    second = _pick(edges, first, last, draw)
-                    second_end = self._end(second, last, room - (split - start))
+                    free = room - (split - start)
+                    if end == stop:
+                        second = self._ending(edges, max(first, last - free - 1), last, end - split)
+                    else:
+                        second = _pick(edges, first, last - free, draw)
+                    second_end = self._end(second, last, free)
                     yield Parts(document, start, split, second, second_end, True)
                 start = split
+
+    def _ending(self, edges: Sequence[int], start: int, end: int, length: int) -> int:
+        """Gives the edge after `start` that is nearest to `length` tokens before `end`."""
+        for places in (edges, self.words):
+            if inner := _inner(places, start, end):
+                return min((places[at] for at in inner), key=lambda at: abs(end - at - length))
+        return start
 
     def _end(self, start: int, stop: int, room: int) -> int:
         """Ends between words, unless one word fills all the room."""

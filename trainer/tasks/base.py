@@ -69,6 +69,8 @@ class Task(abc.ABC, Generic[Options]):
     metrics: Metrics
     learning_rate: float
     """The peak rate when the spec gives none."""
+    copies = 1
+    """How many times `records` repeats a row's text."""
 
     def __init__(self, options: Options, context: Context) -> None:
         self.options = options

@@ -45,6 +45,7 @@ class Pretrain(BertTask[PretrainOptions]):
             "next_sentence_labels": Scalar("int64"),
         }
         self.metrics = MaskedLmMetrics(list(self.directions))
+        self.copies = options.dupe_factor
         self.pieces = context.encoder.vocabulary.pieces
         self.masking = Masking(
             self.pieces, options.mask_rate, options.max_predictions, options.whole_word
@@ -62,7 +63,7 @@ class Pretrain(BertTask[PretrainOptions]):
             self.masking.continues_word,
             self.context.model.max_length,
             in_pairs=self.options.next_sentence,
-            copies=self.options.dupe_factor,
+            copies=self.copies,
             seed=seed,
         )
         return {
@@ -182,6 +183,6 @@ def _trials(texts: Sequence[str]) -> Iterator[tuple[int, str, str, bool]]:
             split = 1 + zlib.crc32(text.encode()) % (len(sentences) - 1)
             cases.append((row, sentences[split - 1], " ".join(sentences[split : split + 16])))
     for (row, first, sequel), (other, _, foreign) in zip(cases, cases[1:] + cases[:1], strict=True):
-        yield row, first, sequel, True
         if other != row:
+            yield row, first, sequel, True
             yield row, first, foreign, False

@@ -1,8 +1,11 @@
+import types
+
 import numpy as np
 import pytest
 import sklearn.metrics
 
 from components.evaluator.bootstrap import Sample
+from components.evaluator.comparability import label_checks, leak_warnings
 from components.evaluator.gate import Gate
 from schemas.gate import Rule
 from schemas.tasks import ClassifyOptions
@@ -36,6 +39,8 @@ def judge(ours, theirs, *rules, groups=()):
     [
         (90, None, {"at_least": 0.9}, True, "accuracy 0.9000 is at least 0.9"),
         (90, None, {"at_least": 0.9, "confidence": 0.95}, False, "whose 95% bound 0.8"),
+        (100, None, {"at_least": 0.98, "confidence": 0.95}, False, "95% bound 0.9705 is below"),
+        (90, 90, {"max_drop": 0.01, "confidence": 0.95}, False, "95% bound 0.0295 is above"),
         (90, None, {"at_most": 0.5}, False, "is above 0.5"),
         (90, None, {"max_drop": 0}, True, "no earlier version"),
         (90, None, {"metric": "auc", "at_least": 0}, False, "auc is undefined"),
@@ -114,3 +119,32 @@ def test_a_resample_is_measured_as_its_repeated_rows_would_be(name):
     }
     ours = METRICS.weighted(name, np.column_stack([labels, chances]), counts[None].astype(float))
     assert ours == pytest.approx([expected[name]])
+
+
+def test_a_baseline_that_answers_nan_is_no_free_pass():
+    sample = Sample(METRICS, observed(share(50)), observed(share(90)) * [1, np.nan, 1])
+    [check] = Gate(sample, {}, {"accuracy": "higher"}, {}, "version 1").judge([])
+    assert (check.passed, "nothing compares" in check.reason) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("rules", "before", "passes"),
+    [
+        ([], {"old"}, False),
+        ([Rule(metric="accuracy", max_drop=0.1)], {"old"}, False),
+        ([Rule(metric="accuracy", max_drop=0.3, min_gain=0.1)], {"old"}, True),
+        ([Rule(metric="accuracy", min_gain=0.1)], {"renamed"}, False),
+    ],
+)
+def test_an_easy_new_label_does_not_hide_a_loss_on_the_old_ones(rules, before, passes):
+    sample = Sample(METRICS, observed(~share(15)), observed(share(60)))
+    gate = Gate(sample, {}, {"accuracy": "higher"}, {}, "version 1")
+    assert all(check.passed for check in gate.judge(rules))
+    checks = label_checks(gate, rules, {"old", "new"}, before, ["old"] * 60 + ["new"] * 40)
+    assert all(check.passed for check in checks) == passes
+
+
+@pytest.mark.parametrize(("now", "warns"), [(0.1, 0), (0.05, 0), (0.3, 1), (["b"], 0), (["a"], 1)])
+def test_eval_rows_that_the_baseline_may_have_trained_on_are_noticed(now, warns):
+    release = types.SimpleNamespace(spec={"data": {"train": ["a"], "eval": 0.1}})
+    assert len(leak_warnings(now, release, "version 1")) == warns

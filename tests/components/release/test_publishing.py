@@ -103,3 +103,11 @@ def test_a_rollback_adds_a_version_and_destroys_none(base):
     for number, message in [(1, "already serves"), (7, "has no version 7. It has: 1, 2, 3")]:
         with pytest.raises(InputError, match=message):
             publishing.roll_back(str(base), number)
+
+
+def test_a_padded_number_is_a_version_and_a_hidden_file_no_part_of_it(base):
+    digest = versions.model_digest(push(base, "one"))
+    (base / "1").rename(base / "007")
+    (base / "007/.DS_Store").touch()
+    assert versions.model_digest(versions.in_service(str(base))) == digest
+    assert push(base, "two") == str(base / "8")

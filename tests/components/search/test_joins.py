@@ -95,3 +95,21 @@ def test_flat_rows_are_split_by_query(tmp_path):
     assert {query.text for query in train}.isdisjoint(query.text for query in held_out)
     judged = sum(len(query.judgments) for query in train + held_out)
     assert judged == len({(row["query_id"], row["document"]) for row in rows})
+
+
+def test_candidates_whose_order_cannot_matter_stop_a_reranker(tmp_path):
+    examples = collection(tmp_path, **{"first.run": "q1 Q0 7 1 0.5 mine\n"})
+    config = CandidateGenConfig(rankers={"eval": "file"}, depth=10)
+    with pytest.raises(InputError, match="every model would score the same"):
+        candidate_gen.Executor(CONTEXT).run(config, examples, examples, artefact(tmp_path / "out"))
+
+
+def test_one_stray_negative_does_not_make_lists_of_flat_rows(tmp_path):
+    rows = [row for n, row in enumerate(toy.search_rows(60)) if row["label"] or n == 1]
+    examples = generate(tmp_path, train=str(toy.write_csv(tmp_path / "a.csv", rows)), eval=0.3)
+    config, ranked = (
+        CandidateGenConfig(rankers={"eval": "auto"}, depth=10),
+        artefact(tmp_path / "out"),
+    )
+    candidate_gen.Executor(CONTEXT).run(config, examples, examples, ranked)
+    assert min(len(query.candidates) for query in queries(ranked, "eval")) > 1

@@ -4,6 +4,8 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.model_selection import cross_val_score
+from sklearn.tree import DecisionTreeClassifier
 
 from trainer.pretraining.spans import Batch
 
@@ -58,3 +60,12 @@ def test_pairs_fit_are_labelled_truly_and_leave_out_at_most_a_last_word(corpus, 
 def test_half_the_second_parts_are_random(document):
     labels = [part.is_random for part in batch([document] * 4000).pairs(61, random.Random(0))]
     assert sum(labels) / len(labels) == pytest.approx(0.5, abs=0.02)
+
+
+def test_lengths_hardly_tell_the_label():
+    draw = random.Random(0)
+    corpus = [[[1] * draw.randint(10, 40) for _ in range(draw.randint(4, 14))] for _ in range(8000)]
+    pairs = list(batch(corpus).pairs(125, draw))
+    lengths = [[part.end - part.start, part.second_end - part.second_start] for part in pairs]
+    tree = DecisionTreeClassifier(min_samples_leaf=50, random_state=0)
+    assert cross_val_score(tree, lengths, [part.is_random for part in pairs]).mean() < 0.54
