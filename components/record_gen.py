@@ -22,7 +22,6 @@ from schemas.errors import InputError, Problem
 from schemas.manifests import RecordsManifest
 from schemas.steps import RecordGenConfig
 from trainer import record_io, storage
-from trainer.batches import Features
 
 # The Evaluator asks the export with raw rows, so the eval split needs no records.
 SPLITS = ("train", "validation")
@@ -47,10 +46,12 @@ def build_shard(
         for number, examples in enumerate(_batches(path, _BATCH_BYTES // task.copies)):
             # Seeded by place, so the records do not depend on which worker makes them.
             place = zlib.crc32(f"{split}/{name}".encode())
-            features, marked = build(examples, tf.constant([seed << 32 | place, number], tf.int64))
-            count += len(features["id"])
+            serialised, marked = build(
+                examples, tf.constant([seed << 32 | place, number], tf.int64)
+            )
+            count += len(serialised)
             caveats.update({phrase: int(rows.numpy().sum()) for phrase, rows in marked.items()})
-            yield from record_io.serialise_records(features, task.layout)
+            yield from serialised.numpy()
 
     record_io.write_shard(artefact, split, name, records())
     return count, caveats
@@ -68,11 +69,12 @@ def _batches(path: str, size: int) -> Iterator[tf.Tensor]:
 def _builder(source: TaskSource) -> Any:
     task = source.load()
 
-    def build(examples: tf.Tensor, seed: tf.Tensor) -> tuple[Features, Mapping[str, tf.Tensor]]:
+    def build(examples: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, Mapping[str, tf.Tensor]]:
         raw = record_io.parse_columns(examples, [*task.roles, roles.ID, roles.WEIGHT])
         columns = task.context.analysis.apply(raw)
         common = {"id": columns["id"], "weight": columns["weight"]}
-        return common | dict(task.records(columns, seed)), task.caveats(columns)
+        features = common | dict(task.records(columns, seed))
+        return record_io.serialise_records(features, task.layout), task.caveats(columns)
 
     signature = [tf.TensorSpec([None], tf.string), tf.TensorSpec([2], tf.int64)]
     return tf.function(build, signature, autograph=False)

@@ -1,7 +1,5 @@
 """Features to and from serialised `tf.Example`s, and shards of those on disk."""
 
-import functools
-import itertools
 import os
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -29,29 +27,40 @@ def serialise(features: Mapping[str, Any]) -> bytes:
     return example.SerializeToString(deterministic=True)
 
 
-def serialise_records(features: Features, layout: Layout) -> Iterator[bytes]:
+def serialise_records(features: Features, layout: Layout) -> tf.Tensor:
+    """Gives one string a row. As a graph, it is several times as fast as Python's messages."""
     columns = {}
     for name, field in {**COMMON_FIELDS, **layout}.items():
         if isinstance(field, Tokens):
             ids, segments = features[name]
-            columns[field.ids], columns[field.segments] = _by_row(ids), _by_row(segments)
+            columns[field.ids], columns[field.segments] = ids, segments
             if field.lengths:
-                columns[field.lengths] = _by_row(ids.with_values(ids.values.row_lengths()))
-        elif isinstance(field, Values):
-            columns[name] = _by_row(features[name])
+                columns[field.lengths] = ids.with_values(ids.values.row_lengths())
         else:
-            columns[name] = features[name].numpy().tolist()
-    for row in zip(*columns.values(), strict=True):
-        yield serialise(dict(zip(columns, row, strict=True)))
+            columns[name] = features[name]
+    entries = []
+    for name, values in columns.items():
+        rows = values.merge_dims(1, -1) if isinstance(values, tf.RaggedTensor) else values
+        kind = {tf.string: "Bytes", tf.float32: "Float"}.get(rows.dtype, "Int64")
+        listed = _message(f"{kind}List", value=tf.cast(rows, tf.int64) if kind == "Int64" else rows)
+        feature = _message("Feature", **{f"{kind.lower()}_list": listed})
+        entries.append(
+            _message("Features.FeatureEntry", key=tf.fill(tf.shape(feature), name), value=feature)
+        )
+    return _message("Example", features=_message("Features", feature=tf.stack(entries, 1)))
 
 
-def _by_row(ragged: tf.RaggedTensor) -> list[list[Any]]:
-    """Gives all values of each row, however deeply they are nested."""
-    splits = functools.reduce(
-        lambda outer, inner: inner[outer], (part.numpy() for part in ragged.nested_row_splits)
-    )
-    values = ragged.flat_values.numpy().tolist()
-    return [values[start:end] for start, end in itertools.pairwise(splits.tolist())]
+def _message(kind: str, **fields: Any) -> tf.Tensor:
+    """Encodes one message a row. A field is [rows], [rows, values] or ragged."""
+    sizes, tables = [], []
+    for values in fields.values():
+        if isinstance(values, tf.RaggedTensor):
+            sizes.append(tf.cast(values.row_lengths(), tf.int32))
+            tables.append(values.to_tensor())
+        else:
+            tables.append(values[:, None] if values.shape.rank == 1 else values)
+            sizes.append(tf.fill(tf.shape(values)[:1], tf.shape(tables[-1])[1]))
+    return tf.io.encode_proto(tf.stack(sizes, 1), tables, list(fields), f"tensorflow.{kind}")
 
 
 def parse_records(serialised: tf.Tensor, layout: Layout) -> Features:

@@ -115,13 +115,13 @@ class ListJob:
         def records() -> Iterator[bytes]:
             for first in range(0, len(lists), BATCH_ROWS):
                 batch = lists[first : first + BATCH_ROWS]
-                features, marks = _builder(self.source)(_columns(batch))
+                serialised, marks = _builder(self.source)(_columns(batch))
                 counts[split] += len(batch)
                 counts["pairs"] += len(marks["document"])
                 counts["cut"] += int(marks["document"].numpy().sum())
                 marked = zip(batch, marks["query"].numpy(), strict=True)
                 long_queries.update(item.query.id for item, is_long in marked if is_long)
-                yield from record_io.serialise_records(features, self._task.layout)
+                yield from serialised.numpy()
 
         long_queries: set[str] = set()
         record_io.write_shard(self.artefact, split, os.path.basename(path), records())
@@ -197,6 +197,7 @@ def _builder(source: TaskSource) -> Any:
 
     def build(columns: dict[str, Any]) -> Any:
         common = {"id": columns["id"], "weight": tf.ones(tf.shape(columns["id"]))}
-        return common | dict(task.records(columns, tf.zeros(2, tf.int64))), task.caveats(columns)
+        features = common | dict(task.records(columns, tf.zeros(2, tf.int64)))
+        return record_io.serialise_records(features, task.layout), task.caveats(columns)
 
     return tf.function(build, autograph=False, reduce_retracing=True)

@@ -31,7 +31,7 @@ def records_of(task, rows, folder):
             "id": columns["id"],
             "weight": tf.ones(len(part)),
         }
-        serialised = record_io.serialise_records(features, task.layout)
+        serialised = record_io.serialise_records(features, task.layout).numpy()
         record_io.write_shard(str(folder), "train", f"{shard}.gz", serialised)
     return Records(record_io.list_shards(str(folder / "Split-train")), len(rows), task.layout)
 

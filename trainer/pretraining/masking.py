@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from trainer.text.runs import runs
 from trainer.text.vocabulary import SPECIAL_TOKENS
 
 _LEVELS = 1 << 21
@@ -51,8 +52,8 @@ class Masking:
         """Masks `ids` [rows, (tokens)], with one of `keys` (int64) for each row."""
         # From here on, a token is one that may be chosen.
         places = _indices(tf.gather(self._is_ordinary, ids.values))
-        rows, originals = tf.gather(ids.value_rowids(), places), tf.gather(ids.values, places)
-        positions = places - tf.gather(ids.row_starts(), rows)
+        every = runs(tf.zeros_like(ids.row_lengths()), ids.row_lengths())
+        positions, rows, originals = (tf.gather(part, places) for part in (*every, ids.values))
         order, treatment, substitute = _draws(tf.gather(keys, rows), positions)
 
         opens = tf.ones_like(places, tf.bool)

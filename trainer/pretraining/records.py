@@ -31,7 +31,7 @@ def passages(
     """Tokenises `texts` once, and cuts them `copies` times."""
     marked = tf.strings.regex_replace(texts, spans.SENTENCE_END, "\\1\n") if in_pairs else texts
     sentences = tf.strings.split(marked, "\n")
-    ids = tokenizer(sentences.values).ids
+    ids = _by_distinct_words(tokenizer, sentences.values)
 
     def cut(
         tokens: np.ndarray, starts: np.ndarray, firsts: np.ndarray, key: np.ndarray
@@ -61,3 +61,12 @@ def passages(
     pieces = [tokens(parts.start, parts.end)]
     pieces += [tokens(parts.second_start, parts.second_end)] if in_pairs else []
     return Passages(sequences.join(tokenizer, pieces, max_length), parts.document, parts.is_random)
+
+
+def _by_distinct_words(tokenizer: Tokenizer, texts: tf.Tensor) -> tf.RaggedTensor:
+    """Gives `tokenizer(texts).ids`. No piece spans a space, and most words of a batch repeat."""
+    words = tf.strings.split(texts, " ")
+    distinct, places = tf.unique(words.values)
+    ids = tf.gather(tokenizer(distinct).ids, places)
+    splits = tf.gather(ids.row_splits, words.row_splits)
+    return tf.RaggedTensor.from_row_splits(ids.values, splits, validate=False)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from trainer.text.packing import Sequences
+from trainer.text.runs import runs
 from trainer.text.tokenizer import Tokenizer
 
 
@@ -12,8 +13,8 @@ def join(tokenizer: Tokenizer, parts: Sequence[tf.RaggedTensor], max_length: int
     """Joins one or two parts [rows, (tokens)], cutting the longer one first."""
     kept = _kept_lengths([part.row_lengths() for part in parts], max_length - len(parts) - 1)
     lengths = tf.add_n(kept) + len(parts) + 1
-    positions = tf.ragged.range(lengths, row_splits_dtype=tf.int32)
-    rows = positions.value_rowids()
+    values, rows = runs(tf.zeros_like(lengths), lengths)
+    positions = tf.RaggedTensor.from_row_lengths(values, lengths, validate=False)
 
     ids = tf.where(positions.values == 0, tokenizer.ids["[CLS]"], tokenizer.ids["[SEP]"])
     segments = tf.zeros_like(ids)

@@ -12,6 +12,7 @@ import tensorflow_text as tf_text
 from tensorflow_text.core.pybinds import pywrap_fast_wordpiece_tokenizer_model_builder as builder
 
 from trainer.text.characters import PAGE, character_tables
+from trainer.text.runs import runs
 from trainer.text.vocabulary import SPECIAL_TOKENS, Vocabulary
 
 MAX_WORD_LENGTH = 100
@@ -98,13 +99,14 @@ class Tokenizer:
 
     def _normalise(self, characters: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Gives the normalised code points, and for each the index of the one it came from."""
-        page_starts = tf.gather(self._pages, characters // PAGE)
-        entries = tf.gather(self._entries, page_starts + characters % PAGE)
+        pages = tf.bitwise.right_shift(characters, PAGE.bit_length() - 1)
+        entries = tf.gather(
+            self._entries, tf.gather(self._pages, pages) + characters - pages * PAGE
+        )
         starts, ends = tf.gather(self._starts, entries), tf.gather(self._starts, entries + 1)
-        places = tf.ragged.range(starts, ends, row_splits_dtype=tf.int32)
-        sources = places.value_rowids()
-        kept, replaced = tf.gather(characters, sources), tf.gather(self._points, places.values)
-        return tf.where(places.values == 0, kept, replaced), sources
+        places, sources = runs(starts, ends - starts)
+        kept, replaced = tf.gather(characters, sources), tf.gather(self._points, places)
+        return tf.where(places == 0, kept, replaced), sources
 
 
 def _where(mask: tf.Tensor, *vectors: tf.Tensor) -> list[tf.Tensor]:

@@ -39,7 +39,7 @@ def records(task, texts, seed=0):
 
 
 def stored(task, texts, folder):
-    serialised = list(record_io.serialise_records(records(task, texts), task.layout))
+    serialised = list(record_io.serialise_records(records(task, texts), task.layout).numpy())
     record_io.write_shard(str(folder), "train", "0.gz", serialised)
     return Records([str(folder / "Split-train/0.gz")], len(serialised), task.layout)
 
@@ -76,7 +76,7 @@ def test_records_have_googles_fields_and_follow_the_seed(encoder):
     task, texts = pretrain(encoder, dupe_factor=3, next_sentence=False), ["the old red cat " * 3]
 
     def serialised(seed):
-        return list(record_io.serialise_records(records(task, texts, seed), task.layout))
+        return list(record_io.serialise_records(records(task, texts, seed), task.layout).numpy())
 
     assert serialised(0) == serialised(0) != serialised(1)
     assert len(set(serialised(0))) == 3
