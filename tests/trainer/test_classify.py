@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 from schemas.errors import InputError
+from schemas.tasks import ClassifyOptions
 from tests.trainer.stand_ins import classify, small_encoder
 from trainer.metrics.classification import UNSEEN, ClassificationMetrics
 
@@ -46,7 +47,7 @@ def test_a_weight_for_an_unknown_label_is_refused(encoder):
 
 
 def measure(labels, probabilities):
-    metrics = ClassificationMetrics()
+    metrics = ClassificationMetrics(list(ClassifyOptions.metrics))
     answers = {"probabilities": np.array(probabilities)}
     return metrics.measure(metrics.observe({"label": np.array(labels)}, answers))
 
