@@ -1,14 +1,16 @@
 VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS := .venv-peers
+EXTRAS_KEPT := $(or $(EXTRAS),$(shell cat $(VENV)/.installed 2>/dev/null))
 
-.PHONY: install demo test lint peers
+.PHONY: always install demo test lint peers
 
 install: $(VENV)/.installed
 
-$(VENV)/.installed: pyproject.toml uv.lock scripts/install.sh
-	scripts/install.sh $(VENV)
-	@touch $@
+# Naming EXTRAS installs again. The extras stay until others are named.
+$(VENV)/.installed: pyproject.toml uv.lock scripts/install.sh $(if $(EXTRAS),always)
+	EXTRAS="$(EXTRAS_KEPT)" scripts/install.sh $(VENV)
+	@echo "$(EXTRAS_KEPT)" > $@
 
 demo: install
 	@$(BIN)/python examples/demo.py

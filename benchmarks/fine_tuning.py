@@ -60,13 +60,15 @@ def weft_round(rows: list[dict], folder: Path, train: dict) -> Callable[[], floa
     records = Records(
         list_shards(split_folder(outputs["records"], "train")), len(rows), task.layout
     )
-    batches = records.shuffled(JOB["batch_size"], seed=0)
-    learner, stream = Learner(task, spec.train, batches.element_spec), iter(batches)
+    learner = Learner(task, spec.train)
+    batches = records.shuffled(JOB["batch_size"], seed=0, lay_out=learner.feed.cut)
+    stream = enumerate(learner.feed.reader(batches)(batches))
 
     def train_once() -> float:
         started = time.perf_counter()
         for _ in range(records.steps_per_epoch(JOB["batch_size"])):
-            float(learner.learn(next(stream), JOB["rate"])["loss"])
+            step, share = next(stream)
+            learner.learn(share.parts, step, JOB["rate"])
         return time.perf_counter() - started
 
     return train_once

@@ -6,12 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions
-
-from components.jobs import beam_options, check_options, map_pieces
+from components.jobs import Jobs
 from components.readers.base import Span
 from components.readers.table import Table
+from components.runners import beam_options, check_options
 from schemas.errors import InputError, Problem
 from trainer.exported import BATCH_ROWS
 
@@ -57,8 +55,7 @@ def map_parts(
     """
 
     def run(function: Callable[[Any], Any], pieces: Sequence[Any]) -> list[Any]:
-        pipeline = beam.Pipeline(options=PipelineOptions(beam_options(options)))
-        return map_pieces(pipeline, function, pieces, scratch)
+        return Jobs(beam_options(options)).map(function, pieces, scratch)
 
     check_options(options)
     parts: list[Part] = []

@@ -7,9 +7,9 @@ from tfx import types
 from tfx.types import standard_artifacts
 
 from components import step
-from components.digests import digest_files
 from schemas.steps import EncoderImportConfig
 from trainer.bert import pretrained, weights
+from trainer.digests import digest_files
 
 
 class Driver(step.Driver):

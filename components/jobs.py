@@ -1,26 +1,23 @@
-"""Brings back what a Beam job's workers report, and runs the jobs that only map.
+"""Starts Beam jobs, and brings back what their workers report.
 
 Reports travel as files, because some runners have no metrics.
 """
 
-import contextlib
-import io
 import os
 import pickle
-import textwrap
 import uuid
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import apache_beam as beam
 import tensorflow as tf
-from apache_beam.options.pipeline_options import PipelineOptions
 
-from schemas.errors import InputError, Key, Problem, suggestion
+from components.cores import NO_TIME, Forecast, timed, worker_options
+from components.runners import leaves_workers_open
+from schemas.errors import InputError
 from trainer import storage
 
-# The DirectRunner's own engine. Under the name "DirectRunner", Beam first downloads Prism.
-LOCAL_RUNNER = "FnApiRunner"
+_LEAST_PIECES_TO_TIME = 4
 
 Piece = TypeVar("Piece")
 Report = TypeVar("Report")
@@ -55,46 +52,38 @@ class Reports:
         return reports
 
 
-def map_pieces(
-    pipeline: beam.Pipeline, work: Callable[[Piece], Report], pieces: Sequence[Piece], scratch: str
-) -> list[Report]:
-    """`work` must be idempotent. An `InputError` that it raises is raised here, unwrapped.
+class Jobs:
+    """Starts a step's Beam jobs. Unless the user chose otherwise, on all cores where that pays."""
 
-    Only the pieces' descriptions cross a shuffle, which Beam's local runner holds in memory.
-    """
-    if not pieces:
-        return []
-    reports = Reports(scratch)
-    with pipeline:
-        orders = pipeline | beam.Create((f"{n:012}", piece) for n, piece in enumerate(pieces))
-        _ = orders | beam.MapTuple(lambda name, piece: reports.attempt(name, work, piece))
-    return reports.collect()
+    def __init__(self, options: Sequence[str]) -> None:
+        self._options = list(options)
 
+    def options(self, forecast: Forecast) -> list[str]:
+        is_open = leaves_workers_open(self._options)
+        return self._options + (worker_options(forecast) if is_open else [])
 
-def beam_options(given: Sequence[str]) -> list[str]:
-    """Completes a user's options: without a runner among them, jobs run on this machine."""
-    named = {option.partition("=")[0]: option.partition("=")[2] for option in given}
-    if named.get("--runner", "DirectRunner").lower() not in ("directrunner", "direct"):
-        return list(given)
-    # Unless an image is named, TFX packs itself into an sdist before each job, for remote workers.
-    return [*given, f"--runner={LOCAL_RUNNER}", "--sdk_container_image=unused"]
+    def pipeline(self, forecast: Forecast = NO_TIME) -> beam.Pipeline:
+        return beam.Pipeline(argv=self.options(forecast))
 
+    def map(
+        self, work: Callable[[Piece], Report], pieces: Sequence[Piece], scratch: str
+    ) -> list[Report]:
+        """`work` must be idempotent. An `InputError` that it raises is raised here, unwrapped.
 
-def check_options(given: Sequence[str], key: Key = ()) -> None:
-    """Beam ignores a flag that it does not know, and ends the process on a bad value."""
-    if not given:
-        return
-    printed = io.StringIO()
-    try:
-        with contextlib.redirect_stderr(printed):
-            known = PipelineOptions(beam_options(given)).get_all_options()
-        beam.runners.create_runner(known["runner"])
-    except (SystemExit, ValueError, ImportError) as error:
-        reason = printed.getvalue().rpartition("error: ")[2] if printed.getvalue() else str(error)
-        message = f"Beam refuses its flags: {textwrap.shorten(reason, 300)}"
-        raise InputError(Problem(message, key=key)) from None
-    names, flags = [option.partition("=")[0] for option in given], [f"--{name}" for name in known]
-    # Another runner may have flags that are not known here.
-    for name in names if known["runner"] == LOCAL_RUNNER else ():
-        if name not in flags and f"{name}s" not in flags:
-            raise InputError(Problem(f"unknown flag {name}.{suggestion(name, flags)}", key=key))
+        Only the pieces' descriptions cross a shuffle, which Beam's local runner holds in memory.
+        """
+        if not pieces:
+            return []
+        reports, forecast = Reports(scratch), NO_TIME
+        orders = [(f"{number:012}", piece) for number, piece in enumerate(pieces)]
+
+        def carry_out(name: str, piece: Piece) -> None:
+            reports.attempt(name, work, piece)
+
+        if len(orders) >= _LEAST_PIECES_TO_TIME and leaves_workers_open(self._options):
+            # The first piece also loads and traces, so the second one is timed.
+            carry_out(*orders.pop(0))
+            forecast = timed(lambda: carry_out(*orders.pop(0))).times(len(orders))
+        with self.pipeline(forecast) as pipeline:
+            _ = pipeline | beam.Create(orders) | beam.MapTuple(carry_out)
+        return reports.collect()

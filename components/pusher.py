@@ -9,12 +9,12 @@ from tfx.types import standard_artifacts
 from tfx.utils import path_utils
 
 from components import publishing, step, versions
-from components.digests import code_digest
 from components.serving.warmup import WARMUP_FILE, warmup_requests
 from schemas.manifests import Check, ExamplesManifest, ExportManifest, Verdict
 from schemas.results import EvaluationManifest, Profile, PushManifest, Release
 from schemas.spec import Spec
 from trainer import probes, storage
+from trainer.digests import code_digest
 
 
 class Driver(step.Driver):

@@ -15,7 +15,6 @@ from tfx.types import standard_artifacts
 from components import step
 from components.anomalies import refuse_blocking
 from components.example_gen.component import describe
-from components.jobs import map_pieces
 from components.task_source import TaskSource
 from schemas import roles
 from schemas.errors import InputError, Problem
@@ -100,7 +99,7 @@ class Executor(step.Executor):
         build = functools.partial(
             build_shard, source=source, artefact=records.uri, seed=config.seed
         )
-        reports = map_pieces(self.beam_pipeline(), build, pieces, records.uri)
+        reports = self.jobs.map(build, pieces, records.uri)
 
         rows: collections.Counter[str] = collections.Counter()
         caveats: collections.Counter[str] = collections.Counter()

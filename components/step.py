@@ -17,7 +17,9 @@ from tfx.orchestration.portable import base_driver
 from tfx.proto.orchestration import driver_output_pb2
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
-from components.digests import code_digest
+from components.jobs import Jobs
+from components.runners import beam_options
+from trainer.digests import code_digest
 
 Artifacts = Mapping[str, list[types.Artifact]]
 
@@ -30,8 +32,9 @@ class Executor(base_beam_executor.BaseBeamExecutor):
     def Do(self, inputs: Artifacts, outputs: Artifacts, parameters: Mapping[str, Any]) -> None:
         self.run(_config(self.run, parameters), **_single({**inputs, **outputs}))
 
-    def beam_pipeline(self) -> Any:
-        return self._make_beam_pipeline()
+    @property
+    def jobs(self) -> Jobs:
+        return Jobs(self._beam_pipeline_args or beam_options([]))
 
 
 class Driver(legacy_driver.BaseDriver, base_driver.BaseDriver):

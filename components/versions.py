@@ -5,10 +5,10 @@ import os
 
 import tensorflow as tf
 
-from components.digests import digest_files
 from components.serving.warmup import WARMUP_FILE
 from schemas.results import Release
 from trainer import storage
+from trainer.digests import digest_files
 
 GRAPH = "saved_model.pb"
 

@@ -10,7 +10,6 @@ from tfx import types
 from tfx.types import standard_artifacts
 
 from components import step
-from components.jobs import map_pieces
 from schemas.errors import InputError, Problem
 from schemas.steps import VocabularyGenConfig
 from trainer import record_io
@@ -44,7 +43,7 @@ class Executor(step.Executor):
         )
         sample = paths[:: math.ceil(len(paths) / SHARDS_READ)]
         words: collections.Counter[str] = collections.Counter()
-        for counts in map_pieces(self.beam_pipeline(), count, sample, learned.uri):
+        for counts in self.jobs.map(count, sample, learned.uri):
             words.update(counts)
         if not words:
             message = "has no words to learn a vocabulary from. Check the text column."

@@ -1,20 +1,22 @@
 """Builds the TFX pipeline of a spec. Nothing here reads data."""
 
 import os
+import uuid
 from typing import Any
 
 import tensorflow_data_validation as tfdv
 from tfx import components as stock
+from tfx.dsl.components.base.base_beam_component import BaseBeamComponent
 from tfx.orchestration import metadata
 from tfx.orchestration.pipeline import Pipeline
 from tfx.proto import trainer_pb2, transform_pb2
 
 from components.encoder_import import EncoderImport
 from components.evaluator.component import Evaluator
-from components.jobs import beam_options, check_options
 from components.profiler.component import Profiler
 from components.pusher import Pusher
 from components.report.component import Report
+from components.runners import beam_options, check_options
 from components.scorer.component import BaselineScorer, Scorer
 from components.serving_check import ServingCheck
 from components.vocabulary_gen import VocabularyGen
@@ -24,9 +26,12 @@ from schemas import steps
 from schemas.data import FileLayout
 from schemas.model import EncoderSize, Model
 from schemas.spec import Spec
+from schemas.workers import Workers
+
+_RUN_TFX_JOBS = (stock.StatisticsGen, stock.Transform, Evaluator)
 
 
-class _Graph:
+class Graph:
     """The steps so far, and their outputs by name."""
 
     def __init__(self) -> None:
@@ -46,25 +51,37 @@ class _Graph:
 
 
 def build_pipeline(spec: Spec, workdir: Workdir) -> tuple[Pipeline, dict[str, tuple[str, str]]]:
-    """Also gives, for each named output, its step and its key there."""
-    check_options(spec.runtime.beam_options, ("runtime", "beam_options"))
-    graph = _Graph()
-    _add_data_steps(graph, spec)
-    _add_trainer(graph, spec)
-    _add_release_steps(graph, spec)
+    """For this machine. Also gives, for each named output, its step and its key there."""
+    workers, root = Workers.of_environment(), spec.runtime.pipeline_root
+    root = workers.own(root) if root else os.path.join(workdir.path, "steps")
+    graph = build_graph(spec, root, workers)
     pipeline = Pipeline(
         pipeline_name=spec.name,
-        pipeline_root=spec.runtime.pipeline_root or os.path.join(workdir.path, "steps"),
+        pipeline_root=root,
         components=graph.nodes,
         enable_cache=True,
         metadata_connection_config=metadata.sqlite_metadata_connection_config(workdir.metadata),
-        beam_pipeline_args=beam_options(spec.runtime.beam_options),
     )
     channels = graph.channels.items()
     return pipeline, {name: (out.producer_component_id, out.output_key) for name, out in channels}
 
 
-def _add_data_steps(graph: _Graph, spec: Spec) -> None:
+def build_graph(spec: Spec, root: str | None, workers: Workers | None = None) -> Graph:
+    """`root` outlives a run. For a worker that is not the chief, the steps end with the Trainer."""
+    workers, options = workers or Workers(), spec.runtime.beam_options
+    check_options(options, ("runtime", "beam_options"))
+    graph = Graph()
+    _add_data_steps(graph, spec)
+    _add_trainer(graph, spec, root, workers)
+    if not workers.rank:
+        _add_release_steps(graph, spec)
+    for node in graph.nodes:
+        if isinstance(node, BaseBeamComponent):
+            node.with_beam_pipeline_args(beam_options(options, isinstance(node, _RUN_TFX_JOBS)))
+    return graph
+
+
+def _add_data_steps(graph: Graph, spec: Spec) -> None:
     task, source, out = spec.task, SOURCES[spec.task.source], graph.channels
     graph.connect(
         source.example_gen, steps.ExampleGenConfig(roles=list(task.roles), data=spec.data)
@@ -104,7 +121,7 @@ def _add_data_steps(graph: _Graph, spec: Spec) -> None:
     graph.connect(source.record_gen, steps.RecordGenConfig(task=task, model=model, seed=seed))
 
 
-def _add_trainer(graph: _Graph, spec: Spec) -> None:
+def _add_trainer(graph: Graph, spec: Spec, root: str | None, workers: Workers) -> None:
     config = steps.TrainerConfig(
         task=spec.task,
         model=spec.model,
@@ -112,6 +129,9 @@ def _add_trainer(graph: _Graph, spec: Spec) -> None:
         extra_metrics=[name for name in spec.extra_metrics if name == spec.train.monitor],
         train=spec.train,
         layout=FileLayout(**spec.data.model_dump(include=set(FileLayout.model_fields))),
+        hardware=spec.runtime.hardware,
+        checkpoints=root and os.path.join(root, "checkpoints"),
+        occasion=uuid.uuid4().hex if workers.count > 1 else "",
     )
     trainer = stock.Trainer(
         examples=graph.channels["records"],
@@ -125,7 +145,7 @@ def _add_trainer(graph: _Graph, spec: Spec) -> None:
     graph.add(trainer)
 
 
-def _add_release_steps(graph: _Graph, spec: Spec) -> None:
+def _add_release_steps(graph: Graph, spec: Spec) -> None:
     task: Any = {"task": spec.task, "model": spec.model, "extra_metrics": spec.extra_metrics}
     depth = spec.evaluate.depth
     baseline = steps.BaselineScorerConfig(**task, depth=depth, push_to=spec.push.to)

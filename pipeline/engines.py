@@ -13,7 +13,7 @@ from tfx.orchestration.local.local_dag_runner import LocalDagRunner
 from tfx.orchestration.pipeline import Pipeline
 from tfx.orchestration.portable.launcher import Launcher
 
-from components.jobs import LOCAL_RUNNER
+from components.runners import LOCAL_RUNNER
 from pipeline.outcome import StepRun
 
 ENGINES = {"local": LocalDagRunner, "beam": BeamDagRunner}

@@ -35,7 +35,7 @@ class LiveRun(logging.Handler):
             disable=not console.is_terminal,
         )
         self._line = self._bar.add_task("Starting", total=None, detail="")
-        self._first_step_ended = 0.0
+        self._first_step: tuple[int, float] | None = None
         self.step = "Start-up"
 
     def __enter__(self) -> "LiveRun":
@@ -65,6 +65,8 @@ class LiveRun(logging.Handler):
         event = getattr(record, "event", None)
         if isinstance(event, progress.Advanced):
             self._advance(event)
+        elif isinstance(event, progress.Noted):
+            self._console.print(f"    {event.text}")
         elif isinstance(event, progress.Validated):
             note = ", the best so far" if event.is_best else ""
             value = f"{event.metric} {event.value:.4f}"
@@ -73,10 +75,11 @@ class LiveRun(logging.Handler):
     def _advance(self, event: progress.Advanced) -> None:
         detail = f"step {event.step:,}/{event.total:,}  loss {event.loss:.3f}"
         # The first step includes tracing, which would spoil the estimate.
-        if event.step == 1:
-            self._first_step_ended = time.monotonic()
+        if self._first_step is None:
+            self._first_step = event.step, time.monotonic()
         else:
-            pace = (time.monotonic() - self._first_step_ended) / (event.step - 1)
+            first, ended = self._first_step
+            pace = (time.monotonic() - ended) / (event.step - first)
             left = datetime.timedelta(seconds=round(pace * (event.total - event.step)))
             detail += f"  {left} left"
         self._bar.update(self._line, total=event.total, completed=event.step, detail=detail)

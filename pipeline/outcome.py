@@ -43,7 +43,8 @@ class Outcome(RunRecord):
             "train": {
                 "examples_per_second": training.examples_per_second,
                 **training.model_dump(
-                    include={"seconds", "steps", "best_step", "precision", "validation"}
+                    include={"seconds", "steps", "best_step", "resumed_after"}
+                    | {"devices", "precision", "validation"}
                 ),
             },
             "steps": {

@@ -55,7 +55,7 @@ def check(file: SpecFile) -> Checked:
             problems.extend(error.problems)
 
     data, tables = spec.data, {}
-    problems.extend(spec.task.misfits(data, spec.model))
+    problems.extend(misfits(spec))
     for name in data.tables:
         with collecting():
             tables[name] = open_data(data, name, spec.task.roles)
@@ -79,13 +79,17 @@ def check(file: SpecFile) -> Checked:
             pretrained.find(source, fetch_weights=False)
         except InputError as error:
             problems.extend(replace(item, key=("task", name)) for item in error.problems)
-    problems.extend(_unavailable_metrics(spec))
     problems.extend(_overlaps(tables))
     problems.extend(_unwritable(spec.push.to))
 
     if problems:
         raise InputError(*dict.fromkeys(map(file.locate, problems)))
     return Checked(spec, tables, encoder)
+
+
+def misfits(spec: Spec) -> list[Problem]:
+    """Gives the problems that show without reading any file."""
+    return [*spec.task.misfits(spec.data, spec.model), *_unavailable_metrics(spec)]
 
 
 def _slices(spec: Spec) -> Iterator[tuple[Key, str]]:

@@ -6,18 +6,40 @@ import textwrap
 
 from pipeline import logs, preflight, terminal
 from pipeline.live import LiveRun
-from pipeline.outcome import Outcome
+from pipeline.outcome import Outcome, StepRun
 from pipeline.summary import print_summary
 from pipeline.workdir import Workdir
 from schemas.errors import InputError, RunError
+from schemas.spec import Spec
 from schemas.spec_file import SpecFile
+from schemas.workers import Workers
+from trainer.environment import set_defaults
+
+
+def run_in_role(file: SpecFile, workdir: str | None, engine: str = "local") -> Outcome | None:
+    """Gives no outcome on a worker that only helps its chief to train."""
+    if not (rank := Workers.of_environment().rank):
+        return run_spec(file, workdir, engine)
+    _run_steps(file, preflight.check(file).spec, workdir, engine)
+    print(f"Worker {rank} is done. The chief evaluates and pushes.", file=sys.stderr)
+    return None
 
 
 def run_spec(file: SpecFile, workdir: str | None = None, engine: str = "local") -> Outcome:
     """Raises `InputError` for what the user can fix, and `RunError` for any other failure."""
     spec = preflight.check(file).spec
+    outcome = Outcome(*_run_steps(file, spec, workdir, engine))
+    print_summary(outcome, spec.task, terminal.console(sys.stderr))
+    return outcome
+
+
+def _run_steps(
+    file: SpecFile, spec: Spec, workdir: str | None, engine: str
+) -> tuple[dict[str, StepRun], dict[str, str], str]:
+    """Gives the steps, their outputs' folders, and the log's path."""
     work = Workdir.choose(workdir, file.folder, spec.name)
     log = work.new_log()
+    set_defaults()
     with (
         work.entered(),
         logs.diverted(log) as (_, stderr),
@@ -25,6 +47,9 @@ def run_spec(file: SpecFile, workdir: str | None = None, engine: str = "local") 
     ):
         try:
             # These take seconds to import and print as they do, so only now.
+            from trainer.training.devices import check_devices
+
+            check_devices(spec.runtime.hardware)
             from pipeline.dag import build_pipeline
             from pipeline.engines import run_pipeline
 
@@ -38,7 +63,4 @@ def run_spec(file: SpecFile, workdir: str | None = None, engine: str = "local") 
             logging.exception("The run failed.")
             cause = f"{type(error).__name__}: {textwrap.shorten(str(error), 400)}"
             raise RunError(f"{live.step} failed. {cause}\nThe traceback is in {log}") from error
-    folders = {name: steps[step].outputs[key] for name, (step, key) in sources.items()}
-    outcome = Outcome(steps, folders, log)
-    print_summary(outcome, spec.task, terminal.console(sys.stderr))
-    return outcome
+    return steps, {name: steps[step].outputs[key] for name, (step, key) in sources.items()}, log

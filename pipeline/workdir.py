@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import filelock
 
 from schemas.errors import InputError, Problem, RunError
+from schemas.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Workdir:
         if special := sorted(set(path).intersection("*?[]")):
             message = f"TFX cannot work in a path that holds {special[0]}. Give --workdir another."
             raise InputError(Problem(message, path))
-        return cls(path)
+        return cls(Workers.of_environment().own(path))
 
     @property
     def metadata(self) -> str:

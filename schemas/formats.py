@@ -8,6 +8,7 @@ VERSIONS = {
     "export": 1,
     "results": 1,
     "release": 1,
+    "definition": 1,
 }
 
 

@@ -103,9 +103,11 @@ class TrainingManifest(Manifest):
     steps: int
     planned_steps: int
     best_step: int
+    resumed_after: int = 0
     examples: int
     seconds: float
     """Time in training steps, the first one's tracing included, validation not."""
+    devices: str = "1 CPU"
     precision: str
     learning_rate: float
     validation: dict[str, Measured]
@@ -122,8 +124,10 @@ class TrainingManifest(Manifest):
     def summary(self) -> str:
         if not self.steps:
             return "no steps"
-        text = f"{counted(self.steps, 'step')} in {self.precision}, "
+        text = f"{counted(self.steps, 'step')} in {self.precision} on {self.devices}, "
         text += f"{self.examples_per_second:,.0f} examples a second"
+        if self.resumed_after:
+            text += f"; resumed after step {self.resumed_after:,}"
         if self.steps < self.planned_steps:
             text += "; stopped early"
         if self.best_step < self.steps:

@@ -1,6 +1,6 @@
 """The spec: everything that one YAML file says about a pipeline."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import (
     Field,
@@ -17,6 +17,7 @@ from schemas.data import Data
 from schemas.formats import check_version
 from schemas.gate import AnyRule, MetricName, metric_rules
 from schemas.model import Model
+from schemas.runtime import Runtime
 from schemas.section import Location, Section
 from schemas.tasks import AnyTask, options_class
 from schemas.tasks.search import MAX_DEPTH
@@ -30,6 +31,7 @@ class Train(Section):
     steps: NonNegativeInt | None = None
     """Replaces `epochs`."""
     batch_size: int = Field(default=32, ge=1, le=65536)
+    """Records a step, on all devices together."""
     learning_rate: PositiveFloat | None = None
     """The peak rate. By default chosen from the encoder's size."""
     warmup: NonNegativeFloat = 0.1
@@ -46,8 +48,8 @@ class Train(Section):
     """Not applied to biases and layer norms."""
     clip_norm: NonNegativeFloat = 1.0
     """The largest global gradient norm; 0 for no limit."""
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """`auto` is bfloat16 where the hardware computes in it. The export is always float32."""
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    """`auto` is the fastest that the device computes in. The export is always float32."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     validate_every: PositiveInt | None = None
     """Steps between validations. By default an epoch."""
@@ -72,13 +74,6 @@ class Evaluate(Section):
 class Push(Section):
     to: Location
     """The folder of numbered versions. By default `serving/<name>` beside the spec."""
-
-
-class Runtime(Section):
-    pipeline_root: Location | None = None
-    """Where the steps store their outputs. By default in the work folder."""
-    beam_options: list[Annotated[str, Field(pattern="^--")]] = Field(default=[])
-    """Flags for every Beam job, such as `--direct_num_workers=4`."""
 
 
 class Spec(Section):

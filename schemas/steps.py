@@ -6,6 +6,7 @@ from schemas.data import Data, FileLayout
 from schemas.gate import AnyRule
 from schemas.model import EncoderChoice, Model
 from schemas.roles import Role
+from schemas.runtime import Hardware
 from schemas.spec import Train
 from schemas.tasks import AnyTask
 from schemas.tasks.search import Ranker
@@ -53,6 +54,11 @@ class RecordGenConfig(TaskConfig):
 class TrainerConfig(TaskConfig):
     train: Train
     layout: FileLayout
+    hardware: Hardware = Hardware()
+    checkpoints: str | None = None
+    """A folder that outlives the run, for the checkpoints that a killed one resumes from."""
+    occasion: str = ""
+    """Differs at each run of several workers, since one that used its cache would not join."""
 
 
 class ScorerConfig(TaskConfig):

@@ -1,10 +1,13 @@
 #!/usr/bin/env bash
 # Installs Weft's locked versions into the virtual environment $1, on the TFX line that this system
 # can run. WEFT_PYTHON=3.10 chooses the compatible line, and 3.11 to 3.13 the current one.
+# EXTRAS names optional parts, as in EXTRAS="gpu dask". WEFT_TESTING=no leaves out the test tools.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 venv=${1:-.venv}
 uv_version=0.13.15
+read -ra extras <<<"${EXTRAS:-}"
+has_tpu() { [[ " ${extras[*]} " == *" tpu "* ]]; }
 
 # need PACKAGE COMMAND...: installs the Debian package if the command fails.
 need() {
@@ -42,7 +45,7 @@ fi
 
 # The current line's wheels need glibc 2.39.
 glibc=$(getconf GNU_LIBC_VERSION | cut -d' ' -f2)
-if printf '2.39\n%s\n' "$glibc" | sort --check=quiet --version-sort; then
+if ! has_tpu && printf '2.39\n%s\n' "$glibc" | sort --check=quiet --version-sort; then
   fitting=(3.13 3.12 3.11)
 else
   fitting=(3.10)
@@ -52,7 +55,18 @@ export UV_PROJECT_ENVIRONMENT=$venv
 .tools/bin/uv venv --quiet --allow-existing --python "$python" "$venv"
 if "$venv/bin/python" -c 'import sys; sys.exit(sys.version_info >= (3, 11))'; then
   need g++ g++ --version  # pyfarmhash has no wheel for Python 3.10
+elif has_tpu; then
+  echo "The tpu extra needs Python 3.10. Unset WEFT_PYTHON." >&2
+  exit 1
 fi
 
 echo "Installing Weft into $venv with $("$venv/bin/python" --version). This takes a few minutes."
-.tools/bin/uv sync --quiet --frozen --python "$venv/bin/python"
+sync=(.tools/bin/uv sync --quiet --frozen --python "$venv/bin/python" "${extras[@]/#/--extra=}")
+[ "${WEFT_TESTING:-}" != no ] || sync+=(--no-dev)
+"${sync[@]}"
+if has_tpu; then
+  # The TPU build has the same files as the plain one that TFX requires, so it is written last.
+  "${sync[@]}" --reinstall-package tensorflow-tpu
+  .tools/bin/uv pip install --quiet --no-config --python "$venv/bin/python" libtpu==2.16.0rc0 \
+    --find-links https://storage.googleapis.com/libtpu-tf-releases/index.html
+fi

@@ -1,9 +1,11 @@
 """Small data and models for the tests. Nothing here needs a network."""
 
+import contextlib
 import csv
 import json
 import os
 import random
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -59,12 +61,24 @@ def project(folder, **sections):
     return folder / "toy.yaml"
 
 
-def command(program, *arguments, cwd, **environment):
-    """Runs an installed command as a user with the environment activated would."""
+@contextlib.contextmanager
+def started(program, *arguments, cwd, **environment):
+    """Starts an installed command as a user with the environment activated would."""
     programs = os.path.dirname(sys.executable)
     env = os.environ | {"PATH": programs + os.pathsep + os.environ["PATH"]} | environment
     line = [os.path.join(programs, program), *map(str, arguments)]
-    return subprocess.run(line, cwd=cwd, env=env, capture_output=True, encoding="utf-8")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen(line, cwd=cwd, env=env, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def command(program, *arguments, cwd, **environment):
+    with started(program, *arguments, cwd=cwd, **environment) as process:
+        printed = process.communicate()
+    return subprocess.CompletedProcess(process.args, process.returncode, *printed)
 
 
 def shared(name):
@@ -101,3 +115,14 @@ def documents(count, seed=0):
         word = draw.choice(words) + draw.choice(["", "s"])
         sentences = range(draw.randint(1, 5))
         yield "\n".join(f"{draw.choice(FILLER[:6])} {word} is here !" for _ in sentences)
+
+
+def worker_environments(count):
+    """Gives each worker's `TF_CONFIG`, with free ports on loopback."""
+    with contextlib.ExitStack() as stack:
+        sockets = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]}
+    tasks = [{"type": "worker", "index": index} for index in range(count)]
+    return [{"TF_CONFIG": json.dumps({"cluster": cluster, "task": task})} for task in tasks]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from trainer.text.packing import Capacity, Sequences, pack
+from trainer.text.packing import Sequences, pack
 
 Features = Mapping[str, Any]
 """By field: a tensor [rows] for a `Scalar`, a ragged one for `Values`, `Sequences` for `Tokens`."""
@@ -20,24 +20,16 @@ class Items(NamedTuple):
     rows: tf.Tensor  # [items], the value's row; -1 for filler
 
 
-def collate(features: Features, capacity: Capacity | None = None) -> Batch:
-    """Packs the sequences. With `capacity` every shape is fixed, and filler rows hold zeros."""
-
-    def fill(values: tf.Tensor) -> tf.Tensor:
-        if capacity is None:
-            return values
-        filler = tf.zeros([capacity.sequences - tf.size(values)], values.dtype)
-        return tf.ensure_shape(tf.concat([values, filler], 0), [capacity.sequences])
+def collate(features: Features, least_width: int = 1) -> Batch:
+    """Packs the sequences, into rows of at least `least_width` tokens."""
 
     def lay_out(values: Any) -> Any:
         if isinstance(values, Sequences):
             several = values.ids.ragged_rank > 1
-            return pack(
-                Sequences(*(part.values for part in values)) if several else values, capacity
-            )
+            flat = Sequences(*(part.values for part in values)) if several else values
+            return pack(flat, least_width)
         if isinstance(values, tf.RaggedTensor):
-            rows = tf.cast(values.value_rowids(), tf.int32)
-            return Items(fill(values.values), fill(rows + 1) - 1)
-        return fill(values)
+            return Items(values.values, tf.cast(values.value_rowids(), tf.int32))
+        return values
 
     return {name: lay_out(values) for name, values in features.items()}

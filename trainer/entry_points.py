@@ -3,16 +3,16 @@
 import os
 from typing import Any
 
-from schemas.manifests import RecordsManifest
 from schemas.steps import TaskConfig, TrainerConfig
-from trainer import probes, storage
+from trainer import probes
 from trainer.analysis import Columns
 from trainer.export import export
-from trainer.record_io import list_shards, split_folder
-from trainer.tasks.base import load_task, task_class
-from trainer.training import checkpoints
-from trainer.training.inputs import Records
-from trainer.training.loop import best_checkpoint, train_task
+from trainer.tasks.base import task_class
+from trainer.training import checkpoints, resume
+from trainer.training.devices import needs_fresh_process
+from trainer.training.job import Job
+from trainer.training.loop import best_checkpoint
+from trainer.training.process import run_apart
 
 
 def preprocessing_fn(inputs: Columns, custom_config: dict[str, Any]) -> Columns:
@@ -23,19 +23,18 @@ def preprocessing_fn(inputs: Columns, custom_config: dict[str, Any]) -> Columns:
 def run_fn(fn_args: Any) -> None:
     config = TrainerConfig.model_validate(fn_args.custom_config)
     # TFX hands over paths inside the artefacts: <records>/Split-train/*, <encoder>/Format-Serving.
-    artefact = os.path.dirname(os.path.dirname(fn_args.train_files[0]))
-    task = load_task(config, fn_args.transform_graph_path, os.path.dirname(fn_args.base_model))
-    splits = {
-        split: Records(list_shards(split_folder(artefact, split)), count, task.layout)
-        for split, count in storage.read_manifest(artefact, RecordsManifest).rows.items()
-    }
-
-    folder = fn_args.model_run_dir
-    manifest = train_task(task, config.train, splits["train"], splits.get("validation"), folder)
-    storage.write_manifest(folder, manifest)
+    records = os.path.dirname(os.path.dirname(fn_args.train_files[0]))
+    encoder = os.path.dirname(fn_args.base_model)
+    job = Job(config, records, fn_args.transform_graph_path, encoder, fn_args.model_run_dir)
+    task, saves = job.task(), job.saves
+    if needs_fresh_process(config.hardware):
+        run_apart(job)
+    else:
+        job.run(task)
 
     # A network of its own, because the export computes in float32 whatever training did.
     network = task.network()
-    checkpoints.restore(best_checkpoint(folder), network.named_variables())
+    checkpoints.restore(best_checkpoint(job.folder), network.named_variables())
     export(task, network, config.layout, fn_args.serving_model_dir)
-    probes.write(task, network, folder)
+    probes.write(task, network, job.folder)
+    resume.discard(saves)

@@ -22,5 +22,13 @@ class Validated:
     is_best: bool
 
 
-def report(event: Advanced | Validated) -> None:
+@dataclass(frozen=True)
+class Noted:
+    text: str
+
+
+Event = Advanced | Validated | Noted
+
+
+def report(event: Event) -> None:
     logger.info("%s", event, extra={"event": event})

@@ -63,7 +63,7 @@ class Executor(step.Executor):
         gated = [rule.slice for rule in metric_rules(config.gate) if rule.slice]
         columns = list(dict.fromkeys([*config.slices, *gated]))
 
-        results = analyse(self.beam_pipeline(), source, shards, columns, evaluation.uri)
+        results = analyse(self.jobs.pipeline(), source, shards, columns, evaluation.uri)
         export = path_utils.serving_model_dir(model.uri)
         if _gates_latency(config):
             ours.costs = measure_costs(export, ours.sample)

@@ -8,16 +8,15 @@ from tfx.proto import example_gen_pb2
 from tfx.types import artifact_utils, standard_artifacts
 
 from components import step
-from components.digests import digest_file, digest_files
 from components.example_gen import shards
 from components.example_gen.rejections import left_out
 from components.example_gen.review import review
-from components.jobs import map_pieces
 from components.readers.table import find_files
 from components.readers.tables import open_data
 from schemas.manifests import ExamplesManifest
 from schemas.steps import ExampleGenConfig
 from trainer import storage
+from trainer.digests import digest_file, digest_files
 
 _SPLITS = ("train", "validation", "eval")
 
@@ -35,9 +34,7 @@ class Executor(step.Executor):
         convert = functools.partial(shards.convert, artefact=folder)
         sizes = find_files([pattern for files in data.tables.values() for pattern in files], ())
         tally = shards.Tally()
-        for report in map_pieces(
-            self.beam_pipeline(), convert, shards.bundle(pieces, sizes), folder
-        ):
+        for report in self.jobs.map(convert, shards.bundle(pieces, sizes), folder):
             tally.add(report)
 
         manifest = ExamplesManifest(
@@ -52,9 +49,7 @@ class Executor(step.Executor):
 
     def digests(self, pieces: list[shards.Piece], scratch: str) -> dict[str, str]:
         paths = list(dict.fromkeys(piece.table.path for piece in pieces))
-        return dict(
-            zip(paths, map_pieces(self.beam_pipeline(), digest_file, paths, scratch), strict=True)
-        )
+        return dict(zip(paths, self.jobs.map(digest_file, paths, scratch), strict=True))
 
     def pieces(
         self, config: ExampleGenConfig, scratch: str, rows: int, size: int
@@ -63,7 +58,7 @@ class Executor(step.Executor):
         data = config.data
         files = [(name, t) for name in data.tables for t in open_data(data, name, config.roles)]
         plan = functools.partial(shards.plan, rows=rows, size=size)
-        plans = map_pieces(self.beam_pipeline(), plan, [table for _, table in files], scratch)
+        plans = self.jobs.map(plan, [table for _, table in files], scratch)
         return [
             shards.Piece(
                 f"{number:06}-{part:06}", table, span, name, data.shares if name == "train" else {}

@@ -13,7 +13,6 @@ from tfx.types import standard_artifacts
 
 from components import step
 from components.evaluator.slices import length_band
-from components.jobs import map_pieces
 from schemas.results import Profile
 from schemas.roles import Role
 from schemas.steps import ProfilerConfig
@@ -68,7 +67,7 @@ class Executor(step.Executor):
             folders = [record_io.split_folder(examples.uri, split) for split in splits]
             paths = [path for folder in folders for path in record_io.list_shards(folder)]
             work = functools.partial(profile_shard, roles=config.roles, among=among)
-            return map_pieces(self.beam_pipeline(), work, paths, profile.uri)
+            return self.jobs.map(work, paths, profile.uri)
 
         judged = read(["eval"], None)
         digests = [digest for seen in judged for digest in seen.digests]

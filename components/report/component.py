@@ -19,10 +19,6 @@ class Executor(step.Executor):
         storage.write_text(os.path.join(report.uri, REPORT_FILE), render(config, record))
 
 
-class RunReport(types.Artifact):
-    TYPE_NAME = "RunReport"
-
-
 class Report(
     step.Step,
     executor=Executor,
@@ -34,6 +30,6 @@ class Report(
         "evaluation": standard_artifacts.ModelEvaluation,
         "pushed_model": standard_artifacts.PushedModel,
     },
-    outputs={"report": RunReport},
+    outputs={"report": standard_artifacts.ModelEvaluation},
 ):
     """Writes the page, for a refused run too."""

@@ -1,11 +1,9 @@
 """What the ways of scoring share."""
 
 import abc
-from collections.abc import Callable
 from dataclasses import dataclass
 
-import apache_beam as beam
-
+from components.jobs import Jobs
 from components.task_source import TaskSource
 from schemas.results import ScoresManifest
 
@@ -23,7 +21,7 @@ class Scoring(abc.ABC):
     artefact: str
 
     @abc.abstractmethod
-    def run(self, new_pipeline: Callable[[], beam.Pipeline]) -> ScoresManifest:
+    def run(self, jobs: Jobs) -> ScoresManifest:
         """Writes one shard of units for each shard of the eval split."""
 
     @abc.abstractmethod

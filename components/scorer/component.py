@@ -34,7 +34,7 @@ class Executor(step.Executor):
         kind = pkgutil.resolve_name(config.task.scoring)
         depth = config.depth or config.task.depth
         scoring = kind(source, export, examples.uri, queries and queries.uri, depth, scores.uri)
-        manifest = scoring.run(self.beam_pipeline)
+        manifest = scoring.run(self.jobs)
         manifest.vocabularies = load_export(export).manifest.vocabularies
         manifest.sample = scoring.sample()
         manifest.costs = measure_costs(export, manifest.sample)

@@ -4,14 +4,14 @@ import abc
 import itertools
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, cast
 
 import apache_beam as beam
 import numpy as np
 import tensorflow as tf
 
-from components.jobs import Reports
+from components.jobs import Jobs, Reports
 from components.scorer.base import SAMPLE_ROWS, Scoring
 from components.scorer.units import Unit, shown, write_units
 from components.search.dense import ExportedTowers
@@ -50,9 +50,9 @@ class QueryScoring(Scoring):
     def eval_queries(self) -> Iterator[Query]:
         return split_queries(str(self.queries), "eval")
 
-    def run(self, new_pipeline: Callable[[], beam.Pipeline]) -> ScoresManifest:
+    def run(self, jobs: Jobs) -> ScoresManifest:
         cuts = Reports(self.artefact)
-        with new_pipeline() as pipeline:
+        with jobs.pipeline() as pipeline:
             _ = by_query_shard(self.rank(pipeline, cuts), self.shards) | beam.MapTuple(self._write)
         with storage.create_file(os.path.join(self.artefact, RUN_FILE)) as whole:
             for part in map(self._run_part, self.shards):

@@ -3,11 +3,9 @@
 import itertools
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-import apache_beam as beam
-
-from components.jobs import map_pieces
+from components.jobs import Jobs
 from components.scorer.base import SAMPLE_ROWS, Scoring
 from components.scorer.units import Unit, shown, write_units
 from components.task_source import load_export
@@ -18,8 +16,8 @@ from trainer.exported import BATCH_ROWS
 
 
 class RowScoring(Scoring):
-    def run(self, new_pipeline: Callable[[], beam.Pipeline]) -> ScoresManifest:
-        map_pieces(new_pipeline(), self._score, self._shards(), self.artefact)
+    def run(self, jobs: Jobs) -> ScoresManifest:
+        jobs.map(self._score, self._shards(), self.artefact)
         return ScoresManifest()
 
     def sample(self) -> list[dict[str, str]]:

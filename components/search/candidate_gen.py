@@ -55,7 +55,7 @@ class Executor(step.Executor):
                 for path in stores.query_shards(examples.uri, split)
             }
             paths = list(owners)
-            with self.beam_pipeline() as pipeline:
+            with self.jobs.pipeline() as pipeline:
                 if ranker in scorers:
                     found = pipeline | Search(paths, corpus, scorers[ranker], config.depth)
                     rankings = by_query_shard(found, paths)

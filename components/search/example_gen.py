@@ -30,7 +30,7 @@ class Executor(component.Executor):
         corpus_shards = shards("document")
         query_shards = max(shards("query"), shards("query_id"))
         join = Join(folder, corpus_shards, query_shards, data.shares, Reports(folder))
-        tally = join.run(self.beam_pipeline(), pieces) if pieces else Tally()
+        tally = join.run(self.jobs.pipeline(), pieces) if pieces else Tally()
 
         for table in data.tables:
             if table in tally.rejected:

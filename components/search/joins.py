@@ -20,6 +20,7 @@ from schemas.tasks.search import MAX_DEPTH
 from trainer.metrics.ranking import best_first
 
 Named = TypeVar("Named", Document, Question)
+Keyed = tuple[int, Any]
 Rejections = list[tuple[Place, str]]
 
 
@@ -55,17 +56,18 @@ class Join:
 
     def run(self, pipeline: beam.Pipeline, pieces: list[Piece]) -> Tally:
         with pipeline:
+            # Filters, because not every runner has tagged outputs.
             read = (
-                pipeline
-                | beam.Create(pieces)
-                | beam.FlatMap(self._read).with_outputs("questions", main="by_document")
+                pipeline | beam.Create(pieces) | beam.FlatMap(self._read).with_output_types(Keyed)
             )
+            questions = read | "Questions" >> beam.Filter(_is_question)
             references = (
-                read.by_document
+                read
+                | "Others" >> beam.Filter(lambda keyed: not _is_question(keyed))
                 | "ByDocument" >> beam.GroupByKey()
-                | beam.FlatMapTuple(self._with_documents).with_output_types(tuple[int, Any])
+                | beam.FlatMapTuple(self._with_documents).with_output_types(Keyed)
             )
-            joined = {"questions": read.questions, "references": references} | beam.CoGroupByKey()
+            joined = {"questions": questions, "references": references} | beam.CoGroupByKey()
             _ = joined | beam.MapTuple(self._with_queries)
         tally = Tally()
         for report in self.reports.collect():
@@ -82,8 +84,7 @@ class Join:
                     continue
                 for entry in entries(piece.split, piece.table, row):
                     if isinstance(entry, Question):
-                        shard = stores.shard_of(entry.id, self.query_shards)
-                        yield beam.pvalue.TaggedOutput("questions", (shard, entry))
+                        yield stores.shard_of(entry.id, self.query_shards), entry
                     else:
                         name = entry.id if isinstance(entry, Document) else entry.document
                         yield stores.shard_of(name, self.corpus_shards), entry
@@ -173,6 +174,10 @@ class Join:
             ]
             tally.rejected[table] = Rejected.store(self.artefact, f"{name}-{table}", rows)
         self.reports.send(name, tally)
+
+
+def _is_question(keyed: Keyed) -> bool:
+    return isinstance(keyed[1], Question)
 
 
 def _distinct(items: Iterable[Named]) -> tuple[dict[str, Named], Rejections]:

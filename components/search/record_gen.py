@@ -36,7 +36,7 @@ class Executor(step.Executor):
         task = cast(SearchTask, source.load())
         splits = {path: split for split in SPLITS for path in query_shards(queries.uri, split)}
         job = ListJob(source, Corpus.of(examples.uri), splits, records.uri, Reports(records.uri))
-        counts = job.run(self.beam_pipeline())
+        counts = job.run(self.jobs.pipeline())
 
         if counts["train without relevant"] == counts["train queries"]:
             message = (

@@ -10,7 +10,7 @@ from tfx.types import standard_artifacts
 
 from components import record_gen
 from components.example_gen import shards
-from components.jobs import beam_options
+from components.runners import beam_options
 from components.scorer.baseline import obstacle
 from pipeline.run import run_spec
 from schemas.manifests import ExportManifest

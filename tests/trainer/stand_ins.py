@@ -5,9 +5,11 @@ import tensorflow as tf
 from schemas.model import EncoderSize, Model
 from schemas.tasks import ClassifyOptions
 from tests import toy
+from trainer import record_io
 from trainer.bert import pretrained
 from trainer.tasks.base import Context, task_class
 from trainer.tasks.classify import Classify
+from trainer.training.inputs import Records
 
 
 class GivenAnalysis:
@@ -44,3 +46,20 @@ def ask(task, network, signature="serving_default", **columns):
     tensors = {role: tf.constant(values, tf.string) for role, values in columns.items()}
     answers = task.signatures()[signature].answer(network, tensors)
     return {name: values.numpy() for name, values in answers.items()}
+
+
+def records_of(task, rows, folder):
+    rows = list(rows)
+    for shard, part in enumerate((rows[::2], rows[1::2])):
+        columns = {role: tf.constant([row[role] for row in part]) for role in part[0]}
+        features = {"id": columns["id"], "weight": tf.ones(len(part))}
+        features |= task.records(columns | features, tf.constant([shard, 0], tf.int64))
+        serialised = record_io.serialise_records(features, task.layout).numpy()
+        record_io.write_shard(str(folder), "train", f"{shard}.gz", serialised)
+    shards = record_io.list_shards(str(folder / "Split-train"))
+    return Records(shards, sum(1 for _ in record_io.read_shards(shards)), task.layout)
+
+
+def shares(learner, records, batch_size):
+    batches = records.in_order(batch_size, learner.feed.cut)
+    return learner.feed.reader(batches)(batches)

@@ -3,8 +3,8 @@ import shutil
 import pytest
 import tensorflow as tf
 
-from components.digests import digest_files
 from tests import served
+from trainer.digests import digest_files
 from trainer.example_signatures import example_signatures, name_methods
 
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from trainer.bert.config import BertConfig
 from trainer.bert.pooling import PooledEncoder
 from trainer.noise import Noise
-from trainer.text.packing import Capacity, Sequences, pack
+from trainer.text.packing import Sequences, pack
+from trainer.training.shapes import FixedShapes
 
 CONFIG = BertConfig(
     vocab_size=50,
@@ -51,14 +52,18 @@ def test_a_vector_depends_on_neither_the_batch_nor_filler(pooling):
     np.testing.assert_allclose(together, alone, atol=1e-4)
 
     compiled = tf.function(lambda packed: network(packed, noise=Noise()), jit_compile=True)
-    for lengths in ([9, 9], [2, 30, 5]):
-        fixed = compiled(pack(of_lengths(lengths), Capacity(4, 64, 3, 32)))
+    batches = [{"input": pack(of_lengths(lengths), 32)} for lengths in ([9, 9], [2, 30, 5])]
+    for batch in batches:
+        fixed = compiled(FixedShapes(batches)([batch])[0]["input"])
     np.testing.assert_allclose(fixed[:3], alone, atol=1e-4)
     assert np.isfinite(fixed).all()
     assert compiled.experimental_get_tracing_count() == 1
 
 
-@pytest.mark.parametrize("capacity", [(1, 64, 3, 32), (4, 8, 3, 32), (4, 64, 1, 10), (4, 64, 3, 8)])
-def test_a_batch_beyond_its_capacity_is_an_error(capacity):
-    with pytest.raises(tf.errors.InvalidArgumentError):
-        pack(of_lengths([9, 9]), Capacity(*capacity))
+def test_a_batch_beyond_the_fixed_shapes_loses_no_token():
+    small, large = ({"input": pack(of_lengths([9] * count), 16)} for count in (2, 11))
+    [filled] = FixedShapes([small])([large])
+    assert int(tf.math.count_nonzero(filled["input"].owners >= 0)) == 99
+    network = PooledEncoder(CONFIG, "mean")
+    vectors = [network(batch["input"], noise=Noise())[:11] for batch in (filled, large)]
+    np.testing.assert_allclose(*vectors, atol=1e-4)

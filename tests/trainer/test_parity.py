@@ -69,8 +69,8 @@ def test_training_steps_match_pytorch(reference):
     columns = {**reference["columns"], "label": tf.constant(["animal", "animal", "tool", "food"])}
     batch = collate({**task.records(columns, None), "weight": tf.ones(4)})
     train = Train(optimizer="adamw", weight_decay=0.5, precision="float32")
-    learner = Learner(task, train, tf.nest.map_structure(tf.TensorSpec.from_tensor, batch))
+    learner = Learner(task, train)
 
-    steps = [learner.learn(batch, 0.01) for _ in range(4)]
+    steps = [learner.learn([batch], number, 0.01) for number in range(4)]
     ours = [[float(step["loss"]), float(step["gradient_norm"])] for step in steps]
     np.testing.assert_allclose(ours, reference["toy"]["steps"], rtol=1e-3)

@@ -20,9 +20,9 @@ from trainer.batches import collate
 from trainer.exported import Exported
 from trainer.noise import Noise
 from trainer.tasks.base import load_task
-from trainer.text.packing import Capacity
 from trainer.training import checkpoints
 from trainer.training.loop import best_checkpoint
+from trainer.training.shapes import filled, sizes
 
 # Rows with every optional role. A new task adds its own.
 ROWS = {
@@ -122,16 +122,16 @@ def test_each_row_gets_one_answer_whatever_the_other_rows(trained, count):
 
 
 def test_filler_rows_change_neither_loss_nor_gradient(trained):
-    def loss_and_gradients(capacity):
-        batch = collate(trained.features, capacity)
+    def loss_and_gradients(batch):
         with tf.GradientTape() as tape:
             outputs = trained.task.forward(trained.network, batch, Noise())
             loss = sum(part.reduce() for part in trained.task.losses(batch, outputs).values())
         gradients = tape.gradient(loss, list(trained.network.named_variables().values()))
         return np.concatenate([np.ravel(tf.convert_to_tensor(part)) for part in [loss, *gradients]])
 
-    fixed = loss_and_gradients(Capacity(sequences=64, tokens=1024, rows=64, width=16))
-    np.testing.assert_allclose(fixed, loss_and_gradients(None), atol=1e-5, equal_nan=False)
+    plain = collate(trained.features)
+    fixed = loss_and_gradients(filled(plain, [side + 9 for side in sizes(plain)]))
+    np.testing.assert_allclose(fixed, loss_and_gradients(plain), atol=1e-5, equal_nan=False)
 
 
 def test_the_second_signature_takes_serialised_examples(trained):

@@ -4,17 +4,17 @@ import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from schemas.errors import RunError
+from schemas.progress import Validations
 from schemas.spec import Train
 from tests import toy
-from tests.trainer.stand_ins import classify, small_encoder
-from trainer import record_io
+from tests.trainer.stand_ins import classify, records_of, shares, small_encoder
 from trainer.noise import Noise
 from trainer.training import checkpoints
 from trainer.training.adam import Adam
-from trainer.training.inputs import Records
-from trainer.training.loop import Best, best_checkpoint, train_task
+from trainer.training.loop import Training, best_checkpoint
 from trainer.training.schedule import rate_at
 from trainer.training.step import Learner
+from trainer.training.validation import Judge
 
 
 @pytest.fixture(scope="module")
@@ -22,18 +22,8 @@ def task(tmp_path_factory):
     return classify(small_encoder(tmp_path_factory.mktemp("encoder")))
 
 
-def records_of(task, rows, folder):
-    rows = list(rows)
-    for shard, part in enumerate((rows[::2], rows[1::2])):
-        columns = {role: tf.constant([row[role] for row in part]) for role in part[0]}
-        features = {
-            **task.records(columns, None),
-            "id": columns["id"],
-            "weight": tf.ones(len(part)),
-        }
-        serialised = record_io.serialise_records(features, task.layout).numpy()
-        record_io.write_shard(str(folder), "train", f"{shard}.gz", serialised)
-    return Records(record_io.list_shards(str(folder / "Split-train")), len(rows), task.layout)
+def train_task(task, train, records, validation, folder):
+    return Training(Learner(task, train), train, records, validation, folder).run()
 
 
 def ids(batches, count):
@@ -59,13 +49,13 @@ def test_the_stream_resumes_at_any_step(task, tmp_path):
 def test_validation_counts_the_last_short_batch(task, tmp_path):
     rows = [{**row, "label": "food"} for row in toy.rows(5)]
     rows[3]["label"] = "tool"  # the last one read
-    batches = records_of(task, rows, tmp_path).in_order(4)
-    learner = Learner(task, Train(), batches.element_spec)
+    learner = Learner(task, Train())
+    batches = shares(learner, records_of(task, rows, tmp_path), 4)
     learner.variables["head/bias"].assign([0, 9, 0])
     assert learner.measure(batches)["accuracy"] == 0.8
 
 
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
 def test_it_learns_and_logs(task, tmp_path, precision):
     records = records_of(task, toy.rows(200), tmp_path)
     train = Train(epochs=12, batch_size=16, learning_rate=3e-3, precision=precision, patience=0)
@@ -91,9 +81,9 @@ def test_it_stops_early_and_keeps_the_best_weights(task, tmp_path):
     result = train_task(task, train, records, validation, str(tmp_path))
     assert result.steps == result.best_step + 4 * 7 < result.planned_steps
 
-    learner = Learner(task, train, validation.in_order(32).element_spec)
+    learner = Learner(task, train)
     checkpoints.restore(best_checkpoint(str(tmp_path)), learner.variables)
-    assert learner.measure(validation.in_order(32)) == pytest.approx(result.validation)
+    assert learner.measure(shares(learner, validation, 32)) == pytest.approx(result.validation)
 
 
 def test_divergence_stops_the_run(task, tmp_path):
@@ -103,10 +93,10 @@ def test_divergence_stops_the_run(task, tmp_path):
 
 
 def test_a_tie_in_the_monitored_metric_goes_to_the_next():
-    best = Best({"accuracy": "higher", "log_loss": "lower"}, None)
-    seen = [(0.9, 0.5), (0.9, 0.4), (0.9, 0.45), (float("nan"), 0.1)]
-    gains = [best.consider(1, {"accuracy": a, "log_loss": loss}) for a, loss in seen]
-    assert (gains, best.misses) == ([True, True, False, False], 2)
+    judge, so_far = Judge({"accuracy": "higher", "log_loss": "lower"}, None), Validations()
+    for step, (accuracy, loss) in enumerate([(0.9, 0.5), (0.9, 0.4), (0.9, 0.45), (np.nan, 0.1)]):
+        so_far = judge.after(so_far, step, {"accuracy": accuracy, "log_loss": loss})
+    assert (so_far.best_step, so_far.misses) == (1, 2)
 
 
 @pytest.mark.parametrize(

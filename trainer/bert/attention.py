@@ -48,7 +48,7 @@ class Attention:
         peaks = tf.stop_gradient(tf.math.unsorted_segment_max(scores, owners, count))
         powers = tf.exp(tf.where(owners[:, None] >= 0, scores - tf.gather(peaks, lookup), -1e9))
         totals = tf.math.unsorted_segment_sum(powers, owners, count)
-        weights = powers / tf.gather(totals, lookup)
+        weights = tf.math.divide_no_nan(powers, tf.gather(totals, lookup))
         weighted = self._noise.dropout(weights, self._dropout)[..., None] * by_head(values)
         mixed = tf.math.unsorted_segment_sum(weighted, owners, count)
         return tf.cast(tf.reshape(mixed, [-1, hidden]), keys.dtype)

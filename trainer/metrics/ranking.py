@@ -44,7 +44,7 @@ class RankingMetrics(Metrics):
             hits = [(answers["score"][index], name) for name, index in documents]
             judgments = {name: grades[index] for name, index in documents}
             observations.append(self.of_query(hits, judgments))
-        return np.stack(observations)
+        return np.reshape(observations, (-1, len(self.names)))
 
     def weighted(self, name: str, observations: np.ndarray, counts: np.ndarray) -> np.ndarray:
         return counts @ observations[:, self.names.index(name)] / counts.sum(1)

@@ -1,6 +1,7 @@
 """Ranking losses. `scores` are [documents] unless said otherwise."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -48,17 +49,23 @@ def listwise(scores: tf.Tensor, lists: Lists) -> Mean:
     return Mean(log_totals - scores, shares * lists.weights)
 
 
-def in_batch(scores: tf.Tensor, lists: Lists, keys: tf.Tensor, positives: Items) -> Mean:
-    """Each relevant document against all others in the batch, from `scores` [rows, documents].
+class Rivals(NamedTuple):
+    """The documents of the whole batch, on whichever device."""
+
+    scores: tf.Tensor  # [rows, rivals]
+    keys: tf.Tensor  # [rivals]
+    are_real: tf.Tensor  # [rivals], bool
+
+
+def in_batch(own: tf.Tensor, lists: Lists, rivals: Rivals, positives: Items) -> Mean:
+    """Each relevant document against all others in the batch.
 
     The query's other relevant documents, in whichever list they come, take no part.
     """
-    matches = tf.cast(positives.values[:, None] == keys[None], tf.float32)
-    known = tf.math.unsorted_segment_sum(matches, positives.rows, tf.shape(scores)[0]) > 0
-    rivals = tf.where(known | (lists.rows < 0), _MASKED, scores)
-    rows = tf.maximum(lists.rows, 0)
-    own = tf.gather(tf.transpose(scores), rows, batch_dims=1)
-    against = tf.gather(tf.reduce_logsumexp(rivals, 1), rows)
+    matches = tf.cast(positives.values[:, None] == rivals.keys[None], tf.float32)
+    known = tf.math.unsorted_segment_sum(matches, positives.rows, tf.shape(rivals.scores)[0]) > 0
+    scores = tf.where(known | ~rivals.are_real, _MASKED, rivals.scores)
+    against = tf.gather(tf.reduce_logsumexp(scores, 1), tf.maximum(lists.rows, 0))
     return Mean(tf.nn.softplus(against - own), tf.where(lists.relevant, lists.weights, 0.0))
 
 

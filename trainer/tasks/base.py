@@ -35,15 +35,26 @@ Outputs = Mapping[str, tf.Tensor]
 
 
 class Mean(NamedTuple):
-    """One part of the loss: `scale` times the mean of `values` under `weights`."""
+    """One part of the loss: `scale` times the mean of `values` under `weights`.
+
+    The weights come from the batch, not from the network.
+    """
 
     values: tf.Tensor
     weights: tf.Tensor
     scale: float = 1.0
 
-    def reduce(self) -> tf.Tensor:
+    @property
+    def weight(self) -> tf.Tensor:
+        return tf.reduce_sum(self.weights)
+
+    def share(self, total_weight: tf.Tensor) -> tf.Tensor:
+        """Gives what these rows add to the mean of a larger batch."""
         total = tf.reduce_sum(self.values * self.weights)
-        return self.scale * tf.math.divide_no_nan(total, tf.reduce_sum(self.weights))
+        return self.scale * tf.math.divide_no_nan(total, total_weight)
+
+    def reduce(self) -> tf.Tensor:
+        return self.share(self.weight)
 
 
 class Signature(NamedTuple):
@@ -71,6 +82,8 @@ class Task(abc.ABC, Generic[Options]):
     """The peak rate when the spec gives none."""
     copies = 1
     """How many times `records` repeats a row's text."""
+    couples_rows = False
+    """Whether a row's loss reads other rows' outputs, through `shared`."""
 
     def __init__(self, options: Options, context: Context) -> None:
         self.options = options
@@ -139,6 +152,13 @@ class Task(abc.ABC, Generic[Options]):
 
     @abc.abstractmethod
     def forward(self, network: Any, batch: Batch, noise: Noise) -> Outputs: ...
+
+    def shared(self, batch: Batch, outputs: Outputs) -> Outputs:
+        """Gives tensors that `losses` then finds among its outputs, joined over all devices.
+
+        Rows of zeros may come between those of two devices.
+        """
+        return {}
 
     @abc.abstractmethod
     def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Mean]:

@@ -103,7 +103,7 @@ class Pretrain(BertTask[PretrainOptions]):
             weighted = values * batch["masked_lm_weights"].values
             return tf.math.unsorted_segment_sum(weighted, rows, tf.size(packed.firsts))
 
-        outputs = {"loss": losses, "restored": right, "masked": tf.ones_like(right)}
+        outputs = {"loss": losses, "restored": right, "masked": tf.ones_like(rows, tf.float32)}
         outputs = {name: by_record(values) for name, values in outputs.items()}
         if self.options.next_sentence:
             logits = network.pair_logits(tf.gather(states, packed.firsts))  # [records, 2]

@@ -17,6 +17,7 @@ from trainer.bert.pretrained import Pretrained
 from trainer.noise import Noise
 from trainer.search import losses
 from trainer.search.lists import Grouping, Lists
+from trainer.search.losses import Rivals
 from trainer.search.towers import (
     Reading,
     Towers,
@@ -39,6 +40,7 @@ class Retrieve(SearchTask[RetrieveOptions]):
         self.max_windows = options.max_windows
         self.similarity = options.similarity or ("cosine" if options.loss == "in_batch" else "dot")
         self.scale = options.scale or (20.0 if self.similarity == "cosine" else 1.0)
+        self.couples_rows = options.loss == "in_batch"
 
     @functools.cached_property
     def reading(self) -> Reading:
@@ -70,26 +72,28 @@ class Retrieve(SearchTask[RetrieveOptions]):
         return replace(encoder, usage=usage)
 
     def forward(self, network: Towers, batch: Batch, noise: Noise) -> Outputs:
-        queries = network.queries(batch["query"], noise)
-        products = tf.matmul(network.documents(batch["windows"], noise), queries, transpose_b=True)
-        every = Grouping.of(batch).highest(products)  # [documents, rows]
+        queries = network.queries(batch["query"], noise)  # [rows, hidden]
+        vectors = network.documents(batch["windows"], noise)  # [windows, hidden]
+        own_queries = tf.gather(queries, tf.maximum(batch["window_number"].rows, 0))
+        scores = tf.reduce_sum(vectors * own_queries, 1)
+        best = Grouping.of(batch).highest(scores)
+        return {"score": best, "windows": scores, "queries": queries, "vectors": vectors}
 
-        def with_own_query(scores: tf.Tensor, field: str) -> tf.Tensor:
-            return tf.gather(scores, tf.maximum(batch[field].rows, 0), batch_dims=1)
-
+    def shared(self, batch: Batch, outputs: Outputs) -> Outputs:
+        if not self.couples_rows:
+            return {}
+        windows = Grouping.of(batch)
         return {
-            "score": with_own_query(every, "label"),
-            "windows": with_own_query(products, "window_number"),
-            "every": tf.transpose(every),
+            "all_vectors": outputs["vectors"],
+            "all_keys": windows.spread(batch["document_key"].values),
+            "all_ordinals": tf.where(windows.owners < 0, 0, windows.numbers + 1),
         }
 
     def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Mean]:
         lists, name = Lists.of(batch, self.options.relevant_from), self.options.loss
         if name == "in_batch":
-            keys = batch["document_key"].values
-            loss = losses.in_batch(
-                self.scale * outputs["every"], lists, keys, batch["positive_key"]
-            )
+            own, rivals = self.scale * outputs["score"], self._rivals(outputs)
+            loss = losses.in_batch(own, lists, rivals, batch["positive_key"])
         elif name in ("hinge_all", "sigmoid_all"):
             penalty = losses.hinge if name == "hinge_all" else losses.logistic
             scores = self.scale * outputs["windows"]
@@ -123,3 +127,12 @@ class Retrieve(SearchTask[RetrieveOptions]):
             "query_vectors": Signature([roles.QUERY], queries),
             "document_vectors": Signature([roles.DOCUMENT], documents),
         }
+
+    def _rivals(self, outputs: Outputs) -> Rivals:
+        """Each document of the whole batch stands in the place of its first window."""
+        numbers = outputs["all_ordinals"] - 1
+        owners = tf.where(numbers < 0, -1, tf.cumsum(tf.cast(numbers == 0, tf.int32)) - 1)
+        windows = Grouping(owners, numbers, tf.size(numbers))
+        products = tf.matmul(outputs["all_vectors"], outputs["queries"], transpose_b=True)
+        scores = self.scale * tf.transpose(windows.spread(windows.highest(products)))
+        return Rivals(scores, outputs["all_keys"], numbers == 0)

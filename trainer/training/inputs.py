@@ -3,15 +3,17 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import tensorflow as tf
 
 from schemas.records import Layout
-from trainer.batches import Batch, Features, collate
+from trainer.batches import Features, collate
 from trainer.record_io import parse_records, read_shards
 
 SHUFFLE_RECORDS = 200_000
 _OPEN_SHARDS = 64
+LayOut = Callable[[Features], Any]
 
 
 @dataclass(frozen=True)
@@ -25,16 +27,17 @@ class Records:
     def steps_per_epoch(self, batch_size: int) -> int:
         return math.ceil(self.count / batch_size)
 
-    def in_order(self, batch_size: int) -> tf.data.Dataset:
+    def in_order(self, batch_size: int, lay_out: LayOut = collate) -> tf.data.Dataset:
         batches = read_shards(self.shards).batch(batch_size)
-        return batches.map(lambda batch: collate(parse_records(batch, self.layout))).prefetch(2)
+        return batches.map(lambda batch: lay_out(parse_records(batch, self.layout))).prefetch(2)
 
     def shuffled(
         self,
         batch_size: int,
         seed: int,
-        first_step: int = 0,
         vary: Callable[[Features, tf.Tensor], Features] = lambda features, _: features,
+        lay_out: LayOut = collate,
+        first_step: int = 0,
     ) -> tf.data.Dataset:
         """Gives epoch after epoch, each with every record once, as `vary` changes it.
 
@@ -53,10 +56,10 @@ class Records:
             records = shards.interleave(read_shards, cycle_length=_OPEN_SHARDS)
             return records.batch(SHUFFLE_RECORDS).map(shuffle).unbatch().batch(batch_size)
 
-        def prepare(step: tf.Tensor, records: tf.Tensor) -> Batch:
+        def prepare(step: tf.Tensor, records: tf.Tensor) -> Any:
             # Negative, so that it is no seed of the shuffles or of dropout.
             key = tf.stack([tf.constant(-1 - seed, tf.int64), step])
-            return collate(vary(parse_records(records, self.layout), key))
+            return lay_out(vary(parse_records(records, self.layout), key))
 
         first_epoch, done = divmod(first_step, self.steps_per_epoch(batch_size))
         batches = tf.data.Dataset.counter(first_epoch).flat_map(epoch).skip(done)

@@ -1,11 +1,12 @@
-"""The training loop: steps, logs, validation, the best checkpoint and early stopping."""
+"""The training loop: steps, logs, validation, early stopping and checkpoints."""
 
-import collections
+import functools
 import math
 import os
 import statistics
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import tensorflow as tf
 
@@ -13,103 +14,165 @@ from schemas.errors import RunError
 from schemas.manifests import TrainingManifest
 from schemas.spec import Train
 from trainer import progress
-from trainer.tasks.base import Task
 from trainer.training import checkpoints
+from trainer.training.feed import Share
 from trainer.training.inputs import Records
+from trainer.training.precision import next_scale
+from trainer.training.resume import Resumable, discard
 from trainer.training.schedule import rate_at
+from trainer.training.signals import on_stop
 from trainer.training.step import Learner
+from trainer.training.validation import Judge
 
 _CURVE_POINTS = 300
+_RECENT_STEPS = 20
 
 
 def best_checkpoint(folder: str) -> str:
     return os.path.join(folder, "checkpoints", "best")
 
 
-class Best:
-    """Tracks the best validation so far. The task's other metrics break a tie, in their order."""
+class Training:
+    """It leaves the TensorBoard logs and the weights to export in `folder`."""
 
-    def __init__(self, directions: Mapping[str, str], monitor: str | None) -> None:
-        self.monitor = monitor or next(iter(directions))
-        signs = {name: 1 if better == "higher" else -1 for name, better in directions.items()}
-        self._signs = {self.monitor: signs[self.monitor], **signs}
-        self.step = 0
-        self.metrics: dict[str, float] = {}
-        self.misses = 0
+    def __init__(
+        self,
+        learner: Learner,
+        train: Train,
+        records: Records,
+        validation: Records | None,
+        folder: str,
+        saves: str | None = None,
+        save_seconds: float = math.inf,
+    ) -> None:
+        """`saves` is the folder of the checkpoints that it resumes from."""
+        self._learner, self._train, self._records, self._folder = learner, train, records, folder
+        self._per_epoch = records.steps_per_epoch(train.batch_size)
+        self._total = train.epochs * self._per_epoch if train.steps is None else train.steps
+        self._peak = train.learning_rate or learner.task.learning_rate
+        self._judge = Judge(learner.task.directions, train.monitor)
+        self._validation = validation
+        self._saves, self._save_seconds = saves, save_seconds
+        self._resumable = Resumable(saves, folder, learner.state, learner.replicas)
+        self._now = self._resumable.restore()
+        self._logs = {name: _writer(folder, name) for name in ("train", "validation")}
+        self._stop = threading.Event()
 
-    def consider(self, step: int, metrics: dict[str, float]) -> bool:
-        gained = not self.metrics or self._rank(metrics) > self._rank(self.metrics)
-        self.misses = 0 if gained else self.misses + 1
-        if gained:
-            self.step, self.metrics = step, metrics
-        return gained
+    def run(self) -> TrainingManifest:
+        learner, now, first_step = self._learner, self._now, self._now.step
+        if first_step:
+            progress.report(progress.Noted(f"resuming after step {first_step:,}"))
+        try:
+            with on_stop(self._stop.set):
+                self._loop()
+        finally:
+            for writer in self._logs.values():
+                writer.close()
+        if not now.validations.best:
+            checkpoints.save(best_checkpoint(self._folder), learner.variables, now.step)
+        return TrainingManifest(
+            steps=now.step,
+            planned_steps=self._total,
+            best_step=now.validations.best_step or now.step,
+            resumed_after=first_step,
+            examples=now.examples,
+            seconds=now.seconds,
+            devices=str(learner.replicas),
+            precision=learner.precision,
+            learning_rate=self._peak,
+            validation=now.validations.best,
+            warm_start=learner.warm_start,
+            curves=now.curves,
+        )
 
-    def _rank(self, metrics: dict[str, float]) -> list[float]:
-        scores = (sign * metrics[name] for name, sign in self._signs.items())
-        return [-math.inf if math.isnan(score) else score for score in scores]
+    def _loop(self) -> None:
+        train, now, saved_at = self._train, self._now, time.monotonic()
+        shares = self._unless_stopped(self._training_shares())
+        while True:
+            every = train.validate_every or self._per_epoch
+            is_due = now.step % every == 0 or now.step == self._total
+            if self._validation and is_due and now.step > now.validations.last_step:
+                self._validate()
+            if now.step == self._total or 0 < train.patience <= now.validations.misses:
+                return
+            if time.monotonic() - saved_at >= self._save_seconds:
+                self._save()
+                saved_at = time.monotonic()
+            self._step(shares)
 
+    def _training_shares(self) -> Iterator[Share]:
+        train, feed = self._train, self._learner.feed
+        stream = functools.partial(
+            self._records.shuffled, train.batch_size, train.seed, self._learner.task.vary, feed.cut
+        )
+        batches = stream(self._now.step)
+        # The sample is the same wherever a run resumes, and so are the shapes and dropout's masks.
+        sample = stream(0) if self._now.step else batches
+        yield from feed.reader(sample.take(self._total))(batches)
 
-def train_task(
-    task: Task, train: Train, records: Records, validation: Records | None, folder: str
-) -> TrainingManifest:
-    """Trains, and leaves the TensorBoard logs and the weights to export in `folder`."""
-    per_epoch = records.steps_per_epoch(train.batch_size)
-    total = train.epochs * per_epoch if train.steps is None else train.steps
-    peak = train.learning_rate or task.learning_rate
-    batches = records.shuffled(train.batch_size, train.seed, vary=task.vary)
-    learner = Learner(task, train, batches.element_spec)
-    held_out = validation.in_order(task.validation_batch(train.batch_size)) if validation else None
-    best = Best(task.directions, train.monitor)
-    logs = {name: _writer(folder, name) for name in ("train", "validation")}
-    recent: collections.deque[float] = collections.deque(maxlen=20)
-    step, examples, seconds = 0, 0, 0.0
-    curves: dict[str, list[tuple[int, float]]] = collections.defaultdict(list)
-
-    stream = iter(batches)
-    while step < total and not 0 < train.patience <= best.misses:
+    def _step(self, shares: Iterator[Share]) -> None:
+        now, size, is_scaled = (
+            self._now,
+            self._train.batch_size,
+            self._learner.precision == "float16",
+        )
         started = time.perf_counter()
-        batch, rate = next(stream), rate_at(step, total, peak, train)
-        scalars = {name: float(value) for name, value in learner.learn(batch, rate.value).items()}
-        seconds += time.perf_counter() - started
-        step, examples = step + 1, examples + len(batch["weight"])
-        if not all(map(math.isfinite, scalars.values())):
+        rate = rate_at(now.step, self._total, self._peak, self._train)
+        scale = now.scale.factor if is_scaled else 1.0
+        scalars = self._learner.learn(next(shares).parts, now.step, rate.value, scale)
+        now.seconds += time.perf_counter() - started
+        now.examples += min(size, self._records.count - now.step % self._per_epoch * size)
+        now.step += 1
+
+        overflowed = not math.isfinite(scalars["gradient_norm"])
+        if not math.isfinite(scalars["loss"]) or (overflowed and scale <= 1):
+            discard(self._saves)
             raise RunError(
-                f"Training diverged at step {step}: the loss is {scalars['loss']} and the gradient "
-                f"norm {scalars['gradient_norm']}. Lower train.learning_rate (it was {peak:g})."
+                f"Training diverged at step {now.step}: the loss is {scalars['loss']} and the "
+                f"gradient norm {scalars['gradient_norm']}. Lower train.learning_rate (it was "
+                f"{self._peak:g}){', or leave float16' if is_scaled else ''}."
             )
+        if is_scaled:
+            now.scale, scalars["loss_scale"] = next_scale(now.scale, overflowed), scale
         rates = {f"learning_rate/{part}": value for part, value in rate._asdict().items()}
-        _log(logs["train"], step, scalars | rates)
-        recent.append(scalars["loss"])
-        progress.report(progress.Advanced(step, total, statistics.fmean(recent)))
-        if step % math.ceil(total / _CURVE_POINTS) == 0:
-            curves["training loss"].append((step, statistics.fmean(recent)))
+        _log(self._logs["train"], now.step, scalars | rates)
+        now.recent_losses = [*now.recent_losses, scalars["loss"]][-_RECENT_STEPS:]
+        loss = statistics.fmean(now.recent_losses)
+        progress.report(progress.Advanced(now.step, self._total, loss))
+        if now.step % math.ceil(self._total / _CURVE_POINTS) == 0:
+            now.curves.setdefault("training loss", []).append((now.step, loss))
 
-        is_due = step % (train.validate_every or per_epoch) == 0 or step == total
-        if held_out is not None and is_due:
-            metrics = learner.measure(held_out)
-            _log(logs["validation"], step, metrics)
-            curves[f"validation {best.monitor}"].append((step, metrics[best.monitor]))
-            if gained := best.consider(step, metrics):
-                checkpoints.save(best_checkpoint(folder), learner.variables, step)
-            progress.report(progress.Validated(step, best.monitor, metrics[best.monitor], gained))
+    def _validate(self) -> None:
+        now, monitor = self._now, self._judge.monitor
+        metrics = self._learner.measure(self._unless_stopped(self._held_out()))
+        _log(self._logs["validation"], now.step, metrics)
+        now.curves.setdefault(f"validation {monitor}", []).append((now.step, metrics[monitor]))
+        now.validations = self._judge.after(now.validations, now.step, metrics)
+        if is_best := now.validations.best_step == now.step:
+            checkpoints.save(best_checkpoint(self._folder), self._learner.variables, now.step)
+        progress.report(progress.Validated(now.step, monitor, metrics[monitor], is_best))
 
-    if not best.metrics:
-        best.step = step
-        checkpoints.save(best_checkpoint(folder), learner.variables, step)
-    for writer in logs.values():
-        writer.close()
-    return TrainingManifest(
-        steps=step,
-        planned_steps=total,
-        best_step=best.step,
-        examples=examples,
-        seconds=seconds,
-        precision=learner.precision,
-        learning_rate=peak,
-        validation=best.metrics,
-        warm_start=learner.warm_start,
-        curves=curves,
-    )
+    @functools.cached_property
+    def _held_out(self) -> "functools.partial[Iterator[Share]]":
+        assert self._validation
+        learner, feed = self._learner, self._learner.feed
+        size = learner.task.validation_batch(self._train.batch_size)
+        batches = self._validation.in_order(size, feed.cut)
+        return functools.partial(feed.reader(batches), batches)
+
+    def _unless_stopped(self, shares: Iterable[Share]) -> Iterator[Share]:
+        """All workers stop at the same batch, whichever of them got the signal."""
+        for share in shares:
+            if self._learner.replicas.any(self._stop.is_set()):
+                self._save()
+                sequel = "Run again to go on from there." if self._saves else "Nothing was saved."
+                raise RunError(f"A signal stopped training after step {self._now.step:,}. {sequel}")
+            yield share
+
+    def _save(self) -> None:
+        for writer in self._logs.values():
+            writer.flush()
+        self._resumable.save(self._now)
 
 
 def _writer(folder: str, name: str) -> tf.summary.SummaryWriter:

@@ -1,5 +1,6 @@
-"""The compiled steps of one network: learn from a batch, and answer for one."""
+"""One network on its replicas: it learns from a batch, and is measured on others."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import keras
@@ -7,41 +8,107 @@ import numpy as np
 import tensorflow as tf
 
 from schemas.errors import InputError, Problem
+from schemas.runtime import Hardware
 from schemas.spec import Train
 from trainer.batches import Batch
 from trainer.bert.weights import read_optimizer_state
 from trainer.layers import computing_in
 from trainer.noise import Noise
 from trainer.tasks.base import Outputs, Task
-from trainer.training.adam import Adam
+from trainer.training.adam import Adam, densified
+from trainer.training.devices import open_devices
+from trainer.training.feed import Feed, Share
+from trainer.training.gradients import Found, Gradients, added
 from trainer.training.precision import resolve_precision
+
+Scalars = dict[str, tf.Tensor]
+ANY_DEVICE = Hardware()
 
 
 class Learner:
-    def __init__(self, task: Task, train: Train, batch_spec: Any) -> None:
-        """`batch_spec` describes all batches, so that each step is traced only once."""
-        self.task = task
-        self.precision = resolve_precision(train.precision)
-        self._seed = train.seed
+    def __init__(self, task: Task, train: Train, hardware: Hardware = ANY_DEVICE) -> None:
+        self.task, self._seed, self._turns = task, train.seed, hardware.accumulate
+        self.replicas = replicas = open_devices(hardware)
+        self.precision = resolve_precision(train.precision, replicas.kind)
         keras.utils.set_random_seed(train.seed)
-        with computing_in(self.precision):
+        with replicas.strategy.scope(), computing_in(self.precision):
             self.network = task.network()
-        self.variables = self.network.named_variables()
+            self.variables = self.network.named_variables()
+            self.optimizer = Adam(self.variables, train)
         self.warm_start = task.warm_start(self.network)
-        self.optimizer = Adam(self.variables, train)
         if train.load_optimizer:
             self._load_optimizer()
-        rate = tf.TensorSpec([], tf.float32)
-        self.learn = tf.function(self._learn, [batch_spec, rate], autograph=False)
-        self._answer = tf.function(self._answers, [batch_spec], autograph=False)
 
-    def measure(self, batches: tf.data.Dataset) -> dict[str, float]:
-        metrics = self.task.metrics
-        observations = [
-            metrics.observe(*tf.nest.map_structure(np.asarray, (batch, self._answer(batch))))
-            for batch in batches
-        ]
-        return metrics.measure(np.concatenate(observations))
+        self._xla = xla = hardware.xla or replicas.kind == "TPU"
+        self.feed = Feed(replicas, self._turns, task.context.model.max_length if xla else None)
+        # XLA takes an exchange between replicas into its program only on a TPU.
+        is_split = xla and replicas.count > 1 and replicas.kind != "TPU"
+        self._is_whole = self._turns == 1 and not is_split
+        self._gradients = gradients = Gradients(task, self.network, replicas)
+        self.whole_step = replicas.stage(self._whole_step, xla)
+        self._survey = replicas.stage(gradients.survey, xla)
+        self._settle = replicas.stage(gradients.settle, xla=False)
+        self._backward = replicas.stage(gradients.backward, xla)
+        self._add = replicas.stage(added, xla=False)
+        self._finish = replicas.stage(self._update, xla=False)
+        self._infer = replicas.stage(self._outputs, xla)
+
+    @property
+    def state(self) -> dict[str, tf.Variable]:
+        """All that a step changes."""
+        return self.variables | self.optimizer.state
+
+    def learn(
+        self, parts: Sequence[Batch], step: int, rate: float, scale: float = 1.0
+    ) -> dict[str, float]:
+        """Makes one update, unless its gradient is not finite. Gives the losses and its norm."""
+        turns = self._by_turn(parts)
+        numbers = range(self.replicas.first * self._turns, self.replicas.count * self._turns)
+        seeds = self._by_turn(
+            [tf.constant([self._seed, step + (n << 40)], tf.int64) for n in numbers[: len(parts)]]
+        )
+        rates, scales = ([tf.constant(x, tf.float32)] * self.replicas.local for x in (rate, scale))
+        if self._is_whole:
+            scalars = self.whole_step(turns[0], seeds[0], rates, scales)
+        else:
+            surveys = list(map(self._survey, turns, seeds))
+            plans = self._settle(_transposed(turns), _transposed(surveys), scales)
+            found = None
+            for turn, seed, plan in zip(turns, seeds, _transposed(plans), strict=True):
+                more = self._backward(turn, seed, plan, scales)
+                found = more if found is None else self._add(found, more)
+            scalars = self._finish(found, rates, scales)
+        return {name: float(value) for name, value in scalars[0].items()}
+
+    def measure(self, shares: Iterable[Share]) -> dict[str, float]:
+        metrics, observations = self.task.metrics, []
+        for parts, rows in shares:
+            outputs = _transposed([self._infer(turn) for turn in self._by_turn(parts)])
+            flat = (turn for replica in outputs for turn in replica)
+            for part, own, count in zip(parts, flat, rows, strict=True):
+                arrays = tf.nest.map_structure(np.asarray, (part, self.task.answers(own)))
+                observations.append(metrics.observe(*arrays)[:count])
+        return metrics.measure(self.replicas.joined(np.concatenate(observations, dtype=float)))
+
+    def _by_turn(self, parts: Sequence[Any]) -> list[list[Any]]:
+        return [list(parts[turn :: self._turns]) for turn in range(self._turns)]
+
+    def _whole_step(
+        self, part: Batch, seed: tf.Tensor, rate: tf.Tensor, scale: tf.Tensor
+    ) -> Scalars:
+        shares, gradients = self._gradients.at_once(part, seed, scale)
+        # A list of the rows in use has no fixed size, and differs between replicas.
+        is_dense = self._xla or self.replicas.count > 1
+        return self._update((shares, densified(gradients) if is_dense else gradients), rate, scale)
+
+    def _update(self, found: Found, rate: tf.Tensor, scale: tf.Tensor) -> Scalars:
+        shares, gradients = self.replicas.total(found)
+        norm = self.optimizer.apply(gradients, rate, scale)
+        named = {f"loss/{name}": value for name, value in shares.items()}
+        return {"loss": tf.add_n(list(shares.values())), "gradient_norm": norm, **named}
+
+    def _outputs(self, part: Batch) -> Outputs:
+        return self.task.forward(self.network, part, Noise())
 
     def _load_optimizer(self) -> None:
         """A variable that starts new keeps moments of zero."""
@@ -60,16 +127,6 @@ class Learner:
         self.optimizer.steps.assign(state.step)
         self.warm_start.moments, self.warm_start.step = len(names), state.step
 
-    def _learn(self, batch: Batch, rate: tf.Tensor) -> dict[str, tf.Tensor]:
-        """Makes one update. Gives the loss, its parts and the gradient norm."""
-        noise = Noise(tf.stack([tf.constant(self._seed, tf.int64), self.optimizer.steps]))
-        with tf.GradientTape() as tape:
-            outputs = self.task.forward(self.network, batch, noise)
-            parts = {name: part.reduce() for name, part in self.task.losses(batch, outputs).items()}
-            loss = tf.add_n(list(parts.values()))
-        norm = self.optimizer.apply(tape.gradient(loss, self.variables), rate)
-        named = {f"loss/{name}": value for name, value in parts.items()}
-        return {"loss": loss, "gradient_norm": norm, **named}
 
-    def _answers(self, batch: Batch) -> Outputs:
-        return self.task.answers(self.task.forward(self.network, batch, Noise()))
+def _transposed(table: Sequence[Sequence[Any]]) -> list[list[Any]]:
+    return [list(column) for column in zip(*table, strict=True)]

@@ -11,7 +11,7 @@ from schemas.spec import Train
 from schemas.tasks import PretrainOptions
 from tests import toy
 from tests.trainer import stand_ins
-from tests.trainer.stand_ins import ask, started
+from tests.trainer.stand_ins import ask, shares, started
 from trainer import record_io
 from trainer.batches import collate
 from trainer.bert import pretrained, weights
@@ -113,9 +113,9 @@ def test_dynamic_masking_hides_other_pieces_of_the_same_text(encoder, tmp_path, 
 def test_validation_counts_the_last_short_batch(encoder, tmp_path):
     task = pretrain(encoder)
     held_out = stored(task, list(toy.documents(9)), tmp_path)
-    learner = Learner(task, Train(precision="float32"), held_out.in_order(1).element_spec)
-    whole = learner.measure(held_out.in_order(held_out.count))
-    assert learner.measure(held_out.in_order(held_out.count - 1)) == pytest.approx(whole)
+    learner = Learner(task, Train(precision="float32"))
+    whole = learner.measure(shares(learner, held_out, held_out.count))
+    assert learner.measure(shares(learner, held_out, held_out.count - 1)) == pytest.approx(whole)
 
 
 def test_the_exports_own_test_covers_whole_texts_whatever_the_options(encoder):
@@ -145,17 +145,16 @@ def test_a_vocabulary_without_a_mask_is_refused(encoder):
 
 def test_adam_starts_from_a_checkpoints_moments_on_request(encoder, tmp_path):
     task = pretrain(encoder)
-    spec = stored(task, ["a cat"], tmp_path).in_order(1).element_spec
     train = Train(load_optimizer=True, precision="float32")
     with pytest.raises(InputError, match="holds no adam_m"):
-        Learner(task, train, spec)
+        Learner(task, train)
 
     arrays = {name: part.numpy() for name, part in task.network().named_variables().items()}
     state = weights.OptimizerState(70, {name: (a + 1, a + 2) for name, a in arrays.items()})
     pretrained.write_safetensors(str(tmp_path / "m.safetensors"), arrays | state.as_variables())
     task = pretrain(replace(encoder, weight_files=[str(tmp_path / "m.safetensors")]))
-    adam = Learner(task, train, spec).optimizer
+    adam = Learner(task, train).optimizer
     assert int(adam.steps) == 70
     for name, moments in state.moments.items():
         np.testing.assert_array_equal([part.numpy() for part in adam.moments[name]], moments)
-    assert int(Learner(task, Train(precision="float32"), spec).optimizer.steps) == 0
+    assert int(Learner(task, Train(precision="float32")).optimizer.steps) == 0

@@ -22,7 +22,8 @@ SCORES = [0.5, -1.0, 2.0, 3.0, -0.5, 99.0]
 OUTPUTS = {
     "score": tf.constant(SCORES),
     "windows": tf.constant([-2.0, *SCORES]),
-    "every": tf.constant([[0.5, -1, 2, 0.5, 1, 99], [3, 0, 50, 3, -0.5, 99]]),
+    "queries": tf.eye(2),
+    "vectors": tf.transpose([[-2, 0.5, -1, 2, 0.5, 1, 99], [3, -7, 0, 50, 3, -0.5, 99]]),
 }
 MARGINS = [0.5, -1, -2, 3, 0.5]
 DIFFERENCES = [1.5, -1.5, -3, 3.5]
@@ -77,5 +78,5 @@ def by_window(penalty):
 )
 def test_formula(tmp_path, options, expected):
     task = stand_ins.task(options, stand_ins.small_encoder(tmp_path))
-    [loss] = task.losses(BATCH, OUTPUTS).values()
+    [loss] = task.losses(BATCH, OUTPUTS | task.shared(BATCH, OUTPUTS)).values()
     assert float(loss.reduce()) == pytest.approx(expected, rel=1e-5)

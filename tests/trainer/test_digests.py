@@ -1,7 +1,7 @@
 import shutil
 
-from components import digests
 from tests import toy
+from trainer import digests
 
 
 def test_the_code_digest_follows_the_source(tmp_path, monkeypatch):

@@ -1,0 +1,88 @@
+"""One training, described by its folders so that another process can carry it out."""
+
+import functools
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+
+from schemas.errors import InputError, Problem
+from schemas.manifests import RecordsManifest
+from schemas.steps import TrainerConfig
+from trainer import storage
+from trainer.bert.pretrained import Pretrained
+from trainer.digests import code_digest, digest_files
+from trainer.record_io import list_shards, split_folder
+from trainer.tasks.base import Task, load_task
+from trainer.training.inputs import Records
+from trainer.training.loop import Training
+from trainer.training.step import Learner
+
+_LEARNING = {
+    "task": True,
+    "train": True,
+    "extra_metrics": True,
+    "model": {"max_length", "pooling", "dropout"},
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    config: TrainerConfig
+    records: str
+    transform_graph: str
+    encoder: str
+    folder: str
+
+    def task(self) -> Task:
+        return load_task(self.config, self.transform_graph, self.encoder)
+
+    @functools.cached_property
+    def key(self) -> str:
+        """A digest of all that decides what is learned, wherever its files lie."""
+        encoder = Pretrained.load(self.encoder)
+        shards = [path for paths in self._shards().values() for path in paths]
+        parts = [
+            self.config.model_dump(mode="json", include=_LEARNING),  # type: ignore[arg-type]
+            encoder.described(),
+            digest_files([*shards, *encoder.weight_files]),
+            code_digest(),
+        ]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
+
+    @property
+    def saves(self) -> str | None:
+        return self.config.checkpoints and os.path.join(self.config.checkpoints, self.key)
+
+    def run(self, task: Task) -> None:
+        config, counts = self.config, storage.read_manifest(self.records, RecordsManifest).rows
+        splits = {
+            split: Records(paths, counts[split], task.layout)
+            for split, paths in self._shards().items()
+        }
+        learner = Learner(task, config.train, config.hardware)
+        self._check_agreement(learner)
+        training = Training(
+            learner,
+            config.train,
+            splits["train"],
+            splits.get("validation"),
+            self.folder,
+            self.saves,
+            config.hardware.checkpoint_seconds,
+        )
+        storage.write_manifest(self.folder, training.run())
+
+    def _shards(self) -> dict[str, list[str]]:
+        splits = storage.read_manifest(self.records, RecordsManifest).rows
+        return {split: list_shards(split_folder(self.records, split)) for split in splits}
+
+    def _check_agreement(self, learner: Learner) -> None:
+        replicas = learner.replicas
+        own = f"{self.key} {learner.precision} {replicas} {self.config.hardware}"
+        if replicas.any(replicas.chiefs_text(own) != own):
+            message = (
+                "the workers do not all have the same data, spec, encoder, devices and version of "
+                "Weft. Make them equal, and start all again."
+            )
+            raise InputError(Problem(message, "TF_CONFIG"))

@@ -1,0 +1,86 @@
+"""Carries a training out in a fresh process, and passes on its progress and its errors."""
+
+import contextlib
+import logging
+import multiprocessing
+import os
+import subprocess
+import sys
+import textwrap
+import threading
+from multiprocessing.connection import Connection
+
+from schemas.errors import InputError, RunError, counted
+from schemas.workers import Workers
+from trainer import progress
+from trainer.training.devices import open_devices
+from trainer.training.job import Job
+from trainer.training.signals import on_stop
+
+
+def run_apart(job: Job) -> None:
+    ours, theirs = multiprocessing.Pipe()
+    # Not `multiprocessing.Process`, which would import the user's main script again.
+    line = [sys.executable, "-m", __name__, str(theirs.fileno())]
+    child = subprocess.Popen(line, pass_fds=[theirs.fileno()])
+    theirs.close()
+    with child, ours, on_stop(child.terminate):
+        try:
+            ours.send(job)
+            while isinstance(message := ours.recv(), progress.Event):
+                progress.report(message)
+        except (EOFError, ConnectionError):
+            message = _lost(f"Its process ended with the status {child.wait()}")
+        if message is None:
+            child.wait()
+    if message:
+        raise message
+
+
+def _lost(cause: str) -> RunError:
+    others = " Another worker may have failed; then start all again."
+    return RunError(
+        f"Training broke off. {cause}.{others if Workers.of_environment().count > 1 else ''} "
+        "A new run goes on from the last checkpoint."
+    )
+
+
+class _Relay(logging.Handler):
+    def __init__(self, parent: Connection) -> None:
+        super().__init__()
+        self._parent = parent
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._parent.send(vars(record)["event"])
+
+
+def _serve(parent: Connection) -> None:
+    job: Job = parent.recv()
+
+    def end_with_the_parent() -> None:
+        with contextlib.suppress(EOFError, OSError):
+            parent.recv()
+        os._exit(1)
+
+    threading.Thread(target=end_with_the_parent, daemon=True).start()
+    progress.logger.setLevel(logging.INFO)
+    progress.logger.addHandler(_Relay(parent))
+    progress.logger.propagate = False
+    if others := Workers.of_environment().count - 1:
+        progress.report(progress.Noted(f"waiting for {counted(others, 'other worker')}"))
+    try:
+        replicas = open_devices(job.config.hardware)
+        job.run(job.task())
+    except (InputError, RunError) as error:
+        parent.send(error)
+    except Exception as error:
+        logging.exception("Training failed.")
+        parent.send(_lost(f"{type(error).__name__}: {textwrap.shorten(str(error), 300)}"))
+    else:
+        parent.send(None)
+        # TensorFlow aborts a worker that loses its chief, so none leaves before all are done.
+        replicas.any(False)
+
+
+if __name__ == "__main__":
+    _serve(Connection(int(sys.argv[1])))

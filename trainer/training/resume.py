@@ -1,0 +1,93 @@
+"""The checkpoints that a killed training goes on from.
+
+Each is a numbered folder with the variables, a copy of the training's own folder, and last of all
+`progress.json`, without which it does not count.
+"""
+
+import contextlib
+import os
+from collections.abc import Mapping
+
+import tensorflow as tf
+
+from schemas.errors import RunError
+from schemas.progress import Progress
+from trainer import storage
+from trainer.training import checkpoints
+from trainer.training.replicas import Replicas
+
+
+class Resumable:
+    """Only the chief stores anything, so workers need no storage in common."""
+
+    def __init__(
+        self, folder: str | None, run: str, state: Mapping[str, tf.Variable], replicas: Replicas
+    ) -> None:
+        """`folder` is for this very training alone. `run` has its logs and its best weights."""
+        self._folder = None if replicas.workers.rank else folder
+        self._run, self._state, self._replicas = run, state, replicas
+        self._saved_step = 0
+
+    def restore(self) -> Progress:
+        """Gives the start if there is no checkpoint."""
+        progress = Progress()
+        if whole := [path for path in self._saves() if _is_whole(path)]:
+            try:
+                progress = storage.read_manifest(whole[-1], Progress)
+                checkpoints.restore(os.path.join(whole[-1], "state"), self._state)
+                _copy_tree(os.path.join(whole[-1], "run"), self._run)
+            except (tf.errors.OpError, OSError, ValueError) as error:
+                raise RunError(
+                    f"The checkpoint in {whole[-1]} cannot be read ({type(error).__name__}). "
+                    "Delete that folder to train from the start."
+                ) from error
+        progress = Progress.model_validate_json(self._replicas.chiefs_text(progress.as_json()))
+        if progress.step and self._replicas.workers.count > 1:
+            for variable in self._state.values():
+                variable.assign(self._replicas.chiefs(variable.numpy()).reshape(variable.shape))
+        self._saved_step = progress.step
+        return progress
+
+    def save(self, progress: Progress) -> None:
+        if self._folder is None or progress.step == self._saved_step:
+            return
+        path = os.path.join(self._folder, str(progress.step))
+        older = [other for other in self._saves() if other != path]
+        _remove(path)
+        _copy_tree(self._run, os.path.join(path, "run"))
+        checkpoints.save(os.path.join(path, "state"), self._state, progress.step)
+        last = os.path.join(path, Progress.file_name)
+        storage.write_text(f"{last}.partial", progress.as_json())
+        tf.io.gfile.rename(f"{last}.partial", last, overwrite=True)
+        self._saved_step = progress.step
+        for other in older:
+            _remove(other)
+
+    def _saves(self) -> list[str]:
+        if self._folder is None or not tf.io.gfile.exists(self._folder):
+            return []
+        names = [name.rstrip("/") for name in tf.io.gfile.listdir(self._folder)]
+        steps = sorted(int(name) for name in names if name.isdecimal())
+        return [os.path.join(self._folder, str(step)) for step in steps]
+
+
+def discard(folder: str | None) -> None:
+    if folder:
+        _remove(folder)
+
+
+def _is_whole(path: str) -> bool:
+    return tf.io.gfile.exists(os.path.join(path, Progress.file_name))
+
+
+def _remove(folder: str) -> None:
+    with contextlib.suppress(tf.errors.NotFoundError):
+        tf.io.gfile.rmtree(folder)
+
+
+def _copy_tree(source: str, target: str) -> None:
+    for parent, _, names in tf.io.gfile.walk(source):
+        folder = target + parent.removeprefix(source)
+        tf.io.gfile.makedirs(folder)
+        for name in names:
+            tf.io.gfile.copy(os.path.join(parent, name), os.path.join(folder, name), overwrite=True)
