@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from pipeline import bulk_cli, checkpoint_cli, versions_cli
+from pipeline import bulk_cli, checkpoint_cli, cluster_cli, versions_cli
+from pipeline.arguments import Overrides, SpecPath
 from pipeline.serve import serve
 from pipeline.terminal import Exit, reporting_errors
 
@@ -19,12 +20,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(checkpoint_cli.app, name="checkpoint")
-
-SpecPath = Annotated[str, typer.Argument(metavar="SPEC", help="The spec's YAML file.")]
-Overrides = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Overrides a key, as in train.epochs=1."),
-]
 
 
 @app.command()
@@ -74,10 +69,12 @@ def run(
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Train, evaluate, and push the model if it passes the gate."""
-    from pipeline.run import run_spec
+    from pipeline.run import run_in_role
     from schemas.spec_file import SpecFile
 
-    outcome = run_spec(SpecFile(spec, overrides or ()), workdir)
+    outcome = run_in_role(SpecFile(spec, overrides or ()), workdir)
+    if outcome is None:
+        return
     if as_json:
         print(json.dumps(outcome.as_json()))
     if not outcome.verdict.blessed:
@@ -89,6 +86,9 @@ app.command(context_settings=bulk_cli.TAKES_BEAM_FLAGS)(bulk_cli.embed)
 app.command()(serve)
 app.command()(versions_cli.versions)
 app.command()(versions_cli.rollback)
+app.command("compile")(cluster_cli.compile_spec)
+app.command()(cluster_cli.submit)
+app.command(hidden=True)(cluster_cli.step)
 
 
 def main() -> None:

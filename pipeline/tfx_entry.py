@@ -6,7 +6,7 @@ import sys
 import psutil
 
 from pipeline import preflight
-from pipeline.run import run_spec
+from pipeline.run import run_in_role
 from pipeline.terminal import Exit, reporting_errors
 from pipeline.workdir import Workdir
 from schemas.spec_file import SpecFile
@@ -16,10 +16,21 @@ def main(spec_path: str, workdir: str | None = None) -> None:
     """`tfx pipeline create` evaluates the entry file in its own process; `run create` runs it."""
     with reporting_errors():
         file = SpecFile(spec_path)
+        if "tfx.tools.cli.handler.vertex_handler" in sys.modules:
+            _compile_for_vertex(file)
+            return
         if "tfx.tools.cli.handler.base_handler" in sys.modules:
             _show_to_tfx(file, workdir, _engine(psutil.Process()))
-        elif not run_spec(file, workdir, _engine(psutil.Process().parent())).verdict.blessed:
+            return
+        outcome = run_in_role(file, workdir, _engine(psutil.Process().parent()))
+        if outcome and not outcome.verdict.blessed:
             sys.exit(Exit.REFUSED)
+
+
+def _compile_for_vertex(file: SpecFile) -> None:
+    from pipeline.cluster import checks, vertex
+
+    vertex.compile_spec(checks.check(file, "vertex"), "pipeline.json")
 
 
 def _show_to_tfx(file: SpecFile, workdir: str | None, engine: str) -> None:

@@ -1,8 +1,11 @@
 """The entry file that `weft init` writes, under TFX's own command."""
 
+import json
+
 import pytest
 
 from tests import toy
+from tests.pipeline.cluster.test_definitions import SPEC
 
 
 @pytest.mark.parametrize(
@@ -29,3 +32,14 @@ def test_create_and_run(tmp_path, engine, logged):
     [log] = (tmp_path / ".weft/toy/logs").iterdir()
     assert logged in log.read_text()
     assert "prism" not in log.read_text().lower()
+
+
+def test_compile_for_vertex(tmp_path):
+    toy.project(tmp_path)
+    toy.command("weft", "init", "train.csv", "--output", "toy.yaml", "--force", cwd=tmp_path)
+    (tmp_path / "toy.yaml").write_text(SPEC)
+    arguments = ["pipeline", "compile", "--engine=vertex", "--pipeline-path=toy_tfx.py"]
+    result = toy.command("tfx", *arguments, cwd=tmp_path, VERTEX_HOME=str(tmp_path / "registry"))
+    assert "my-model compiled successfully" in result.stdout, result.stderr
+    job = json.loads((tmp_path / "pipeline.json").read_text())
+    assert {"ExampleGen", "Trainer", "Pusher"} < set(job["pipelineSpec"]["root"]["dag"]["tasks"])

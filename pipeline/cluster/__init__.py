@@ -1,0 +1,1 @@
+"""A spec as a pipeline definition for Kubeflow or Vertex AI, and its steps in their pods."""

@@ -1,0 +1,104 @@
+"""What a spec must say before a cluster can run it. It reads no data."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from pipeline import preflight
+from schemas.errors import InputError, Key, Problem
+from schemas.model import EncoderSize
+from schemas.runtime import Runtime
+from schemas.section import is_uri
+from schemas.spec import Spec
+from schemas.spec_file import SpecFile
+
+Target = Literal["kubeflow", "vertex"]
+_LOCAL_RUNNER = re.compile(r"--runner=(direct|fnapi)(runner)?", re.IGNORECASE)
+
+
+def check(file: SpecFile, target: Target) -> Spec:
+    """Raises one `InputError` with every problem found."""
+    spec, problems = file.validate()
+    if spec and not problems:
+        problems += preflight.misfits(spec)
+        problems += _unreachable(spec, target)
+        problems += _lacking(spec.runtime)
+        problems += (_on_vertex if target == "vertex" else _on_kubeflow)(spec.runtime)
+    if spec is None or problems:
+        raise InputError(*map(file.locate, problems))
+    return spec
+
+
+def cluster_name(spec: Spec) -> str:
+    """Both systems allow only lower-case letters, digits and hyphens."""
+    return re.sub(r"[^a-z0-9]+", "-", spec.name.lower()).strip("-")
+
+
+def shared_root(runtime: Runtime) -> str | None:
+    """Gives the root if steps reach it themselves. To any other, Kubeflow copies their files."""
+    root = runtime.pipeline_root
+    return None if root is None or root.startswith(("minio://", "s3://")) else root
+
+
+def _locations(spec: Spec) -> Iterator[tuple[Key, str | int | None]]:
+    for name, paths in spec.data.tables.items():
+        yield from ((("data", name), path) for path in paths)
+    encoder = spec.model.encoder
+    if isinstance(encoder, EncoderSize):
+        yield ("model", "encoder", "vocabulary"), encoder.vocabulary
+    else:
+        yield ("model", "encoder"), encoder
+    yield ("model", "vocabulary_subset"), spec.model.vocabulary_subset
+    yield from ((("task", name), source) for name, source in spec.task.other_encoders.items())
+    yield ("push", "to"), spec.push.to
+    yield ("runtime", "pipeline_root"), spec.runtime.pipeline_root
+
+
+def _unreachable(spec: Spec, target: Target) -> Iterator[Problem]:
+    volume = spec.runtime.volume
+    mount = os.path.join(os.path.normpath(volume.mount), "") if volume else None
+    remedy = "Give a gs:// URI" + (", or a path under runtime.volume" if target != "vertex" else "")
+    for key, path in _locations(spec):
+        is_local = isinstance(path, str) and path.lower().startswith(("/", "file://"))
+        if is_local and not (mount and f"{path}/".startswith(mount)):
+            yield Problem(f"{path} is on this machine, where no step runs. {remedy}.", key=key)
+
+
+def _lacking(runtime: Runtime) -> Iterator[Problem]:
+    if not runtime.image:
+        message = "is required on a cluster. Build kubeflow/Dockerfile, push it, and name it here."
+        yield Problem(message, key=("runtime", "image"))
+    if runtime.device == "tpu" and not runtime.replicas:
+        yield Problem("say how many TPU chips to ask for, such as 4.", key=("runtime", "replicas"))
+    if runtime.device == "cpu" and runtime.trainer.accelerator:
+        message = "would stand idle under `device: cpu`. Remove one of the two."
+        yield Problem(message, key=("runtime", "trainer", "accelerator"))
+    if runtime.device == "auto" and (runtime.trainer.accelerator or (runtime.replicas or 1) > 1):
+        message = "say `gpu` or `tpu`, so that a pod without its devices fails; or say `cpu`."
+        yield Problem(message, key=("runtime", "device"))
+
+
+def _on_kubeflow(runtime: Runtime) -> Iterator[Problem]:
+    runners = [option for option in runtime.beam_options if option.startswith("--runner=")]
+    if runners and not _LOCAL_RUNNER.fullmatch(runners[-1]) and not shared_root(runtime):
+        message = (
+            "Beam's workers cannot read a pod's own disk. Give a gs:// URI or a volume's path."
+        )
+        yield Problem(message, key=("runtime", "pipeline_root"))
+
+
+def _on_vertex(runtime: Runtime) -> Iterator[Problem]:
+    root = runtime.pipeline_root
+    if root is None or (is_uri(root) and not root.startswith("gs://")):
+        yield Problem("Vertex AI needs a gs:// URI here.", key=("runtime", "pipeline_root"))
+    if runtime.device in ("gpu", "tpu") and not runtime.trainer.accelerator:
+        message = "name Vertex AI's accelerator type, such as NVIDIA_L4."
+        yield Problem(message, key=("runtime", "trainer", "accelerator"))
+    unused = {
+        ("volume",): runtime.volume,
+        ("trainer", "node_selector"): runtime.trainer.node_selector,
+    }
+    for key, value in unused.items():
+        if value:
+            yield Problem("is for Kubeflow only. Remove it.", key=("runtime", *key))

@@ -1,0 +1,104 @@
+"""Compiles a spec for open-source Kubeflow Pipelines 2, which cannot run TFX's own definition."""
+
+import inspect
+import re
+from typing import Any
+
+from kfp import compiler, dsl, kubernetes
+from tfx.dsl.components.base.base_beam_component import BaseBeamComponent
+
+from pipeline.cluster.checks import cluster_name, shared_root
+from pipeline.cluster.order import Order, literal
+from pipeline.dag import build_graph
+from schemas.errors import InputError, Problem
+from schemas.runtime import Runtime
+from schemas.spec import Spec
+
+_KINDS = {"Examples": dsl.Dataset, "Model": dsl.Model}
+_SHOWN = {"Report": {"metrics": dsl.Metrics, "page": dsl.HTML}}
+"""Further outputs, which Kubeflow's pages display."""
+_ACCELERATORS = {"gpu": "nvidia.com/gpu", "tpu": "google.com/tpu"}
+_TRAINER_RETRIES = 2
+
+
+def compile_spec(spec: Spec, output: str) -> None:
+    runtime, root = spec.runtime, shared_root(spec.runtime)
+    graph = build_graph(spec, root)
+    images = {"Trainer": runtime.trainer.image}
+    components = [_component(node, images.get(node.id) or runtime.image) for node in graph.nodes]
+
+    def assemble() -> None:
+        tasks: dict[str, dsl.PipelineTask] = {}
+        for node, component in zip(graph.nodes, components, strict=True):
+            inputs = {
+                name: tasks[channel.producer_component_id].outputs[channel.output_key]
+                for name, channel in node.inputs.items()
+            }
+            task = tasks[node.id] = component(order=_order(node, root), **inputs)
+            # Kubeflow caches by parameters, so it would miss new data and a new baseline.
+            task.set_display_name(node.id).set_caching_options(False)
+            if runtime.volume:
+                kubernetes.mount_pvc(task, runtime.volume.claim, runtime.volume.mount)
+        _equip(tasks["Trainer"], runtime)
+
+    store = None if root else runtime.pipeline_root
+    pipeline = dsl.pipeline(assemble, name=cluster_name(spec), pipeline_root=store)
+    compiler.Compiler().compile(pipeline, output)
+
+
+def _component(node: Any, image: str | None) -> Any:
+    """Kubeflow's SDK reads a component's inputs and outputs off a function's signature."""
+
+    def container(*_: object) -> dsl.ContainerSpec:
+        return dsl.ContainerSpec(image, ["weft", "step"], ["{{$}}"])
+
+    def kinds(channels: Any) -> dict[str, Any]:
+        return {name: _KINDS.get(item.type_name, dsl.Artifact) for name, item in channels.items()}
+
+    inputs, outputs = kinds(node.inputs), kinds(node.outputs) | _SHOWN.get(node.id, {})
+    annotations = {
+        "order": str,
+        **{name: dsl.Input[kind] for name, kind in inputs.items()},
+        **{name: dsl.Output[kind] for name, kind in outputs.items()},
+    }
+    container.__name__ = re.sub(r"\B([A-Z])", r"_\1", node.id).lower()
+    container.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [
+            inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=annotation)
+            for name, annotation in annotations.items()
+        ]
+    )
+    return dsl.container_component(container)
+
+
+def _order(node: Any, root: str | None) -> str:
+    is_beam = isinstance(node, BaseBeamComponent)
+    order = Order(
+        step=node.id,
+        component=f"{type(node).__module__}:{type(node).__name__}",
+        properties=node.exec_properties,
+        beam_options=node.executor_spec.beam_pipeline_args if is_beam else [],
+        root=root,
+    )
+    return literal(order.model_dump_json())
+
+
+def _equip(trainer: dsl.PipelineTask, runtime: Runtime) -> None:
+    pod = runtime.trainer
+    if runtime.device in _ACCELERATORS:
+        trainer.set_accelerator_type(pod.accelerator or _ACCELERATORS[runtime.device])
+        try:
+            trainer.set_accelerator_limit(runtime.replicas or 1)
+        except ValueError as error:
+            raise InputError(
+                Problem(f"kfp refuses it: {error}", key=("runtime", "replicas"))
+            ) from None
+    if pod.cpu:
+        trainer.set_cpu_request(pod.cpu).set_cpu_limit(pod.cpu)
+    if pod.memory:
+        trainer.set_memory_request(pod.memory).set_memory_limit(pod.memory)
+    for label, value in pod.node_selector.items():
+        kubernetes.add_node_selector(trainer, label, value)
+    if shared_root(runtime):
+        # An evicted pod's successor goes on from its checkpoint.
+        trainer.set_retry(_TRAINER_RETRIES)

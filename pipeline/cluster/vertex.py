@@ -1,0 +1,46 @@
+"""Compiles a spec for Vertex AI, through TFX's own runner."""
+
+import os
+
+from kfp.pipeline_spec.pipeline_spec_pb2 import PipelineDeploymentConfig
+from kubernetes.utils.quantity import parse_quantity
+from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as tfx_runner
+from tfx.orchestration.pipeline import Pipeline
+
+from pipeline.cluster.checks import cluster_name
+from pipeline.cluster.order import literal
+from pipeline.dag import build_graph
+from schemas.runtime import Runtime
+from schemas.spec import Spec
+
+Resources = PipelineDeploymentConfig.PipelineContainerSpec.ResourceSpec
+
+
+def compile_spec(spec: Spec, output: str) -> None:
+    """A `.json` file holds a PipelineJob, and a `.yaml` file the bare PipelineSpec."""
+    runtime = spec.runtime
+    nodes = build_graph(spec, runtime.pipeline_root).nodes
+    for node in nodes:
+        for name in node.exec_properties.keys() & {"config", "custom_config"}:
+            node.exec_properties[name] = literal(node.exec_properties[name])
+        if node.id == "Trainer":
+            node.with_platform_config(_resources(runtime))
+    # `tfx pipeline create --build-image` takes one name, not a mapping.
+    own = {"default_image_path": runtime.image, "Trainer": runtime.trainer.image}
+    images = own if runtime.trainer.image else runtime.image
+    config = tfx_runner.KubeflowV2DagRunnerConfig(default_image=images, use_pipeline_spec_2_1=True)
+    # Vertex caches by parameters, so it would miss new data and a new baseline.
+    pipeline = Pipeline(cluster_name(spec), runtime.pipeline_root, None, nodes, enable_cache=False)
+    tfx_runner.KubeflowV2DagRunner(config, *os.path.split(output)).run(pipeline)
+
+
+def _resources(runtime: Runtime) -> Resources:
+    pod = runtime.trainer
+    resources = Resources(
+        cpu_limit=float(parse_quantity(pod.cpu or 0)),
+        memory_limit=float(parse_quantity(pod.memory or 0)) / 1e9,
+    )
+    if pod.accelerator:
+        resources.accelerator.type = pod.accelerator
+        resources.accelerator.count = runtime.replicas or 1
+    return resources

@@ -1,0 +1,180 @@
+"""What `weft compile` writes and refuses, read through Kubeflow's own protos."""
+
+import json
+
+import pytest
+import yaml
+from google.protobuf import json_format
+from hypothesis import given
+from hypothesis import strategies as st
+from kfp import dsl
+from kfp.kubernetes import kubernetes_executor_config_pb2
+from kfp.pipeline_spec import pipeline_spec_pb2 as protos
+
+from pipeline.cluster import checks, kubeflow, step, vertex
+from pipeline.cluster.order import Order, literal
+from pipeline.dag import build_pipeline
+from pipeline.workdir import Workdir
+from schemas.errors import InputError
+from schemas.spec_file import SpecFile
+from schemas.tasks import TASKS
+from tests import launcher, toy
+
+SPEC = """\
+name: My_model
+task: classify
+data: {train: gs://bucket/train.csv}
+push: {to: gs://bucket/serving}
+runtime:
+  image: weft:1
+  pipeline_root: gs://bucket/steps
+"""
+ON_GPUS = ["runtime.device=gpu", "runtime.replicas=2", "runtime.trainer.memory=16G"]
+VOLUME = "runtime.volume={claim: weft, mount: /data}"
+
+
+def checked(folder, target, *overrides):
+    (folder / "spec.yaml").write_text(SPEC)
+    return checks.check(SpecFile(str(folder / "spec.yaml"), overrides), target)
+
+
+def orders(pipeline):
+    tasks = pipeline.root.dag.tasks
+    texts = {n: tasks[n].inputs.parameters["order"].runtime_value.constant for n in tasks}
+    return {name: Order.model_validate_json(text.string_value) for name, text in texts.items()}
+
+
+@pytest.mark.parametrize("task", sorted(TASKS))
+def test_kubeflow_gets_the_steps_of_a_local_run_and_nothing_that_it_refuses(tmp_path, task):
+    spec = checked(tmp_path, "kubeflow", f"task={task}")
+    kubeflow.compile_spec(spec, str(tmp_path / "p.yaml"))
+    pipeline, containers = launcher.load(tmp_path / "p.yaml")
+    assert (pipeline.schema_version, pipeline.pipeline_info.name) == ("2.1.0", "my-model")
+    for name, container in containers.items():
+        assert (container.image, container.command) == ("weft:1", ["weft", "step"])
+        assert not container.HasField("lifecycle")
+        assert not pipeline.root.dag.tasks[name].caching_options.enable_cache
+
+    local = build_pipeline(spec, Workdir(str(tmp_path)))[0].components
+    assert {order.step: order.properties for order in orders(pipeline).values()} == {
+        node.id: node.exec_properties for node in local
+    }
+    classes = {order.step: order.component for order in orders(pipeline).values()}
+    assert classes == {n.id: f"{type(n).__module__}:{type(n).__name__}" for n in local}
+
+
+@pytest.mark.parametrize(
+    ("device", "resource"), [("gpu", "nvidia.com/gpu"), ("tpu", "google.com/tpu")]
+)
+def test_on_kubeflow_only_the_trainer_gets_devices(tmp_path, device, resource):
+    pod = "runtime.trainer={image: big, cpu: 4, memory: 16G, node_selector: {pool: 2x2}}"
+    spec = checked(
+        tmp_path, "kubeflow", f"runtime.device={device}", "runtime.replicas=4", pod, VOLUME
+    )
+    kubeflow.compile_spec(spec, str(tmp_path / "p.yaml"))
+    pipeline, containers = launcher.load(tmp_path / "p.yaml")
+    trainer = containers.pop("trainer")
+    accelerator = trainer.resources.accelerator
+    assert (trainer.image, accelerator.type, accelerator.count) == ("big", resource, 4)
+    assert (trainer.resources.cpu_limit, trainer.resources.memory_limit) == (4, 16)
+    assert pipeline.root.dag.tasks["trainer"].retry_policy.max_retry_count == 2
+    assert not any(container.HasField("resources") for container in containers.values())
+
+    _, platform = yaml.safe_load_all((tmp_path / "p.yaml").read_text())
+    parsed = json_format.ParseDict(platform, protos.PlatformSpec()).platforms["kubernetes"]
+    assert len(parsed.deployment_spec.executors) == len(containers) + 1
+    for label, struct in parsed.deployment_spec.executors.items():
+        config = kubernetes_executor_config_pb2.KubernetesExecutorConfig()
+        json_format.ParseDict(json_format.MessageToDict(struct), config)
+        assert [(item.constant, item.mount_path) for item in config.pvc_mount] == [
+            ("weft", "/data")
+        ]
+        assert config.node_selector.labels == ({"pool": "2x2"} if label == "exec-trainer" else {})
+
+
+def test_a_store_that_only_kubeflow_reaches_is_left_to_it(tmp_path):
+    spec = checked(tmp_path, "kubeflow", "runtime.pipeline_root=minio://bucket/steps")
+    kubeflow.compile_spec(spec, str(tmp_path / "p.yaml"))
+    pipeline, _ = launcher.load(tmp_path / "p.yaml")
+    assert pipeline.default_pipeline_root == "minio://bucket/steps"
+    assert {order.root for order in orders(pipeline).values()} == {None}
+    for uri in ("minio://b/a b/c", "s3://b/c", "gs://b/c"):
+        assert step.local_path(uri) == dsl.Artifact(uri=uri).path
+
+
+def test_with_a_shared_root_an_artefact_only_points_there(tmp_path):
+    toy.project(tmp_path)
+    size = {"layers": 1, "hidden": 8, "heads": 1, "vocabulary": str(tmp_path / "vocab.txt")}
+    order = Order(
+        step="EncoderImport",
+        component="components.encoder_import:EncoderImport",
+        properties={"config": json.dumps({"encoder": size})},
+        beam_options=[],
+        root=str(tmp_path / "root"),
+    )
+    artefacts = {"encoder": {"artifacts": [{"uri": str(tmp_path / "pointer")}]}}
+    given = {"outputs": {"artifacts": artefacts, "outputFile": str(tmp_path / "out.json")}}
+    step.run_step(order, given, str(tmp_path))
+
+    [folder] = (tmp_path / "root/EncoderImport/encoder").iterdir()
+    assert any(folder.iterdir())
+    assert (tmp_path / "pointer").read_text() == f"{folder}\n"
+    [told] = json.loads((tmp_path / "out.json").read_text())["artifacts"]["encoder"]["artifacts"]
+    received = step._received(step.types.standard_artifacts.Model, told, order)
+    assert received.uri == told["metadata"]["location"] == str(folder)
+
+
+def test_vertex_gets_a_job_from_tfxs_runner(tmp_path):
+    spec = checked(tmp_path, "vertex", *ON_GPUS, "runtime.trainer.accelerator=NVIDIA_L4")
+    vertex.compile_spec(spec, str(tmp_path / "p.json"))
+    job = json_format.Parse((tmp_path / "p.json").read_text(), protos.PipelineJob())
+    assert job.runtime_config.gcs_output_directory == "gs://bucket/steps"
+    (tmp_path / "p.yaml").write_text(json_format.MessageToJson(job.pipeline_spec))
+    pipeline, containers = launcher.load(tmp_path / "p.yaml")
+    assert pipeline.sdk_version.startswith("tfx-")
+    local = build_pipeline(spec, Workdir(str(tmp_path)))[0].components
+    assert set(containers) == {node.id for node in local}
+    resources = containers.pop("Trainer").resources
+    assert (resources.accelerator.type, resources.accelerator.count) == ("NVIDIA_L4", 2)
+    assert resources.memory_limit == 16
+    assert not any(container.HasField("resources") for container in containers.values())
+
+
+@pytest.mark.parametrize(
+    ("target", "overrides", "message"),
+    [
+        ("kubeflow", ["data.train=a.csv"], r"data\.train: /.*a\.csv is on this machine"),
+        ("kubeflow", ["data.eval=file:///a.csv"], r"data\.eval: file:///a\.csv is on this"),
+        ("kubeflow", ["push={}"], r"push\.to: /.*serving/My_model is on this machine"),
+        ("kubeflow", ["model.encoder=./bert"], r"model\.encoder: /.*bert is on"),
+        ("kubeflow", ["model.vocabulary_subset=v.txt"], r"vocabulary_subset: /.* is on"),
+        ("kubeflow", ["task={type: retrieve, miner: ./m}"], r"task\.miner: /.* is on"),
+        ("kubeflow", [VOLUME, "data.train=/data2/a.csv"], "/data2/a.csv is on"),
+        ("kubeflow", [VOLUME, "data.train=/data/../a.csv"], "/a.csv is on"),
+        ("kubeflow", ["runtime.image="], r"runtime\.image: is required"),
+        ("kubeflow", ["runtime.device=tpu"], "how many TPU chips"),
+        ("kubeflow", ["runtime.trainer.accelerator=amd.com/gpu"], "say `gpu` or `tpu`"),
+        ("kubeflow", ["train.monitor=mrr"], "mrr"),
+        (
+            "kubeflow",
+            ["runtime.pipeline_root=", "runtime.beam_options=[--runner=FlinkRunner]"],
+            "cannot read a pod's own disk",
+        ),
+        ("vertex", ["runtime.pipeline_root=steps"], r"pipeline_root: /.* is on this machine"),
+        ("vertex", ["runtime.pipeline_root="], "needs a gs:// URI"),
+        ("vertex", ON_GPUS, "such as NVIDIA_L4"),
+        ("vertex", [VOLUME], "for Kubeflow only"),
+    ],
+)
+def test_refused(tmp_path, target, overrides, message):
+    with pytest.raises(InputError, match=message):
+        checked(tmp_path, target, *overrides)
+
+
+@given(st.text('{}$\\"(a'))
+def test_no_text_of_a_spec_is_taken_for_a_placeholder(text):
+    value = {"outer": {"inner": json.dumps({text: text})}}
+    escaped = literal(json.dumps(value))
+    assert json.loads(escaped) == value
+    assert "{{" not in escaped
+    assert "$" not in escaped
