@@ -11,6 +11,7 @@ from pipeline import bulk_cli, checkpoint_cli, cluster_cli, versions_cli
 from pipeline.arguments import Overrides, SpecPath
 from pipeline.serve import serve
 from pipeline.terminal import Exit, reporting_errors
+from trainer.environment import set_defaults
 
 app = typer.Typer(
     help="One YAML file takes raw text to a trained, gated, served model.",
@@ -92,6 +93,7 @@ app.command(hidden=True)(cluster_cli.step)
 
 
 def main() -> None:
+    set_defaults()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with reporting_errors():
         app(prog_name="weft")

@@ -85,7 +85,6 @@ def step(executor_input: str) -> None:
     """Run one step of a compiled definition. Kubeflow's launcher calls this."""
     from pipeline.cluster.order import Order
     from trainer import progress
-    from trainer.environment import set_defaults
 
     given: dict[str, Any] = json.loads(executor_input)
     try:
@@ -93,7 +92,6 @@ def step(executor_input: str) -> None:
     except ValueError as error:
         message = f"this image cannot run the definition. Compile it with the image's Weft. {error}"
         raise InputError(Problem(message)) from None
-    set_defaults()
     from pipeline.cluster.step import run_step
     from pipeline.live import LiveRun
 

@@ -10,10 +10,12 @@ from pipeline.run import run_in_role
 from pipeline.terminal import Exit, reporting_errors
 from pipeline.workdir import Workdir
 from schemas.spec_file import SpecFile
+from trainer.environment import set_defaults
 
 
 def main(spec_path: str, workdir: str | None = None) -> None:
     """`tfx pipeline create` evaluates the entry file in its own process; `run create` runs it."""
+    set_defaults()
     with reporting_errors():
         file = SpecFile(spec_path)
         if "tfx.tools.cli.handler.vertex_handler" in sys.modules:

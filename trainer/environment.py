@@ -1,5 +1,7 @@
-"""Settings that TensorFlow reads from the environment before it first touches a GPU."""
+"""Settings of the process, to be made before TensorFlow is imported."""
 
+import atexit
+import gc
 import os
 
 
@@ -8,3 +10,7 @@ def set_defaults() -> None:
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     # TensorFloat-32 keeps 10 bits of a float32's 23, and the export must answer as the network did.
     os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
+    # Imports and graphs are millions of lasting objects. Searching them for garbage as often as
+    # Python would, and again at exit, takes a third of a command's start-up.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

@@ -24,6 +24,14 @@ from schemas.manifests import Check
 SECONDS = 600
 """How long a process may take to load the export and to answer."""
 _FAULTS_SHOWN = 5
+# It is over in seconds, a third of which would go to collecting garbage.
+_PROGRAM = """
+import gc, sys
+gc.disable()
+import session
+session.answer_file(*sys.argv[1:])
+gc.freeze()
+"""
 
 Answers = Sequence[Arrays | str]
 """For each question, the outputs or why there are none."""
@@ -134,13 +142,15 @@ def _warmup_questions(folder: Path, signatures: Any) -> list[Question]:
 def _ask_session(copy: Path, asked: Sequence[Question]) -> Answers:
     scratch = copy.parent.parent
     # Run from the scratch folder, where neither Weft's modules nor the user's can be picked up.
-    program = shutil.copy(session.__file__, scratch)
+    shutil.copy(session.__file__, scratch)
     asked_file, answers_file, log = scratch / "questions", scratch / "answers", scratch / "log"
     asked_file.write_bytes(pickle.dumps([(item.signature, dict(item.feeds)) for item in asked]))
-    line = [sys.executable, program, copy, asked_file, answers_file]
+    line = [sys.executable, "-c", _PROGRAM, copy, asked_file, answers_file]
     try:
         with log.open("wb") as output:
-            subprocess.run(line, stdout=output, stderr=output, timeout=SECONDS, check=True)
+            subprocess.run(
+                line, cwd=scratch, stdout=output, stderr=output, timeout=SECONDS, check=True
+            )
     except subprocess.TimeoutExpired:
         raise RunError(f"there was no answer after {SECONDS} seconds") from None
     except subprocess.CalledProcessError as error:

@@ -1,12 +1,10 @@
 """An export in a `tf.Session`, which is how TensorFlow Serving runs one.
 
-This file imports nothing of Weft's, because `check.py` also runs a copy of it as a program:
-`python session.py FOLDER QUESTIONS ANSWERS`, the last two being pickles of lists.
+This file imports nothing of Weft's, because `check.py` also runs a copy of it in a clean process.
 """
 
 import pickle
 import re
-import sys
 import weakref
 from collections.abc import Mapping
 from pathlib import Path
@@ -52,8 +50,11 @@ def reason(error: BaseException) -> str:
     return " ".join(re.sub(r"(?s)\{\{.*?\}\}|\n\s*\[\[.*", "", error.message).split())
 
 
-def _main(folder: str, questions: str, answers: str) -> None:
-    """Answers each (signature, feeds) with arrays or a reason; a failed load with one reason."""
+def answer_file(folder: str, questions: str, answers: str) -> None:
+    """Answers each (signature, feeds) with arrays or a reason; a failed load with one reason.
+
+    `questions` and `answers` name pickles of lists.
+    """
 
     def attempt(function: Any, *arguments: Any) -> Any:
         try:
@@ -67,7 +68,3 @@ def _main(folder: str, questions: str, answers: str) -> None:
             attempt(result.run, *asked) for asked in pickle.loads(Path(questions).read_bytes())
         ]
     Path(answers).write_bytes(pickle.dumps(result))
-
-
-if __name__ == "__main__":
-    _main(*sys.argv[1:])

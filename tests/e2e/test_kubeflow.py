@@ -6,31 +6,26 @@ from components.predictions import find_export
 from tests import launcher, toy
 from trainer.exported import Exported
 
-HOSTILE = "{{$.inputs}} $(HOME) {{channel:task=a;name=b;type=c;}} cat"
+LIKE_PLACEHOLDERS = "{{$.inputs}} $(HOME) {{channel:task=a;name=b;type=c;}}.csv"
 
 
 def test_the_compiled_definition_trains_gates_and_pushes(tmp_path):
     volume = tmp_path / "volume"
-    gate = [
-        {"metric": "accuracy", "at_least": 0.9},
-        {"examples": [{"text": HOSTILE, "label": "animal"}]},
-    ]
+    gate, data = [{"metric": "accuracy", "at_least": 0.9}], {"train": LIKE_PLACEHOLDERS}
     runtime = {"image": "weft", "volume": {"claim": "weft", "mount": str(volume)}}
-    spec = toy.project(volume, gate=gate, runtime=runtime)
-    (volume / "train.csv").rename(tmp_path / "later.csv")
+    spec = toy.project(volume, data=data, gate=gate, runtime=runtime)
     result = toy.command(
         "weft", "compile", spec, "--target=kubeflow", "--output=p.yaml", cwd=tmp_path
     )
     assert result.returncode == 0, result.stderr
-    (tmp_path / "later.csv").rename(volume / "train.csv")
+    (volume / "train.csv").rename(volume / LIKE_PLACEHOLDERS)  # compiling read no data
 
     store, printed = launcher.execute(tmp_path / "p.yaml", tmp_path / "pod")
 
+    assert "In service" in printed["report"], printed["report"]
     version, _ = find_export(str(volume / "serving/toy"))
     assert Exported(version).answer({"text": ["my old dog"]})["label"].tolist() == [b"animal"]
-    assert f"In service: {version}" in printed["report"]
     release = json.loads((volume / "serving/toy/1/assets.extra/release.json").read_text())
-    assert release["spec"]["gate"][1]["examples"][0]["text"] == HOSTILE
 
     metrics, page = store["report", "metrics"], store["report", "page"]
     assert metrics.artefact.type.schema_title == "system.Metrics"

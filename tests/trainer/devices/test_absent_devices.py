@@ -1,4 +1,4 @@
-"""Devices that this machine lacks: the errors, and what is done to open a TPU or choose a precision."""
+"""Devices that this machine lacks: the errors, opening a TPU, and choosing a precision."""
 
 from unittest import mock
 

@@ -1,0 +1,117 @@
+"""The time and peak memory of every step, on a table and on one with ten times the rows.
+
+    WEFT_DATA=... .venv/bin/python benchmarks/scale.py [--rows 100000]
+
+A row joins two BANKING77 texts and has the first one's label. A small new encoder trains for an
+epoch. Each step runs in a process of its own, where the earlier ones come from the cache.
+"""
+
+import argparse
+import contextlib
+import csv
+import json
+import multiprocessing
+import os
+import random
+import resource
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from pipeline import logs
+from pipeline.dag import build_pipeline
+from pipeline.engines import run_pipeline
+from pipeline.workdir import Workdir
+from schemas.spec_file import SpecFile
+
+SPEC = {
+    "name": "scale",
+    "task": "classify",
+    "data": {"train": "rows.csv"},
+    "model": {
+        "encoder": {"layers": 1, "hidden": 32, "heads": 1, "vocabulary": 4000},
+        "max_length": 32,
+    },
+    "train": {"epochs": 1, "batch_size": 256, "learning_rate": 3e-3, "precision": "float32"},
+}
+
+
+class OneStep:
+    """Ends the process after the step `name`, and writes down what it took."""
+
+    def __init__(self, name: str, path: Path) -> None:
+        self.name, self.path = name, path
+
+    def started(self, step: str) -> None:
+        pass
+
+    def finished(self, step: str, run: object) -> None:
+        if step == self.name:
+            kinds = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+            peak = max(resource.getrusage(kind).ru_maxrss for kind in kinds) * 1024
+            self.path.write_text(json.dumps([run.seconds, peak / 1e6]))
+            os._exit(0)
+
+
+def write_rows(path: Path, count: int) -> None:
+    with open(Path(os.environ["WEFT_DATA"], "banking77/train.csv"), newline="") as file:
+        rows = list(csv.DictReader(file))
+    draw = random.Random(0)
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["text", "label"])
+        for _ in range(count):
+            first, second = draw.sample(rows, 2)
+            writer.writerow([f"{first['text']} {second['text']}", first["category"]])
+
+
+def measure(folder: Path, rows: int) -> dict[str, tuple[float, float, float]]:
+    """Gives each step's seconds, and the peak MB of its largest process and of all together."""
+    write_rows(folder / "rows.csv", rows)
+    (folder / "spec.yaml").write_text(json.dumps(SPEC))
+    spec, work = SpecFile(str(folder / "spec.yaml")).validate()[0], Workdir(str(folder / "work"))
+    pipeline = build_pipeline(spec, work)[0]
+
+    def run(name: str) -> None:
+        with work.entered(), logs.diverted(work.new_log()):
+            run_pipeline(pipeline, "local", OneStep(name, folder / name))
+
+    measured = {}
+    for node in pipeline.components:
+        # A fork shares the imports, and this process has not started TensorFlow's threads.
+        process = multiprocessing.get_context("fork").Process(target=run, args=[node.id])
+        process.start()
+        root, together = psutil.Process(process.pid), 0.0
+        while process.is_alive():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                family = [root, *root.children(recursive=True)]
+                together = max(together, sum(each.memory_info().rss for each in family) / 1e6)
+            time.sleep(0.1)
+        if process.exitcode:
+            raise SystemExit(f"{node.id} failed.")
+        seconds, peak = json.loads((folder / node.id).read_text())
+        measured[node.id] = (seconds, peak, max(together, peak))
+    return measured
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rows", type=int, default=100_000, help="of the small table")
+    rows = parser.parse_args().rows
+    runs = []
+    for count in (rows, 10 * rows):
+        with tempfile.TemporaryDirectory() as folder:
+            runs.append(measure(Path(folder), count))
+    print(
+        "| Step | Seconds | Peak MB, largest process | Peak MB, all processes |\n|---|---|---|---|"
+    )
+    for step, small in runs[0].items():
+        pairs = zip(small, runs[1][step], (1, 0, 0), strict=True)
+        cells = [f"{a:,.{digits}f} to {b:,.{digits}f} ({b / a:.1f}×)" for a, b, digits in pairs]
+        print(f"| {step} | {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()
