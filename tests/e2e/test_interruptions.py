@@ -91,11 +91,11 @@ def test_an_absent_device_is_named_before_any_step(tmp_path):
 
 def test_two_workers_train_one_model_and_the_chief_pushes_it(tmp_path):
     spec = toy.project(tmp_path, gate=[{"metric": "accuracy", "at_least": 0.9}])
-    longer = ["--set=train.patience=0", "--set=train.epochs=10"]
+    surer = ["--set=train.patience=0", "--set=model.pooling=mean"]
     first, second = toy.worker_environments(2)
     with (
-        toy.started("weft", "run", spec, "--json", *longer, cwd=tmp_path, **first) as chief,
-        toy.started("weft", "run", spec, *longer, cwd=tmp_path, **second) as other,
+        toy.started("weft", "run", spec, "--json", *surer, cwd=tmp_path, **first) as chief,
+        toy.started("weft", "run", spec, *surer, cwd=tmp_path, **second) as other,
     ):
         said = other.communicate(timeout=500)[1]
         assert other.returncode == 0, said
