@@ -19,7 +19,6 @@ from components.readers.table import (
     starts_with_header,
 )
 from components.task_source import load_export
-from schemas import roles
 from schemas.data import FileLayout
 from schemas.errors import InputError, Problem, listing
 from schemas.manifests import ExportManifest
@@ -44,7 +43,7 @@ def open_inputs(pattern: str, manifest: ExportManifest, trained: FileLayout) -> 
 
 
 def write_answers(folder: str, rows: Iterable[tuple[int, Values]], out: IO[bytes]) -> int:
-    """Writes JSON Lines in the rows' order, and counts them. A row's number stands in for an id."""
+    """Writes JSON Lines in the rows' order, and counts them."""
     exported, count = load_export(folder), 0
     manifest = exported.manifest
     for batch in batches(rows):
@@ -52,12 +51,18 @@ def write_answers(folder: str, rows: Iterable[tuple[int, Values]], out: IO[bytes
         answers = exported.answer(columns)
         for index, (number, row) in enumerate(batch):
             answer = {name: _plain(answers[name][index]) for name in manifest.outputs}
-            for name, length in manifest.task.padded.items():
+            for name, length in manifest.padded.items():
                 answer[name] = answer[name][: answer[length]]
-            line = json.dumps({"id": row.get("id") or str(number), **answer}, ensure_ascii=False)
+            line = json.dumps(ids_of(manifest, number, row) | answer, ensure_ascii=False)
             out.write(f"{line}\n".encode())
         count += len(batch)
     return count
+
+
+def ids_of(manifest: ExportManifest, number: int, row: Values) -> dict[str, Any]:
+    """A row's number stands in for its `id`."""
+    others = {role.name: row[role.name] for role in manifest.ids if role.name in row}
+    return {"id": "", **others} | {"id": row.get("id") or str(number)}
 
 
 def write_part(part: Part, folder: str) -> int:
@@ -70,7 +75,7 @@ def _open(path: str, manifest: ExportManifest, trained: FileLayout) -> Table:
     inputs = [role.name for role in manifest.inputs]
     spellings = {
         role.name: (trained.columns.get(role.name, role.name), role.name, *role.aliases)
-        for role in (*manifest.inputs, roles.ID)
+        for role in (*manifest.inputs, *manifest.ids)
     }
     wanted = [name for role in inputs for name in spellings[role]]
     failures = []
@@ -88,7 +93,7 @@ def _open(path: str, manifest: ExportManifest, trained: FileLayout) -> Table:
         }
         if columns.keys() >= set(inputs):
             chosen = layout.model_copy(update={"columns": columns})
-            return Table(path, chosen, [*manifest.inputs, roles.ID])
+            return Table(path, chosen, [*manifest.inputs, *manifest.ids])
         needed = listing(" or ".join(dict.fromkeys(spellings[role][:2])) for role in inputs)
         message = f"needs a header row with the columns: {needed}. It has: {listing(names)}."
         failures.append(InputError(Problem(message, path)))

@@ -25,7 +25,6 @@ from trainer import record_io, storage
 # The Evaluator asks the export with raw rows, so the eval split needs no records.
 SPLITS = ("train", "validation")
 _BATCH_ROWS = 256
-_BATCH_BYTES = 1 << 20
 _LEAST_ROWS = 8
 """A record may draw on the other rows of its batch."""
 
@@ -42,7 +41,7 @@ def build_shard(
 
     def records() -> Iterator[bytes]:
         nonlocal count
-        for number, examples in enumerate(_batches(path, _BATCH_BYTES // task.copies)):
+        for number, examples in enumerate(_batches(path, task.bytes_at_once)):
             # Seeded by place, so the records do not depend on which worker makes them.
             place = zlib.crc32(f"{split}/{name}".encode())
             serialised, marked = build(
@@ -67,9 +66,10 @@ def _batches(path: str, size: int) -> Iterator[tf.Tensor]:
 @functools.lru_cache(maxsize=1)
 def _builder(source: TaskSource) -> Any:
     task = source.load()
+    read = [role for role in task.roles if role.kind != "id"]
 
     def build(examples: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, Mapping[str, tf.Tensor]]:
-        raw = record_io.parse_columns(examples, [*task.roles, roles.ID, roles.WEIGHT])
+        raw = record_io.parse_columns(examples, [*read, roles.ID, roles.WEIGHT])
         columns = task.context.analysis.apply(raw)
         common = {"id": columns["id"], "weight": columns["weight"]}
         features = common | dict(task.records(columns, seed))
@@ -89,7 +89,7 @@ class Executor(step.Executor):
         encoder: types.Artifact,
         records: types.Artifact,
     ) -> None:
-        refuse_blocking(anomalies, config.task.roles)
+        refuse_blocking(anomalies, config.task.chosen_roles)
         source = TaskSource.of(config, transform_graph.uri, encoder.uri)
         pieces = [
             (split, path)

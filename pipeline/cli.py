@@ -9,6 +9,7 @@ import typer
 
 from pipeline import bulk_cli, checkpoint_cli, cluster_cli, versions_cli
 from pipeline.arguments import Overrides, SpecPath
+from pipeline.explain import explain
 from pipeline.serve import serve
 from pipeline.terminal import Exit, reporting_errors
 from trainer.environment import set_defaults
@@ -84,6 +85,7 @@ def run(
 
 app.command(context_settings=bulk_cli.TAKES_BEAM_FLAGS)(bulk_cli.predict)
 app.command(context_settings=bulk_cli.TAKES_BEAM_FLAGS)(bulk_cli.embed)
+app.command()(explain)
 app.command()(serve)
 app.command()(versions_cli.versions)
 app.command()(versions_cli.rollback)

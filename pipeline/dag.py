@@ -26,6 +26,7 @@ from schemas import steps
 from schemas.data import FileLayout
 from schemas.model import EncoderSize, Model
 from schemas.spec import Spec
+from schemas.tasks import own
 from schemas.workers import Workers
 
 _RUN_TFX_JOBS = (stock.StatisticsGen, stock.Transform, Evaluator)
@@ -84,26 +85,27 @@ def build_graph(spec: Spec, root: str | None, workers: Workers | None = None) ->
 def _add_data_steps(graph: Graph, spec: Spec) -> None:
     task, source, out = spec.task, SOURCES[spec.task.source], graph.channels
     graph.connect(
-        source.example_gen, steps.ExampleGenConfig(roles=list(task.roles), data=spec.data)
+        source.example_gen, steps.ExampleGenConfig(roles=task.chosen_roles, data=spec.data)
     )
     graph.connect(EncoderImport, steps.EncoderImportConfig(**spec.model.model_dump()))
     size = spec.model.encoder
     if isinstance(size, EncoderSize) and isinstance(size.vocabulary, int):
-        texts = [role.name for role in task.roles if role.kind == "text"]
+        texts = [role.name for role in task.chosen_roles if role.is_text]
         config = steps.VocabularyGenConfig(roles=texts, size=size.vocabulary)
         graph.connect(VocabularyGen, config, learned="encoder")
-    graph.connect(Profiler, steps.ProfilerConfig(roles=list(task.roles)))
+    graph.connect(Profiler, steps.ProfilerConfig(roles=task.chosen_roles))
 
-    profiled = [role.name for role in task.roles if role.kind != "id"]
+    profiled = [role.profiled for role in task.chosen_roles if role.kind != "id"]
     options = tfdv.StatsOptions(feature_allowlist=profiled)
     graph.add(stock.StatisticsGen(out["examples"], stats_options=options))
     graph.add(stock.SchemaGen(out["statistics"], exclude_splits=["validation", "eval"]))
     graph.add(stock.ExampleValidator(out["statistics"], out["schema"]))
+    analysed = steps.TransformConfig(task=task, code=own.code_digest(task))
     transform = stock.Transform(
         out["examples"],
         out["schema"],
         preprocessing_fn="trainer.entry_points.preprocessing_fn",
-        custom_config=steps.TaskConfig(task=task).model_dump(mode="json"),
+        custom_config=analysed.model_dump(mode="json"),
         splits_config=transform_pb2.SplitsConfig(analyze=["train"], transform=[]),
         # RecordGen applies the graph, in the pass that it makes anyway.
         materialize=False,

@@ -30,7 +30,7 @@ class Outcome(RunRecord):
         training, evaluation = self.training, self.evaluation
         return {
             "pushed": self.push.version,
-            **evaluation.model_dump(include={"metrics", "comparisons", "slices", "costs"}),
+            **evaluation.model_dump(include={"metrics", "comparisons", "slices", "costs", "notes"}),
             "baseline": evaluation.baseline and evaluation.baseline.folder,
             "report": self.report,
             **({"run_file": self.run_file} if self.run_file else {}),

@@ -11,6 +11,7 @@ import yaml
 from components.readers.base import fold
 from components.readers.table import Table
 from components.readers.tables import open_data
+from components.readers.values import role_value
 from schemas.errors import InputError, Key, Problem, listing, unknown
 from schemas.gate import TEXT_LENGTH, MustPass, Rule
 from schemas.section import is_uri
@@ -37,7 +38,7 @@ class Checked:
         train = spec["train"]
         usual_rate = self.encoder.config.learning_rate * self.spec.task.rate_factor
         train["learning_rate"] = train["learning_rate"] or float(f"{usual_rate:.3g}")
-        train["monitor"] = train["monitor"] or next(iter(self.spec.task.metrics))
+        train["monitor"] = train["monitor"] or self.spec.task.main_metric[0]
         return yaml.safe_dump(spec, sort_keys=False, allow_unicode=True)
 
 
@@ -58,7 +59,7 @@ def check(file: SpecFile) -> Checked:
     problems.extend(misfits(spec))
     for name in data.tables:
         with collecting():
-            tables[name] = open_data(data, name, spec.task.roles)
+            tables[name] = open_data(data, name, spec.task.chosen_roles)
     for table in itertools.chain(*tables.values()):
         with collecting():
             problems.extend(_faults(table) if not data.max_rejected else [])
@@ -111,7 +112,8 @@ def _unavailable_metrics(spec: Spec) -> Iterator[Problem]:
 
 def _incomplete_examples(spec: Spec, tables: list[Table]) -> Iterator[Problem]:
     present = {name for table in tables for name in table.role_names}
-    inputs = [r.name for r in spec.task.roles if r.served and (r.required or r.name in present)]
+    roles = [r for r in spec.task.chosen_roles if r.served and (r.required or r.name in present)]
+    inputs = [role.name for role in roles]
     for index, rule in enumerate(spec.gate):
         for number, example in enumerate(rule.examples if isinstance(rule, MustPass) else ()):
             key = ("gate", index, "examples", number)
@@ -121,6 +123,11 @@ def _incomplete_examples(spec: Spec, tables: list[Table]) -> Iterator[Problem]:
                 yield Problem(
                     f"expects nothing. Add one of: {listing(spec.task.outputs)}.", key=key
                 )
+            for role in (role for role in roles if isinstance(example.get(role.name), str)):
+                try:
+                    role_value(role, example[role.name], spec.data)
+                except ValueError as error:
+                    yield Problem(str(error), key=(*key, role.name))
             for name in example.keys() - {*inputs, *spec.task.outputs}:
                 yield Problem(unknown("key", name, [*inputs, *spec.task.outputs]), key=(*key, name))
 

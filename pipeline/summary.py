@@ -54,7 +54,7 @@ def _metrics_table(outcome: Outcome, task: TaskOptions) -> Table:
     """One row for each metric, then the weakest values of each slice by the main metric."""
     evaluation, baseline = outcome.evaluation, outcome.baseline
     table = Table(box=None, pad_edge=False, header_style="bold")
-    table.add_column(f"On {evaluation.rows:,} eval {outcome.examples.unit}", overflow="fold")
+    table.add_column(f"On {evaluation.rows:,} eval {outcome.unit}", overflow="fold")
     table.add_column("this model" if baseline else "", justify="right", no_wrap=True)
     if baseline:
         table.add_column(baseline, justify="right", no_wrap=True)
@@ -70,7 +70,7 @@ def _metrics_table(outcome: Outcome, task: TaskOptions) -> Table:
         )
         table.add_row(f"  {name}", *numbers(item.candidate.value, item.baseline), interval)
 
-    main, better = next(iter(task.metrics.items()))
+    main, better = task.main_metric
     for column, slices in evaluation.weakest_first(main, better).items():
         shown = slices[:_SLICES_SHOWN]
         extent = f", the weakest {len(shown)} of {len(slices):,}" if shown != slices else ""

@@ -1,5 +1,6 @@
 """The spec's `gate` section."""
 
+import json
 from typing import Annotated, Any
 
 from pydantic import (
@@ -86,6 +87,8 @@ class Rule(Bounds):
 def _text_or_bounds(given: Any) -> Any:
     if isinstance(given, dict):
         return Bounds.model_validate(given)
+    if isinstance(given, list):
+        return json.dumps(given)
     if not isinstance(given, str | Bounds):
         raise ValueError("write a text, or bounds on a number: {at_least: 0.5}.")
     return given

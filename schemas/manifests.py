@@ -8,8 +8,8 @@ from pydantic import BaseModel, BeforeValidator, PlainSerializer, model_validato
 from schemas.data import FileLayout
 from schemas.errors import counted, listing
 from schemas.formats import VERSIONS, check_version
-from schemas.roles import Role
-from schemas.tasks import AnyTask
+from schemas.roles import ID, Role
+from schemas.tasks import StoredTask
 
 Measured = Annotated[
     float,
@@ -139,8 +139,13 @@ class ExportManifest(Manifest):
     file_name = "assets.extra/weft.json"
     kind = "export"
 
-    task: AnyTask
+    task: StoredTask
     inputs: list[Role]
+    ids: list[Role] = [ID]
+    """The columns that `weft predict` passes through."""
+    padded: dict[str, str] = {}
+    """For each answer whose rows are padded to one width, the answer that gives their lengths."""
+    explains: bool = False
     outputs: list[str]
     """Those of `serving_default`, the main one first."""
     layout: FileLayout

@@ -89,3 +89,5 @@ class Model(Section):
     """By default `pooler`, BERT's tanh layer on `[CLS]`; for `retrieve` the checkpoint's own."""
     dropout: float | None = Field(default=None, ge=0, le=0.9)
     """By default the encoder's own rates, and 0.1 before the head."""
+    explain: bool = True
+    """Whether the export also says how much each token mattered, where the task can."""

@@ -25,6 +25,8 @@ class Values:
     """Any number of values a row."""
 
     dtype: Literal["int64", "float32"]
+    width: int | None = None
+    """With this, each value is a vector of that many numbers."""
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,9 @@ class ScoresManifest(Manifest):
     baseline: Baseline | None = None
     vocabularies: dict[str, list[str]] = {}
     costs: dict[str, float] = {}
-    sample: list[dict[str, str]] = []
+    unit: str | None = None
+    """What was scored, if not what ExampleGen counted."""
+    sample: list[dict[str, Any]] = []
     """The raw inputs that were timed."""
     notes: list[str] = []
     warnings: list[str] = []
@@ -70,6 +72,7 @@ class EvaluationManifest(Manifest):
     kind = "results"
 
     rows: int
+    unit: str | None = None
     metrics: dict[str, Measured]
     baseline_metrics: dict[str, Measured] = {}
     comparisons: dict[str, Comparison] = {}
@@ -102,6 +105,10 @@ class Case(BaseModel):
     answered: str
     before: str | None = None
     """The baseline's answer."""
+    explained: str | None = None
+    """The label or output that `saliency` is of."""
+    saliency: dict[str, list[tuple[str, float]]] = {}
+    """By role, the shown text in parts, each with its saliency from -1 to 1."""
 
 
 class Findings(Manifest):

@@ -3,7 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-Kind = Literal["text", "category", "weight", "grade", "number", "id"]
+Kind = Literal[
+    "text", "texts", "category", "categories", "binary", "weight", "grade", "number", "array", "id"
+]
+"""`texts` and `categories` are lists, which travel as one string with an item on each line."""
+COUNT = "-count"
+"""Ends the name of the feature that stands beside an array's, with its number of items."""
 
 
 @dataclass(frozen=True)
@@ -18,10 +23,35 @@ class Role:
     """Other usual names of its column, the likeliest first."""
     is_prose: bool = False
     """Whether a plain text file can hold it, with blank lines between the rows."""
+    may_be_empty: bool = False
+    """For a `category`: whether a row, or a file, may lack it. Such rows are not judged."""
+    trains_only: bool = False
+    """Whether the eval files may lack it."""
+    groups: bool = False
+    """Whether the rows that share its value stay in one split."""
+    separators: str = ""
+    """For `categories`: each character that parts the names in a cell."""
+    shape: tuple[int, ...] = ()
+    """For an `array`, that of one item. A row has any number of items."""
+    per: str | None = None
+    """The array whose items it matches one for one, or, as a number, counts."""
 
     @property
     def is_number(self) -> bool:
-        return self.kind in ("weight", "grade", "number")
+        return self.kind in ("binary", "weight", "grade", "number")
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind in ("text", "texts")
+
+    @property
+    def is_category(self) -> bool:
+        return self.kind in ("category", "categories")
+
+    @property
+    def profiled(self) -> str:
+        """The feature that TFX's statistics, schema and Transform see: of an array, its length."""
+        return self.name + COUNT if self.kind == "array" else self.name
 
 
 TEXT = Role("text", "text", served=True)
@@ -29,6 +59,8 @@ TEXT_PAIR = Role("text_pair", "text", required=False, served=True)
 LABEL = Role("label", "category")
 WEIGHT = Role("weight", "weight", required=False)
 ID = Role("id", "id", required=False)
+TEXT2 = Role("text2", "text", served=True)
+TEXT2_PAIR = Role("text2_pair", "text", required=False, served=True)
 PROSE = replace(TEXT, aliases=("document", "contents", "content", "body"), is_prose=True)
 
 QUERY = Role("query", "text", served=True, aliases=("question",))

@@ -63,7 +63,7 @@ class Evaluate(Section):
     slices: list[str] = Field(default=[])
     """Columns of the eval data, or `text_length`. Metrics are also given for each value."""
     depth: int | None = Field(default=None, ge=1, le=MAX_DEPTH)
-    """For search: documents ranked a query. By default 100 for `rerank`, 1000 for `retrieve`."""
+    """Candidates ranked a query: 100 for `rerank`, 1000 for `retrieve`, 30 for `multimodal`."""
 
     @field_validator("slices", mode="before")
     @classmethod
@@ -95,12 +95,13 @@ class Spec(Section):
     def extra_metrics(self) -> list[str]:
         """Those that the spec names beyond the ones that its task always reports."""
         named = [self.train.monitor, *(rule.metric for rule in metric_rules(self.gate))]
-        return sorted({name for name in named if name and name not in self.task.metrics})
+        return sorted({name for name in named if name and name not in self.task.reported})
 
     @model_validator(mode="before")
     @classmethod
-    def _task_defaults(cls, given: Any) -> Any:
-        task = options_class(given.get("task")) if isinstance(given, dict) else None
+    def _task_defaults(cls, given: Any, info: ValidationInfo) -> Any:
+        folder = info.context and info.context["folder"]
+        task = options_class(given.get("task"), folder) if isinstance(given, dict) else None
         for name, defaults in task.defaults.items() if task else ():
             if isinstance(section := given.get(name) or {}, dict):
                 chosen = {key: value for key, value in section.items() if value is not None}

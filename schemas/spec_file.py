@@ -51,7 +51,7 @@ class SpecFile:
         return replace(problem, file=self.path, line=self._lines[key] if key else None)
 
     def _spec(self, values: dict[str, Any]) -> Spec:
-        context = {"folder": self.folder, "task": options_class(values.get("task"))}
+        context = {"folder": self.folder, "task": options_class(values.get("task"), self.folder)}
         return Spec.model_validate(values, context=context)
 
     def _override(self, override: str) -> Key:

@@ -1,5 +1,7 @@
 """The part of the spec that each step receives. A step reruns only when its part changes."""
 
+from typing import Any
+
 from pydantic import BaseModel
 
 from schemas.data import Data, FileLayout
@@ -45,6 +47,15 @@ class TaskConfig(BaseModel):
     task: AnyTask
     model: Model = Model()
     extra_metrics: list[str] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Through validation, which finds the module of a user's own task.
+        return type(self).model_validate_json, (self.model_dump_json(),)
+
+
+class TransformConfig(TaskConfig):
+    code: str = ""
+    """A digest of a user's own task. When it changes, Transform and all that follows run again."""
 
 
 class RecordGenConfig(TaskConfig):

@@ -17,6 +17,14 @@ def count_categories(role: str, values: tf.Tensor) -> None:
     tft.vocabulary(values, vocab_filename=role, store_frequency=True, file_format="tfrecord_gzip")
 
 
+def measure_moments(role: str, values: tf.Tensor) -> Columns:
+    """Gives columns for `Task.analyse` to return, from which `Analysis.moments` then reads."""
+    exact = tf.cast(values, tf.float64)
+    moments = {"mean": tft.mean(exact), "deviation": tf.sqrt(tft.var(exact))}
+    rows = tf.zeros_like(values)
+    return {f"{role}_{name}": rows + tf.cast(value, tf.float32) for name, value in moments.items()}
+
+
 class Analysis:
     def __init__(self, transform_graph: str) -> None:
         self._output = tft.TFTransformOutput(transform_graph)
@@ -28,8 +36,14 @@ class Analysis:
 
     def counts(self, role: str) -> dict[str, int]:
         """Gives how many training rows have each category, in the order of the sorted names."""
-        entries = (entry.split(b" ", 1) for entry in self._output.vocabulary_by_name(role))
-        return dict(sorted((name.decode(), int(count)) for count, name in entries))
+        with tf.init_scope():
+            entries = [entry.split(b" ", 1) for entry in self._output.vocabulary_by_name(role)]
+        return dict(sorted((name.decode(), int(count)) for count, name in entries if name))
+
+    def moments(self, role: str) -> tuple[float, float]:
+        """Gives the mean and the standard deviation over the training rows."""
+        found = self.apply({role: tf.zeros([1])})
+        return float(found[f"{role}_mean"][0]), float(found[f"{role}_deviation"][0])
 
     @functools.cached_property
     def graph(self) -> SavedModelLoader:

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from schemas.steps import TaskConfig, TrainerConfig
+from schemas.steps import TrainerConfig, TransformConfig
 from trainer import probes
 from trainer.analysis import Columns
 from trainer.export import export
@@ -16,7 +16,7 @@ from trainer.training.process import run_apart
 
 
 def preprocessing_fn(inputs: Columns, custom_config: dict[str, Any]) -> Columns:
-    options = TaskConfig.model_validate(custom_config).task
+    options = TransformConfig.model_validate(custom_config).task
     return dict(task_class(options).analyse(options, inputs))
 
 

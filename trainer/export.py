@@ -1,16 +1,18 @@
 """Writes the SavedModel: raw inputs in, answers out, with no need of Weft's code."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import tensorflow as tf
 
+from schemas import roles
 from schemas.data import FileLayout
 from schemas.manifests import ExportManifest
 from trainer import storage
 from trainer.example_signatures import example_signatures, name_methods
 from trainer.layers import Part
-from trainer.record_io import parse_columns, role_type
+from trainer.record_io import parse_columns, role_spec
 from trainer.tasks.base import Outputs, Signature, Task
 
 
@@ -18,6 +20,7 @@ def export(task: Task, network: Part, layout: FileLayout, folder: str) -> None:
     module = tf.Module()
     # Tracked by hand: a `tf.Session` loader does not find the variables inside Keras 3 layers.
     module.weights = network.named_variables()
+    module.frozen = task.frozen.named_variables() if task.frozen else {}
     # Likewise the vocabulary files and tables of Transform's graph.
     module.transform = task.context.analysis.graph._imported
 
@@ -37,10 +40,15 @@ def export(task: Task, network: Part, layout: FileLayout, folder: str) -> None:
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(module, folder, signatures, options)
     name_methods(folder, signatures)
+    ids = [role for role in task.options.roles if role.kind == "id"]
+    outputs = list(default.structured_outputs)
     manifest = ExportManifest(
         task=task.options,
         inputs=task.inputs,
-        outputs=list(default.structured_outputs),
+        ids=[roles.ID, *(replace(r, required=False) for r in ids if r.name != "id")],
+        outputs=outputs,
+        padded={name: count for name, count in task.options.padded.items() if name in outputs},
+        explains="explain" in signatures,
         layout=layout,
         vocabularies=task.vocabularies,
         yardstick=task.yardstick,
@@ -55,7 +63,4 @@ def _raw_signature(task: Task, network: Part, signature: Signature) -> Any:
     def answer(**columns: tf.Tensor) -> Outputs:
         return dict(signature.answer(network, task.context.analysis.apply(columns)))
 
-    specs = {
-        role.name: tf.TensorSpec([None], role_type(role), role.name) for role in signature.inputs
-    }
-    return answer.get_concrete_function(**specs)
+    return answer.get_concrete_function(**{role.name: role_spec(role) for role in signature.inputs})

@@ -10,6 +10,7 @@ import tensorflow_text  # noqa: F401 (registers the word-piece operation)
 
 from schemas.manifests import ExportManifest
 from trainer import storage
+from trainer.arrays import stacked
 
 BATCH_ROWS = 64
 """How many rows to ask at once. It bounds the memory that an answer takes."""
@@ -29,7 +30,12 @@ class Exported:
         """Takes values by role, and ignores the roles that are no inputs."""
         function = self._model.signatures[signature]
         inputs = {
-            role: tf.convert_to_tensor(columns[role], spec.dtype)
+            role: _tensor(columns[role], spec)
             for role, spec in function.structured_input_signature[1].items()
         }
         return {name: values.numpy() for name, values in function(**inputs).items()}
+
+
+def _tensor(rows: Any, spec: tf.TensorSpec) -> tf.Tensor:
+    values = stacked(rows, spec.shape[2:]) if spec.shape.rank > 1 else rows
+    return tf.convert_to_tensor(values, spec.dtype)

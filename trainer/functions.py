@@ -42,6 +42,15 @@ def layer_norm(values: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor, epsilon: 
     return tf.cast(tf.nn.bias_add(scaled, offset), values.dtype)
 
 
+def segment_softmax(scores: tf.Tensor, owners: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    """A softmax of `scores` [items, any] over each owner's items. Those of owner -1 get 0."""
+    lookup = tf.maximum(owners, 0)
+    peaks = tf.stop_gradient(tf.math.unsorted_segment_max(scores, owners, count))
+    powers = tf.exp(tf.where(owners[:, None] >= 0, scores - tf.gather(peaks, lookup), -1e9))
+    totals = tf.math.unsorted_segment_sum(powers, owners, count)
+    return tf.math.divide_no_nan(powers, tf.gather(totals, lookup))
+
+
 def _row_mean(rows: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(rows, axis=-1, keepdims=True)
 

@@ -4,6 +4,8 @@ import itertools
 
 import tensorflow as tf
 
+from trainer.text.packing import Packed
+
 
 class Noise:
     """Draws dropout masks that depend only on the seed, so a repeated step repeats exactly.
@@ -14,6 +16,10 @@ class Noise:
     def __init__(self, seed: tf.Tensor | None = None) -> None:
         self._seed = seed  # [2], int64
         self._draws = itertools.count()
+
+    def embedded(self, states: tf.Tensor, packed: Packed) -> tf.Tensor:
+        """Sees the output of each embedding layer, which is where saliency takes its gradients."""
+        return states
 
     def dropout(self, values: tf.Tensor, rate: float) -> tf.Tensor:
         """Drops `rate` of the values, rounded to a multiple of 1/256, and keeps the mean."""

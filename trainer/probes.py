@@ -27,7 +27,10 @@ def inputs(roles: Sequence[Role]) -> dict[str, list[Any]]:
     """Each role gets the values in another order."""
     columns: dict[str, list[Any]] = {}
     for shift, role in enumerate(roles):
-        values = [float(n) for n in range(len(_TEXTS))] if role.is_number else _TEXTS
+        values: list[Any] = [float(n) for n in range(len(_TEXTS))] if role.is_number else _TEXTS
+        if role.kind == "array":
+            drawn = np.random.default_rng(shift).integers(0, 4, (len(_TEXTS), 2, *role.shape))
+            values = drawn.astype(float).tolist()
         columns[role.name] = [*values[-shift:], *values[:-shift]]
     return columns
 
@@ -35,6 +38,8 @@ def inputs(roles: Sequence[Role]) -> dict[str, list[Any]]:
 def write(task: Task, network: Part, folder: str) -> None:
     described = {}
     for name, signature in task.signatures().items():
+        if not signature.is_probed:
+            continue
         asked = inputs(signature.inputs)
         columns = task.context.analysis.apply({k: tf.constant(v) for k, v in asked.items()})
         answers = signature.answer(network, columns)

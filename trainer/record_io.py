@@ -5,10 +5,11 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from schemas.records import COMMON_FIELDS, Layout, Tokens, Values
-from schemas.roles import Role
+from schemas.roles import COUNT, Role
 from trainer.analysis import Columns
 from trainer.batches import Features
 from trainer.text.packing import Sequences
@@ -17,12 +18,12 @@ _LISTS = {bytes: "bytes_list", int: "int64_list", float: "float_list"}
 
 
 def serialise(features: Mapping[str, Any]) -> bytes:
-    """Each value is a string, bytes, an int or a float, or a list of ints or of floats."""
+    """Each value is a string, bytes, an int or a float, or an array of ints or of floats."""
     example = tf.train.Example()
     for name, given in features.items():
         value = given.encode() if isinstance(given, str) else given
         feature = example.features.feature[name]
-        if values := value if isinstance(value, list) else [value]:
+        if values := np.ravel(value).tolist() if isinstance(value, list | np.ndarray) else [value]:
             getattr(feature, _LISTS[type(values[0])]).value.extend(values)
     return example.SerializeToString(deterministic=True)
 
@@ -40,7 +41,7 @@ def serialise_records(features: Features, layout: Layout) -> tf.Tensor:
             columns[name] = features[name]
     entries = []
     for name, values in columns.items():
-        rows = values.merge_dims(1, -1) if isinstance(values, tf.RaggedTensor) else values
+        rows = _flat(values) if isinstance(values, tf.RaggedTensor) else values
         kind = {tf.string: "Bytes", tf.float32: "Float"}.get(rows.dtype, "Int64")
         listed = _message(f"{kind}List", value=tf.cast(rows, tf.int64) if kind == "Int64" else rows)
         feature = _message("Feature", **{f"{kind.lower()}_list": listed})
@@ -48,6 +49,13 @@ def serialise_records(features: Features, layout: Layout) -> tf.Tensor:
             _message("Features.FeatureEntry", key=tf.fill(tf.shape(feature), name), value=feature)
         )
     return _message("Example", features=_message("Features", feature=tf.stack(entries, 1)))
+
+
+def _flat(values: tf.RaggedTensor) -> tf.RaggedTensor:
+    if values.flat_values.shape.rank == 1:
+        return values.merge_dims(1, -1)
+    splits = values.row_splits * tf.shape(values.values, values.row_splits.dtype)[1]
+    return tf.RaggedTensor.from_row_splits(tf.reshape(values.values, [-1]), splits, validate=False)
 
 
 def _message(kind: str, **fields: Any) -> tf.Tensor:
@@ -74,24 +82,36 @@ def parse_records(serialised: tf.Tensor, layout: Layout) -> Features:
             features[name] = Sequences(*(tf.cast(parsed[key], tf.int32) for key in lists))
         elif isinstance(field, Values):
             values = {name: tf.io.RaggedFeature(tf.as_dtype(field.dtype))}
-            features[name] = tf.io.parse_example(serialised, values)[name]
+            features[name] = _vectors(tf.io.parse_example(serialised, values)[name], field.width)
         else:
             scalar = {name: tf.io.FixedLenFeature([], tf.as_dtype(field.dtype))}
             features[name] = tf.io.parse_example(serialised, scalar)[name]
     return features
 
 
-def role_type(role: Role) -> tf.DType:
-    return tf.float32 if role.is_number else tf.string
+def _vectors(flat: tf.RaggedTensor, width: int | None) -> tf.RaggedTensor:
+    if width is None:
+        return flat
+    values = tf.reshape(flat.values, [-1, width])
+    return tf.RaggedTensor.from_row_splits(values, flat.row_splits // width, validate=False)
+
+
+def role_spec(role: Role) -> tf.TensorSpec:
+    if role.kind == "array":
+        return tf.TensorSpec([None, None, *role.shape], tf.float32, role.name)
+    return tf.TensorSpec([None], tf.float32 if role.is_number else tf.string, role.name)
 
 
 def parse_columns(serialised: tf.Tensor, roles: Sequence[Role]) -> Columns:
     """Reads raw examples. One without a weight weighs 1."""
-    features = {
-        role.name: tf.io.FixedLenFeature([], role_type(role), 1.0 if role.is_number else None)
-        for role in roles
-    }
-    return tf.io.parse_example(serialised, features)
+
+    def feature(role: Role) -> Any:
+        if role.kind == "array":
+            return tf.io.FixedLenSequenceFeature(role.shape, tf.float32, allow_missing=True)
+        default = 1.0 if role.kind in ("weight", "grade") else None
+        return tf.io.FixedLenFeature([], role_spec(role).dtype, default)
+
+    return tf.io.parse_example(serialised, {role.name: feature(role) for role in roles})
 
 
 def split_folder(artefact: str, split: str) -> str:
@@ -120,9 +140,15 @@ def read_shards(paths: Any) -> tf.data.Dataset:
 
 
 def read_rows(path: str) -> Iterator[dict[str, Any]]:
-    """Reads a shard of raw examples, whose features each hold one value, as plain values."""
+    """Reads a shard of raw examples as plain values. An array comes flat."""
     for batch in read_shards(path).batch(256).as_numpy_iterator():
         for record in batch:
             features = tf.train.Example.FromString(record).features.feature
-            row = {name: getattr(f, f.WhichOneof("kind")).value[0] for name, f in features.items()}
-            yield {name: v.decode() if isinstance(v, bytes) else v for name, v in row.items()}
+            yield {name: _plain(part, name + COUNT in features) for name, part in features.items()}
+
+
+def _plain(feature: tf.train.Feature, is_array: bool) -> Any:
+    if is_array:
+        return np.array(feature.float_list.value, np.float32)
+    value = getattr(feature, feature.WhichOneof("kind")).value[0]
+    return value.decode() if isinstance(value, bytes) else value

@@ -33,7 +33,11 @@ def label_checks(
         return []
     stated = f"the labels differ from those of {gate.baseline} ({listed})"
     known = now & before
-    shared = [row for row, label in enumerate(labels) if label in known]
+    shared = [
+        row
+        for row, label in enumerate(labels)
+        if label in known or set(label.splitlines()) <= known
+    ]
     if not shared:
         remedy = "No eval row has a label of both, so nothing compares. Give push.to another folder"
         return [Check(passed=False, reason=f"{stated}. {remedy}")]

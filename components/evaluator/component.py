@@ -12,6 +12,7 @@ from tfx.utils import path_utils
 from components import step, versions
 from components.evaluator.analysis import Shards, analyse
 from components.evaluator.bootstrap import Sample
+from components.evaluator.colours import colour
 from components.evaluator.comparability import label_checks, leak_warnings, obstacle_checks
 from components.evaluator.findings import Finder
 from components.evaluator.gate import Gate
@@ -43,6 +44,7 @@ class Executor(step.Executor):
     def run(
         self,
         config: EvaluatorConfig,
+        examples: types.Artifact,
         transform_graph: types.Artifact,
         encoder: types.Artifact,
         model: types.Artifact,
@@ -67,7 +69,8 @@ class Executor(step.Executor):
         export = path_utils.serving_model_dir(model.uri)
         if _gates_latency(config):
             ours.costs = measure_costs(export, ours.sample)
-        finder = Finder(has_labels="label" in ours.vocabularies)
+        label = next((role for role in task.roles if role.name == "label"), None)
+        finder = Finder(None if ours.unit else label)
         overall, slices = _samples(task.metrics, shards, columns, finder)
         name = theirs.baseline.name if theirs.baseline else None
         gate = Gate(
@@ -82,10 +85,10 @@ class Executor(step.Executor):
         checks += gate.judge([rule for rule in config.gate if isinstance(rule, Rule)])
         for rule in config.gate:
             if isinstance(rule, MustPass):
-                checks += check_examples(rule, load_export(export))
+                checks += check_examples(rule, load_export(export), label)
         verdict = Verdict.of(checks)
 
-        results.baseline, results.notes = theirs.baseline, ours.notes
+        results.baseline, results.notes, results.unit = theirs.baseline, ours.notes, ours.unit
         results.costs, results.baseline_costs = ours.costs, theirs.costs
         release = versions.read_release(theirs.baseline.folder) if theirs.baseline else None
         data = storage.read_manifest(profile.uri, Profile)
@@ -94,7 +97,10 @@ class Executor(step.Executor):
         if verdict.blessed and not (worse := gate.not_worse()).passed:
             results.warnings.append(f"The spec's rules allow it, but {worse.reason}.")
         storage.write_manifest(evaluation.uri, results)
-        storage.write_manifest(evaluation.uri, finder.findings())
+        findings = finder.findings()
+        if config.task.source == "rows":
+            colour([*findings.worst, *findings.broken], export, examples.uri)
+        storage.write_manifest(evaluation.uri, findings)
         _bless(blessing, verdict, model)
 
 
@@ -146,6 +152,7 @@ class Evaluator(
     executor=Executor,
     driver=Driver,
     inputs={
+        "examples": standard_artifacts.Examples,
         "transform_graph": standard_artifacts.TransformGraph,
         "encoder": standard_artifacts.Model,
         "model": standard_artifacts.Model,

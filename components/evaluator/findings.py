@@ -7,6 +7,7 @@ import sys
 
 from components.scorer.units import Unit
 from schemas.results import Case, Findings
+from schemas.roles import Role
 
 SHOWN = 20
 
@@ -30,8 +31,8 @@ class _Lowest:
 class Finder:
     """Sees each unit once, and keeps only a few."""
 
-    def __init__(self, has_labels: bool) -> None:
-        self._has_labels = has_labels
+    def __init__(self, label: Role | None) -> None:
+        self._kind = label and label.kind
         self.labels: list[str] = []
         """Each unit's true one."""
         self._worst, self._broken, self._mended = _Lowest(), _Lowest(), _Lowest()
@@ -43,8 +44,9 @@ class Finder:
         if before and unit.correct is not None and unit.correct != before.correct:
             flipped = self._mended if unit.correct else self._broken
             flipped.offer(-abs(unit.merit - before.merit), unit, before)
-        if self._has_labels:
+        if self._kind in ("category", "categories"):
             self.labels.append(sys.intern(unit.expected))
+        if self._kind in ("category", "binary"):
             self._confusion[unit.expected, unit.answered] += 1
 
     def findings(self) -> Findings:

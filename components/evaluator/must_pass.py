@@ -4,17 +4,18 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from components.readers.values import as_name
+from components.readers.values import as_name, category_names, role_value
 from schemas.errors import counted, quote
 from schemas.gate import Bounds, MustPass
 from schemas.manifests import Check
+from schemas.roles import Role
 from trainer.exported import Exported
 
 _FAILURES_SHOWN = 10
 
 
-def check_examples(rule: MustPass, export: Exported) -> list[Check]:
-    faults = [fault for example in rule.examples for fault in _faults(example, export)]
+def check_examples(rule: MustPass, export: Exported, label: Role | None = None) -> list[Check]:
+    faults = [fault for example in rule.examples for fault in _faults(example, export, label)]
     if not faults:
         return [Check(passed=True, reason=f"{counted(len(rule.examples), 'example')} passed")]
     more = len(faults) - _FAILURES_SHOWN
@@ -22,10 +23,13 @@ def check_examples(rule: MustPass, export: Exported) -> list[Check]:
     return [Check(passed=False, reason=reason) for reason in reasons]
 
 
-def _faults(example: Mapping[str, str | Bounds], export: Exported) -> Iterator[str]:
-    inputs = {role.name: example[role.name] for role in export.manifest.inputs}
-    answers = export.answer({role: [value] for role, value in inputs.items()})
-    subject = f"the example {' / '.join(map(quote, inputs.values()))}"
+def _faults(
+    example: Mapping[str, str | Bounds], export: Exported, label: Role | None
+) -> Iterator[str]:
+    roles, layout = export.manifest.inputs, export.manifest.layout
+    inputs = {role.name: [role_value(role, example[role.name], layout)] for role in roles}
+    answers = export.answer(inputs)
+    subject = f"the example {' / '.join(quote(example[r.name]) for r in roles if r.is_text)}"
     for name, wanted in example.items():
         if name in inputs:
             continue
@@ -38,6 +42,10 @@ def _faults(example: Mapping[str, str | Bounds], export: Exported) -> Iterator[s
                     f"{k.replace('_', ' ')} {v:g}" for k, v in wanted.limits.items()
                 )
                 yield f"{subject} gave {name} {value!s}, which is not {limits}"
+        elif name == "label" and label and label.kind == "categories":
+            names = category_names(label, role_value(label, wanted, layout))
+            if set(names) != {item.decode() for item in answers["labels"][0]} - {""}:
+                yield f"{subject} gave label {quote(value.decode())}, not {quote(wanted)}"
         elif (text := value.decode() if isinstance(value, bytes) else str(value)) != as_name(
             wanted
         ):

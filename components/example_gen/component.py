@@ -42,7 +42,7 @@ class Executor(step.Executor):
             rejected=tally.rejected.count,
             rows=in_order(tally.rows),
             files=self.digests(pieces, folder),
-            warnings=review(tally, data) + left_out(tally.rejected.count, folder),
+            warnings=review(tally, data, config.roles) + left_out(tally.rejected.count, folder),
         )
         storage.write_manifest(folder, manifest)
         describe(examples, list(manifest.rows))

@@ -1,20 +1,23 @@
 """Judges the data as a whole, once every row has been counted."""
 
 import collections
+from collections.abc import Sequence
 
 from components.example_gen.shards import Tally
 from schemas.data import Data
 from schemas.errors import InputError, Problem, listing, quote
+from schemas.roles import Role
 
 MAX_CATEGORIES = 50_000
 
 
-def review(tally: Tally, data: Data) -> list[str]:
+def review(tally: Tally, data: Data, roles: Sequence[Role]) -> list[str]:
     """Gives warnings, or raises an error if training on these rows would be wrong."""
     tally.rejected.refuse_over(data.max_rejected, tally.rows.total() + tally.rejected.count)
-    warnings = review_splits(tally.rows, data, "usable rows")
+    unit = "rows with a label" if tally.unlabelled else "usable rows"
+    warnings = review_splits(tally.rows - tally.unlabelled, data, unit)
     _refuse_odd_categories(tally)
-    return _unseen_categories(tally) + warnings
+    return _unseen_categories(tally, [role.name for role in roles if role.trains_only]) + warnings
 
 
 def review_splits(rows: collections.Counter[str], data: Data, unit: str) -> list[str]:
@@ -45,15 +48,15 @@ def _refuse_odd_categories(tally: Tally) -> None:
             raise InputError(Problem(message, *place))
 
 
-def _unseen_categories(tally: Tally) -> list[str]:
+def _unseen_categories(tally: Tally, unjudged: Sequence[str]) -> list[str]:
     unseen: dict[tuple[str, str], dict[str, int]] = collections.defaultdict(dict)
     for (split, role, name), count in tally.categories.items():
-        if not tally.categories["train", role, name]:
+        if not tally.categories["train", role, name] and role not in unjudged:
             unseen[split, role][name] = count
 
     warnings = []
     for (split, role), counts in unseen.items():
-        rows = sum(counts.values())
+        rows = min(sum(counts.values()), tally.rows[split])
         finding = (
             f"{rows:,} of {tally.rows[split]:,} {split} rows have a {role} that no training row "
             f"has: {listing(sorted(counts))}."

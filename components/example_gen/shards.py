@@ -11,7 +11,7 @@ from components.example_gen.rejections import Rejected, Rejection
 from components.example_gen.splits import choose_split
 from components.readers.base import Span
 from components.readers.table import Row, Table
-from components.readers.values import as_name, as_text
+from components.readers.values import as_name, as_text, category_names
 from schemas import records
 from trainer.record_io import serialise, write_shard
 
@@ -36,6 +36,7 @@ class Piece:
 class Tally:
     rows: collections.Counter[str] = field(default_factory=collections.Counter)
     """By split."""
+    unlabelled: collections.Counter[str] = field(default_factory=collections.Counter)
     categories: collections.Counter[tuple[str, str, str]] = field(
         default_factory=collections.Counter
     )
@@ -46,6 +47,7 @@ class Tally:
 
     def add(self, later: "Tally") -> None:
         self.rows += later.rows
+        self.unlabelled += later.unlabelled
         self.categories += later.categories
         self.first_seen = later.first_seen | self.first_seen
         self.rejected.add(later.rejected)
@@ -76,8 +78,9 @@ def bundle(pieces: Sequence[Piece], sizes: Mapping[str, int]) -> list[list[Piece
 def convert(pieces: Sequence[Piece], artefact: str) -> Tally:
     """The pieces are of one table."""
     first, tally = pieces[0], Tally()
-    inputs = [role.name for role in first.table.columns if role.served]
-    categories = [role.name for role in first.table.columns if role.kind == "category"]
+    roles = [*first.table.columns, *first.table.lacking]
+    inputs = [r.name for r in roles if r.groups] or [r.name for r in roles if r.served]
+    categories = [role for role in roles if role.is_category]
     examples: dict[str, list[bytes]] = collections.defaultdict(list)
     rejected = []
 
@@ -91,9 +94,10 @@ def convert(pieces: Sequence[Piece], artefact: str) -> Tally:
         examples[split].append(_example(table, row, with_cells=split == "eval"))
         tally.rows[split] += 1
         for role in categories:
-            name = str(row.values[role])
-            tally.categories[split, role, name] += 1
-            tally.first_seen.setdefault((role, name), (table.path, row.line))
+            tally.unlabelled[split] += role.may_be_empty and not row.values[role.name]
+            for name in category_names(role, row.values[role.name]):
+                tally.categories[split, role.name, name] += 1
+                tally.first_seen.setdefault((role.name, name), (table.path, row.line))
 
     for split, shard in examples.items():
         write_shard(artefact, split, f"{first.name}.gz", shard)
@@ -103,7 +107,10 @@ def convert(pieces: Sequence[Piece], artefact: str) -> Tally:
 
 def short_cells(table: Table, row: Row) -> dict[str, str]:
     """Gives every column's value as a slice would name it."""
-    read = {column: row.values[role.name] for role, column in table.columns.items()}
+    read = {
+        column: len(row.values[role.name]) if role.kind == "array" else row.values[role.name]
+        for role, column in table.columns.items()
+    }
     cells = row.cells | read
     return {name: as_name(as_text(cell)[:_SLICE_LENGTH]) for name, cell in cells.items()}
 
@@ -112,6 +119,9 @@ def _example(table: Table, row: Row, with_cells: bool) -> bytes:
     file = os.path.basename(table.path)
     features: dict[str, Any] = {**row.values, records.FILE: file, records.LINE: row.line}
     features["id"] = row.values.get("id") or f"{file}:{row.line}"
+    for role in table.columns:
+        if role.kind == "array":
+            features[role.profiled] = float(len(row.values[role.name]))
     if with_cells:
         # All columns travel along, so that a new slice reruns only the Evaluator.
         features[records.CELLS] = json.dumps(short_cells(table, row))

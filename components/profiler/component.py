@@ -13,6 +13,7 @@ from tfx.types import standard_artifacts
 
 from components import step
 from components.evaluator.slices import length_band
+from components.readers.values import category_names, spelled
 from schemas.results import Profile
 from schemas.roles import Role
 from schemas.steps import ProfilerConfig
@@ -39,9 +40,11 @@ def profile_shard(path: str, roles: Sequence[Role], among: frozenset[bytes] | No
     for row in record_io.read_rows(path):
         for role in (role for role in roles if role.name in row):
             value = row[role.name]
-            if role.kind == "category":
-                aspects[role.name][value] += 1
-            elif role.kind == "text":
+            if role.is_category:
+                aspects[role.name].update(category_names(role, value))
+            elif role.kind == "binary":
+                aspects[role.name][f"{value:.0f}"] += 1
+            elif role.is_text:
                 aspects[f"{role.name} length"][length_band(len(value))] += 1
                 words[role.name].update(re.findall(r"\w+", value[:_WORDS_FROM].casefold()))
         digest = _digest([row.get(role.name) for role in roles if role.served])
@@ -55,7 +58,7 @@ def profile_shard(path: str, roles: Sequence[Role], among: frozenset[bytes] | No
 
 def _digest(inputs: Sequence[Any]) -> bytes:
     """Rows that differ only in letter case or white space count as one."""
-    plain = "\0".join(" ".join(str(value).casefold().split()) for value in inputs)
+    plain = "\0".join(" ".join(spelled(value).casefold().split()) for value in inputs)
     return hashlib.blake2b(plain.encode(), digest_size=8).digest()
 
 

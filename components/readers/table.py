@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from components.readers.base import Cells, Reader, Span, fold
+from components.readers.lists import check_count
 from components.readers.values import role_value
 from schemas.data import FileLayout
 from schemas.errors import InputError, Key, Problem, listing, quote, suggestion
@@ -33,7 +34,7 @@ _FORMATS = {
 
 class Row(NamedTuple):
     line: int
-    values: dict[str, str | float]
+    values: dict[str, Any]
     """By role."""
     cells: dict[str, Any]
     """By column, as the file has them."""
@@ -52,6 +53,8 @@ class Table:
         self.reader = reader or open_reader(path, layout, wanted)
 
         self.columns: dict[Role, str] = {}
+        self.lacking: dict[Role, InputError] = {}
+        """The roles that are empty in all of its rows, since it has no column for them."""
         problems: list[Problem] = []
         present = set(map(fold, self.reader.names))
         for role, names in spellings.items():
@@ -62,7 +65,10 @@ class Table:
                 if column := self.find(name, ("data", "columns", role.name), is_needed):
                     self.columns[role] = column
             except InputError as error:
-                problems.extend(error.problems)
+                if role.may_be_empty and fold(name) not in present:
+                    self.lacking[role] = error
+                else:
+                    problems.extend(error.problems)
         if problems:
             raise InputError(*problems)
 
@@ -91,16 +97,20 @@ class Table:
         return map(self._row, self.reader.read(span or self.reader.start))
 
     def _row(self, cells: Cells) -> Row:
-        values, fault = {}, cells.fault
-        for role, column in self.columns.items() if not fault else ():
-            try:
-                if role.required and column not in cells.values:
+        values: dict[str, Any] = {role.name: "" for role in self.lacking}
+        if cells.fault:
+            return Row(cells.line, values, cells.values, cells.fault)
+        try:
+            for role, column in self.columns.items():
+                if role.required and not role.may_be_empty and column not in cells.values:
                     raise ValueError("is missing. Add it, or remove the row.")
                 values[role.name] = role_value(role, cells.values.get(column), self.reader.layout)
-            except ValueError as error:
-                fault = f"{quote(column)} {error}"
-                break
-        return Row(cells.line, values, cells.values, fault)
+            for role, column in self.columns.items():  # noqa: B007 (a fault names it)
+                if role.per:
+                    check_count(role, values[role.name], role.per, len(values[role.per]))
+        except ValueError as error:
+            return Row(cells.line, values, cells.values, f"{quote(column)} {error}")
+        return Row(cells.line, values, cells.values, None)
 
 
 def _spellings(role: Role, layout: FileLayout) -> list[str]:
@@ -159,8 +169,11 @@ def find_files(patterns: Sequence[str], key: Key) -> dict[str, int]:
 def open_tables(patterns: Sequence[str], key: Key, opener: Callable[[str], Table]) -> list[Table]:
     """Opens the files of one table, which must agree on their optional roles."""
     first, *others = tables = [opener(path) for path in find_files(patterns, key)]
+    for role, error in first.lacking.items():
+        if all(role in table.lacking for table in others):
+            raise error
     for table in others:
-        if differing := first.columns.keys() ^ table.columns.keys():
+        if differing := {*first.columns, *first.lacking} ^ {*table.columns, *table.lacking}:
             message = (
                 f"only one of {first.path} and {table.path} has a column for "
                 f"{listing(sorted(role.name for role in differing))}. Give it to all or none."

@@ -27,7 +27,8 @@ def open_data(data: Data, name: str, row_roles: Sequence[Role]) -> list[Table]:
     elif name == "candidates" or data.corpus:
         opener = functools.partial(_open_references, layout=data, name=name)
     else:
-        opener = functools.partial(_open_rows, layout=data, wanted=row_roles)
+        wanted = [role for role in row_roles if not (role.trains_only and name == "eval")]
+        opener = functools.partial(_open_rows, layout=data, wanted=wanted)
     return open_tables(data.tables[name], ("data", name), opener)
 
 

@@ -4,6 +4,9 @@ import math
 import re
 from typing import Any
 
+import numpy as np
+
+from components.readers import lists
 from components.readers.base import is_decoded, not_decodable
 from schemas.data import FileLayout
 from schemas.errors import quote
@@ -24,6 +27,11 @@ def as_text(cell: Any) -> str:
     return str(cell)
 
 
+def spelled(value: Any) -> str:
+    """Gives a role's value in full, for a digest."""
+    return value.tobytes().hex() if isinstance(value, np.ndarray) else str(value)
+
+
 def as_name(text: str) -> str:
     """A label, id or slice: `1.0` is `1`, which is how a column with a gap comes out of pandas."""
     name = text.strip()
@@ -31,17 +39,33 @@ def as_name(text: str) -> str:
     return whole[1] if whole else name
 
 
-def role_value(role: Role, cell: Any, layout: FileLayout) -> str | float:
+def role_value(role: Role, cell: Any, layout: FileLayout) -> Any:
     """Raises `ValueError` with what is wrong, in words that follow the column's name."""
+    if role.kind == "array":
+        return lists.array(role, cell)
+    if role.kind not in ("texts", "categories"):
+        return _single(role, cell, layout)
+    values = [str(_single(role, item, layout)) for item in lists.items(role, cell)]
+    lines = [re.sub("[\r\n]+", " ", value) for value in values]
+    return "\n".join(lines if role.is_text else sorted(set(lines) - {""}))
+
+
+def category_names(role: Role, value: str) -> list[str]:
+    return list(filter(None, value.split("\n") if role.kind == "categories" else [value]))
+
+
+def _single(role: Role, cell: Any, layout: FileLayout) -> str | float:
     if isinstance(cell, list | dict):
-        raise ValueError("holds a list or an object. Give it one value.")
+        hint = ", or set task.multi_label" if role.kind == "category" else ""
+        raise ValueError(f"holds a list or an object. Give it one value{hint}.")
     text = as_text(cell)
     if not is_decoded(text):
         raise ValueError(not_decodable(layout))
-    if role.kind == "text":
+    if role.is_text:
         return text
     name = as_name(text)
-    if not name and (role.required or role.kind == "grade"):
+    may_be_empty = role.may_be_empty or role.kind == "categories"
+    if not name and not may_be_empty and (role.required or role.kind == "grade"):
         raise ValueError(f"is empty. Give the row a {role.name}, or remove the row.")
     if role.is_number:
         return _number(role, text.strip())
@@ -58,10 +82,13 @@ def _number(role: Role, text: str) -> float:
             f"is {quote(text)}, whose comma may mark decimals or thousands. Write "
             f"{text.replace(',', '.')} or {text.replace(',', '')}."
         )
+    takes_words = role.kind in ("grade", "binary")
     try:
         number = float(text.replace(",", "."))
     except ValueError:
-        number = _ANSWERS.get(text.lower(), math.nan) if role.kind == "grade" else math.nan
+        number = _ANSWERS.get(text.lower(), math.nan) if takes_words else math.nan
+    if role.kind == "binary" and number not in (0, 1):
+        raise ValueError(f"is {quote(text)}. Write 1 or 0, true or false, or yes or no.")
     if role.kind == "weight" and not 0 <= number < 1e30:
         raise ValueError(f"is {quote(text)}. A weight is a number, 0 or more.")
     if not abs(number) < 1e30:

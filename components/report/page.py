@@ -31,12 +31,12 @@ def render(spec: Spec, run: RunRecord) -> str:
         "basename": os.path.basename,
     }
     environment.globals |= {"charts": charts, "direction": spec.task.direction}
-    main = next(iter(spec.task.metrics))
+    main, better = spec.task.main_metric
     page = environment.get_template("report.html").render(
         spec=spec,
         run=run,
         main=main,
-        slices=run.evaluation.weakest_first(main, spec.task.metrics[main]),
+        slices=run.evaluation.weakest_first(main, better),
         slices_shown=SLICES_SHOWN,
         written=publishing.now(),
         # A runner's options may hold credentials.

@@ -21,6 +21,11 @@ class RunRecord:
         self.warnings = [*self.examples.warnings, *self.records.warnings, *self.evaluation.warnings]
 
     @property
+    def unit(self) -> str:
+        """What the metrics count."""
+        return self.evaluation.unit or self.examples.unit
+
+    @property
     def baseline(self) -> str | None:
         """The name of the version that the metrics stand beside."""
         baseline = self.evaluation.baseline

@@ -2,6 +2,7 @@
 
 import abc
 from dataclasses import dataclass
+from typing import Any
 
 from components.jobs import Jobs
 from components.task_source import TaskSource
@@ -25,5 +26,5 @@ class Scoring(abc.ABC):
         """Writes one shard of units for each shard of the eval split."""
 
     @abc.abstractmethod
-    def sample(self) -> list[dict[str, str]]:
+    def sample(self) -> list[dict[str, Any]]:
         """Gives about `SAMPLE_ROWS` raw inputs, to time the export with."""

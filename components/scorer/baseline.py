@@ -5,6 +5,7 @@ from components.task_source import load_export
 from schemas.errors import listing
 from schemas.manifests import ExportManifest
 from schemas.results import Baseline
+from schemas.roles import Role
 from trainer import storage
 
 
@@ -36,8 +37,12 @@ def obstacle(baseline: str, candidate: str) -> str | None:
         return f"cannot be loaded as a model of Weft ({type(error).__name__})"
     if theirs.task.type != ours.task.type:
         return f"is a {theirs.task.type} model, not a {ours.task.type} one"
-    for name, digest in ours.yardstick.items():
-        if theirs.yardstick.get(name) != digest:
+    for name in sorted({*ours.yardstick, *theirs.yardstick}):
+        if theirs.yardstick.get(name) != ours.yardstick.get(name):
             return f"has another {name}, so its metrics are on another scale"
-    before, now = ([role.name for role in item.inputs] for item in (theirs, ours))
+    before, now = (list(map(_described, item.inputs)) for item in (theirs, ours))
     return None if before == now else f"takes {listing(before)}, where this takes {listing(now)}"
+
+
+def _described(role: Role) -> str:
+    return f"{role.name} of {' × '.join(map(str, role.shape))}" if role.shape else role.name

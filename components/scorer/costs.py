@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from components import versions
 from components.task_source import load_export
 
 
-def measure_costs(export: str, rows: Sequence[Mapping[str, str]]) -> dict[str, float]:
+def measure_costs(export: str, rows: Sequence[Mapping[str, Any]]) -> dict[str, float]:
     """Times one row at a time. The first call, which prepares the graph, is not counted."""
     model, times = load_export(export), []
     for row in [rows[0], *rows]:

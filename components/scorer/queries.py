@@ -13,12 +13,12 @@ import tensorflow as tf
 
 from components.jobs import Jobs, Reports
 from components.scorer.base import SAMPLE_ROWS, Scoring
-from components.scorer.units import Unit, shown, write_units
+from components.scorer.units import Unit, ranking_unit, write_units
 from components.search.dense import ExportedTowers
 from components.search.ranking import Ranking, Search, by_query_shard, merge
 from components.search.stores import Corpus, Query, query_shards, read_queries, split_queries
 from components.task_source import load_export
-from schemas.errors import counted, listing
+from schemas.errors import counted
 from schemas.manifests import CorpusManifest
 from schemas.results import ScoresManifest
 from schemas.tasks.search import MAX_DEPTH
@@ -67,7 +67,9 @@ class QueryScoring(Scoring):
             manifest.warnings += [
                 f"{cut:,} of {documents:,} ranked documents {self.task.cut_warning}"
             ]
-        if hopeless := sum(not self._relevant(query) for query in self.eval_queries()):
+        if hopeless := sum(
+            not self.task.metrics.relevant(query.grades) for query in self.eval_queries()
+        ):
             manifest.warnings += [f"{counted(hopeless, 'eval query')} without a relevant document."]
         return manifest
 
@@ -76,10 +78,6 @@ class QueryScoring(Scoring):
         texts = itertools.cycle(corpus.read(corpus.shards[0]).values())
         queries = itertools.islice(self.eval_queries(), SAMPLE_ROWS)
         return [{"query": query.text, "document": next(texts)} for query in queries]
-
-    def _relevant(self, query: Query) -> list[str]:
-        least = self.task.options.relevant_from
-        return [name for name, grade in query.grades.items() if grade >= least]
 
     def _run_part(self, shard: str) -> str:
         return os.path.join(self.artefact, f".{os.path.basename(shard)}.trec")
@@ -99,25 +97,8 @@ class QueryScoring(Scoring):
         storage.write_text(self._run_part(shard), "".join(lines))
 
     def _unit(self, query: Query, hits: list[Hit]) -> Unit:
-        observation, relevant = (
-            self.task.metrics.of_query(hits, query.grades),
-            self._relevant(query),
-        )
-        first = next((rank for rank, hit in enumerate(hits, 1) if hit[1] in relevant), None)
-        found = f"first relevant at rank {first}" if first else "no relevant document ranked"
-        answered = found if first == 1 or not hits else f"{hits[0][1]} on top, {found}"
-        merit = 1 / first if first else 0.0
-        inputs = shown({"query": query.text})
-        return Unit(
-            query.id,
-            query.cells,
-            *inputs,
-            observation,
-            merit,
-            first == 1,
-            listing(relevant),
-            answered,
-        )
+        texts = {"query": query.text}
+        return ranking_unit(query.id, query.cells, texts, self.task.metrics, hits, query.grades)
 
 
 class CorpusScoring(QueryScoring):

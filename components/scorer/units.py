@@ -1,12 +1,14 @@
 """How an export did on one row or query, and shards of those in a `scores` artefact."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from schemas.errors import listing
 from trainer import record_io
+from trainer.metrics.ranking import Hit, RankingMetrics, best_first
 
 _SPLIT = "eval"
 _SHOWN = 400
@@ -30,6 +32,25 @@ def shown(texts: Mapping[str, str]) -> tuple[dict[str, str], int]:
     """Gives a unit's `inputs` and `length`."""
     heads = {role: text[:_SHOWN] + "…" * (len(text) > _SHOWN) for role, text in texts.items()}
     return heads, sum(map(len, texts.values()))
+
+
+def ranking_unit(
+    query: str,
+    cells: dict[str, str],
+    texts: Mapping[str, str],
+    metrics: RankingMetrics,
+    hits: Sequence[Hit],
+    grades: Mapping[str, float],
+    names: Mapping[str, str] | None = None,
+) -> Unit:
+    """`names` say how to show the documents, if not by their ids."""
+    ranked, relevant = [key for _, key in best_first(hits, len(hits))], metrics.relevant(grades)
+    first = next((rank for rank, key in enumerate(ranked, 1) if key in relevant), None)
+    found = f"first relevant at rank {first}" if first else "no relevant document ranked"
+    top, expected = ([names[k] if names else k for k in keys] for keys in (ranked[:1], relevant))
+    answered = found if first == 1 or not top else f"{top[0]} on top, {found}"
+    result = (1 / first if first else 0.0, first == 1, listing(expected), answered)
+    return Unit(query, cells, *shown(texts), metrics.of_query(hits, grades), *result)
 
 
 def write_units(artefact: str, name: str, units: Iterable[Unit]) -> None:

@@ -1,33 +1,50 @@
 """Each task's options, and what must be known of it without importing TensorFlow."""
 
+import contextlib
 import functools
 import operator
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo
+from pydantic import BeforeValidator, ConfigDict, Field, SerializeAsAny, ValidationInfo
 
 from schemas.errors import unknown
+from schemas.tasks import own
 from schemas.tasks.base import TASKS, TaskOptions, register
-from schemas.tasks.classify import ClassifyOptions
+from schemas.tasks.classify import ClassifyOptions, DomainAdaptOptions
+from schemas.tasks.evidence import EvidenceOptions
+from schemas.tasks.multimodal import MultimodalOptions
 from schemas.tasks.pretrain import PretrainOptions
+from schemas.tasks.regress import RegressOptions
 from schemas.tasks.search import RerankOptions, RetrieveOptions
+from schemas.tasks.two_views import ConfidenceOptions, TwoFactorOptions
 
 __all__ = [
     "TASKS",
     "AnyTask",
     "ClassifyOptions",
+    "ConfidenceOptions",
+    "DomainAdaptOptions",
+    "EvidenceOptions",
+    "MultimodalOptions",
     "PretrainOptions",
+    "RegressOptions",
     "RerankOptions",
     "RetrieveOptions",
+    "StoredTask",
     "TaskOptions",
+    "TwoFactorOptions",
     "options_class",
     "register",
 ]
 
 
-def options_class(given: Any) -> type[TaskOptions] | None:
-    """Finds the task that a spec's `task` value names."""
-    name = given.get("type") if isinstance(given, dict) else given
+def options_class(given: Any, folder: str | None = None) -> type[TaskOptions] | None:
+    """Finds the task that the `task` value of a spec in `folder` names."""
+    mapping = given if isinstance(given, dict) else {"type": given}
+    name = mapping.get("type")
+    if own.is_own(name):
+        with contextlib.suppress(ValueError):  # validation reports it
+            return own.options_class(mapping["type"], own.module_folder(mapping, folder))
     return TASKS.get(name) if isinstance(name, str) else None
 
 
@@ -37,14 +54,35 @@ def _choose_task(given: Any, info: ValidationInfo) -> TaskOptions:
     mapping = given if isinstance(given, dict) else {"type": given}
     if "type" not in mapping:
         raise ValueError("say which task it is: {type: classify}.")
+    if own.is_own(mapping["type"]):
+        return own.validated(mapping, info)
     options = options_class(mapping)
     if options is None:
-        raise ValueError(unknown("task", str(mapping["type"]), TASKS))
+        advice = " A task of your own is written module:Class."
+        raise ValueError(unknown("task", str(mapping["type"]), TASKS) + advice)
     return options.model_validate(mapping, context=info.context)
 
 
-_NAME_OR_OPTIONS = functools.reduce(operator.or_, TASKS.values(), Literal[tuple(TASKS)])
+class _Unread(TaskOptions):
+    """The options of a user's own task, as plain values."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+def _without_importing(given: Any, info: ValidationInfo) -> TaskOptions:
+    if isinstance(given, dict) and own.is_own(given.get("type")):
+        return _Unread.model_construct(**given)
+    return _choose_task(given, info)
+
+
+_NAME_OR_OPTIONS = functools.reduce(
+    operator.or_,
+    [*TASKS.values(), Annotated[str, Field(pattern=own.PATTERN)], own.Described],
+    Literal[tuple(TASKS)],
+)
 AnyTask = Annotated[
     SerializeAsAny[TaskOptions],
     BeforeValidator(_choose_task, json_schema_input_type=_NAME_OR_OPTIONS),
 ]
+StoredTask = Annotated[SerializeAsAny[TaskOptions], BeforeValidator(_without_importing)]
+"""In an export, which needs no code of the user's and must not be able to run any."""

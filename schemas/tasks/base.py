@@ -15,7 +15,9 @@ Source = Literal["rows", "search", "documents"]
 
 
 class TaskOptions(Section):
-    type: str
+    type: str = ""
+    module_folder: str | None = None
+    """For a task of your own: where its module lies. By default beside the spec, or installed."""
 
     implementation: ClassVar[str]
     """The `Task` that these options configure, as `module:Class`."""
@@ -26,9 +28,10 @@ class TaskOptions(Section):
     depth: ClassVar[int] = 0
     """The default of `evaluate.depth`, for a task that ranks."""
     roles: ClassVar[tuple[Role, ...]]
+    """All that it can read, under any options."""
     metrics: ClassVar[dict[str, Better]]
-    """Those that every run reports. The first one is the main metric."""
-    outputs: ClassVar[tuple[str, ...]]
+    """Those that a run reports. The first one is the main metric."""
+    outputs: ClassVar[tuple[str, ...]] = ()
     """The answers that a must-pass example can name."""
     defaults: ClassVar[dict[str, dict[str, Any]]] = {}
     """By section and key, where this task's defaults differ from the usual ones."""
@@ -50,9 +53,18 @@ class TaskOptions(Section):
         return cls.metrics.get(metric)
 
     @property
+    def chosen_roles(self) -> list[Role]:
+        """The roles as these options shape them."""
+        return list(self.roles)
+
+    @property
     def reported(self) -> list[str]:
-        """The metrics of a run with these options."""
+        """The metrics of a run with these options, the main one first."""
         return list(self.metrics)
+
+    @property
+    def main_metric(self) -> tuple[str, Better]:
+        return self.reported[0], self.direction(self.reported[0]) or "higher"
 
     @property
     def other_encoders(self) -> dict[str, str]:

@@ -45,7 +45,15 @@ class Negatives(Section):
         return self
 
 
-class SearchOptions(TaskOptions):
+class RankingOptions(TaskOptions):
+    """A task that is measured by how it ranks."""
+
+    @classmethod
+    def direction(cls, metric: str) -> Better | None:
+        return "higher" if METRIC.fullmatch(metric) else None
+
+
+class SearchOptions(RankingOptions):
     loss: str
     max_windows: int = Field(default=4, ge=1, le=MAX_WINDOWS)
     """How many windows of a document are read."""
@@ -73,10 +81,6 @@ class SearchOptions(TaskOptions):
     @classmethod
     def role_names(cls) -> list[str]:
         return [*super().role_names(), roles.TITLE.name]
-
-    @classmethod
-    def direction(cls, metric: str) -> Better | None:
-        return "higher" if METRIC.fullmatch(metric) else None
 
     @property
     def other_encoders(self) -> dict[str, str]:

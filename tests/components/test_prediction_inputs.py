@@ -2,8 +2,8 @@ import types
 
 import pytest
 
-from components.jobs import check_options
 from components.predictions import open_inputs
+from components.runners import check_options
 from schemas import roles
 from schemas.data import FileLayout
 from schemas.errors import InputError

@@ -77,7 +77,7 @@ def test_all_errors_come_at_once_with_their_lines(read):
         (LEAST + "train: 3", "s.yaml:4: train: should be a mapping"),
         (LEAST + "version: 2", "version: this spec has format version 2"),
         (LEAST + "train: {learning_rate: nan}", "train.learning_rate: should be a finite"),
-        (LEAST + "gate: [{metric: auc}]", "needs `at_least` or `at_most`"),
+        (LEAST + "gate: [{metric: auc}]", "needs `at_least`, `at_most`, `max_drop` or"),
         (LEAST + "model: {encoder: {layers: 1, hidden: 9, heads: 2}}", "must divide"),
         (LEAST + "model: {encoder: {layers: 1, hidden: 8}}", "model.encoder.heads: is required"),
         (LEAST.replace("classify", "clasify"), 'Did you mean "classify"?'),

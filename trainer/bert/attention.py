@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from trainer.functions import segment_softmax
 from trainer.noise import Noise
 from trainer.text.packing import Packed
 
@@ -45,10 +46,7 @@ class Attention:
 
         products = tf.gather(by_head(queries) * size**-0.5, lookup) * by_head(keys)
         scores = tf.reduce_sum(products, -1)  # [tokens, heads]
-        peaks = tf.stop_gradient(tf.math.unsorted_segment_max(scores, owners, count))
-        powers = tf.exp(tf.where(owners[:, None] >= 0, scores - tf.gather(peaks, lookup), -1e9))
-        totals = tf.math.unsorted_segment_sum(powers, owners, count)
-        weights = tf.math.divide_no_nan(powers, tf.gather(totals, lookup))
+        weights = segment_softmax(scores, owners, count)
         weighted = self._noise.dropout(weights, self._dropout)[..., None] * by_head(values)
         mixed = tf.math.unsorted_segment_sum(weighted, owners, count)
         return tf.cast(tf.reshape(mixed, [-1, hidden]), keys.dtype)

@@ -1,5 +1,7 @@
 """BERT (Devlin et al., 2019) over packed batches."""
 
+from typing import NamedTuple
+
 import keras
 import tensorflow as tf
 
@@ -9,6 +11,13 @@ from trainer.functions import ACTIVATIONS
 from trainer.layers import Dense, LayerNorm, Part
 from trainer.noise import Noise
 from trainer.text.packing import Packed
+
+
+class Inserted(NamedTuple):
+    """Vectors that take the place of some tokens' word embeddings."""
+
+    where: tf.Tensor  # [tokens], bool
+    vectors: tf.Tensor  # [tokens, hidden]
 
 
 class Embeddings(Part):
@@ -25,13 +34,19 @@ class Embeddings(Part):
         self.segments = table("segments", config.type_vocab_size)
         self.norm = LayerNorm(config.hidden_size, config.layer_norm_eps)
 
-    def call(self, packed: Packed, *, noise: Noise) -> tf.Tensor:  # [tokens, hidden]
+    def call(
+        self, packed: Packed, *, noise: Noise, inserted: Inserted | None = None
+    ) -> tf.Tensor:  # [tokens, hidden]
+        words = tf.gather(self.words.value, packed.ids)
+        if inserted is not None:
+            words = tf.where(inserted.where[:, None], tf.cast(inserted.vectors, words.dtype), words)
         summed = (
-            tf.gather(self.words.value, packed.ids)
+            words
             + tf.gather(self.positions.value, packed.positions)
             + tf.gather(self.segments.value, packed.segments)
         )
-        return noise.dropout(self.norm(summed), self.config.hidden_dropout_prob)
+        states = noise.embedded(self.norm(summed), packed)
+        return noise.dropout(states, self.config.hidden_dropout_prob)
 
 
 class Block(Part):
@@ -71,7 +86,14 @@ class Encoder(Part):
         self.embeddings = Embeddings(config)
         self.blocks = [Block(config) for _ in range(config.num_hidden_layers)]
 
-    def call(self, packed: Packed, *, noise: Noise, first_only: bool = False) -> tf.Tensor:
+    def call(
+        self,
+        packed: Packed,
+        *,
+        noise: Noise,
+        first_only: bool = False,
+        inserted: Inserted | None = None,
+    ) -> tf.Tensor:
         """Gives [tokens, hidden], or with `first_only` each `[CLS]` as [sequences, hidden].
 
         `first_only` spares the last layer five sixths of its work.
@@ -80,7 +102,7 @@ class Encoder(Part):
         attention = Attention(
             packed, config.num_attention_heads, config.attention_probs_dropout_prob, noise
         )
-        states = self.embeddings(packed, noise=noise)
+        states = self.embeddings(packed, noise=noise, inserted=inserted)
         for block in self.blocks:
             firsts = packed.firsts if first_only and block is self.blocks[-1] else None
             states = block(states, attention=attention, noise=noise, firsts=firsts)

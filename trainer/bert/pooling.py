@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from schemas.model import Pooling
 from trainer.bert.config import BertConfig
-from trainer.bert.encoder import Encoder
+from trainer.bert.encoder import Encoder, Inserted
 from trainer.layers import Dense, Part
 from trainer.noise import Noise
 from trainer.text.packing import Packed
@@ -18,11 +18,13 @@ class PooledEncoder(Part):
         if pooling in ("pooler", "fresh"):
             self.pooler = Dense(config.hidden_size, config.hidden_size, config.initializer_range)
 
-    def call(self, packed: Packed, *, noise: Noise) -> tf.Tensor:  # [sequences, hidden]
+    def call(
+        self, packed: Packed, *, noise: Noise, inserted: Inserted | None = None
+    ) -> tf.Tensor:  # [sequences, hidden]
         if self.pooling == "mean":
-            states = tf.cast(self.encoder(packed, noise=noise), tf.float32)
+            states = tf.cast(self.encoder(packed, noise=noise, inserted=inserted), tf.float32)
             return tf.math.unsorted_segment_mean(states, packed.owners, tf.size(packed.firsts))
-        firsts = self.encoder(packed, noise=noise, first_only=True)
+        firsts = self.encoder(packed, noise=noise, inserted=inserted, first_only=True)
         return firsts if self.pooling == "cls" else tf.tanh(self.pooler(firsts))
 
 
@@ -32,11 +34,13 @@ class EncoderWithHead(PooledEncoder):
         self.dropout = dropout
         self.head = Dense(config.hidden_size, outputs, config.initializer_range)
 
-    def call(self, packed: Packed, *, noise: Noise) -> tf.Tensor:  # [sequences, outputs], float32
-        return self.logits(self.pool(packed, noise), noise)
+    def call(
+        self, packed: Packed, *, noise: Noise, inserted: Inserted | None = None
+    ) -> tf.Tensor:  # [sequences, outputs], float32
+        return self.logits(self.pool(packed, noise, inserted), noise)
 
-    def pool(self, packed: Packed, noise: Noise) -> tf.Tensor:
-        return super().call(packed, noise=noise)
+    def pool(self, packed: Packed, noise: Noise, inserted: Inserted | None = None) -> tf.Tensor:
+        return super().call(packed, noise=noise, inserted=inserted)
 
     def logits(self, pooled: tf.Tensor, noise: Noise) -> tf.Tensor:
         return tf.cast(self.head(noise.dropout(pooled, self.dropout)), tf.float32)

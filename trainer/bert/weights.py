@@ -122,6 +122,14 @@ def check_shapes(paths: Sequence[str], config: BertConfig) -> None:
         raise InputError(Problem(message, checkpoint.path))
 
 
+def with_twin(
+    stored: Mapping[str, np.ndarray], twin: str, parts: tuple[str, ...] = ("encoder/", "pooler/")
+) -> dict[str, np.ndarray]:
+    """A second encoder under `twin` that the checkpoint lacks starts as a copy of the first."""
+    copies = {f"{twin}/{name}": part for name, part in stored.items() if name.startswith(parts)}
+    return copies | dict(stored)
+
+
 def warm_start(
     variables: Mapping[str, "tf.Variable"], weights: Mapping[str, np.ndarray], stored: Sequence[str]
 ) -> WarmStart:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import scipy.sparse
 
 
 class Examined(NamedTuple):
@@ -45,8 +46,16 @@ class Metrics(abc.ABC):
         It is NaN where those units leave it undefined.
         """
 
+    def examine(
+        self, truth: Sequence[Any], answers: Mapping[str, np.ndarray], labels: Sequence[str]
+    ) -> Examined:
+        """Judges the answers to raw rows. `labels` are those of the export that gave them."""
+        observations, rows = self.observe({"label": np.array(truth)}, answers), len(truth)
+        answered = ["; ".join(f"{k} {v[n]!s}" for k, v in answers.items()) for n in range(rows)]
+        return Examined(observations, [0.0] * rows, [None] * rows, list(map(str, truth)), answered)
+
     def measure(self, observations: np.ndarray) -> dict[str, float]:
-        if not np.isfinite(observations).all():
+        if not len(observations) or not np.isfinite(observations).all():
             return dict.fromkeys(self.names, np.nan)
         once = np.ones((1, len(observations)))
         return {name: float(self.weighted(name, observations, once)[0]) for name in self.names}
@@ -54,3 +63,10 @@ class Metrics(abc.ABC):
 
 def ratio(totals: np.ndarray, counts: np.ndarray, undefined: float = np.nan) -> np.ndarray:
     return np.divide(totals, counts, out=np.full(totals.shape, undefined, float), where=counts > 0)
+
+
+def by_group(counts: np.ndarray, groups: np.ndarray, size: int) -> np.ndarray:  # [samples, size]
+    units = np.arange(len(groups))
+    return counts @ scipy.sparse.csr_matrix(
+        (np.ones(len(units)), (units, groups)), (len(units), size)
+    )

@@ -1,17 +1,19 @@
 """Metrics for one label a row. Every row counts once, whatever its weight in training."""
 
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
-from trainer.metrics.base import Metrics, ratio
+from trainer.metrics.base import Examined, Metrics, by_group, ratio
 
 UNSEEN = -1
 """A label that no training row has takes this id, or a lower one. It is always answered wrongly."""
+NO_LABEL = -(2**24)
+"""The id of a row without a label, which is not measured. float32 holds 24 bits."""
 
-_LEAST_PROBABILITY = 1e-7
+LEAST_PROBABILITY = 1e-7
 
 
 class ClassificationMetrics(Metrics):
@@ -24,9 +26,10 @@ class ClassificationMetrics(Metrics):
     def weighted(self, name: str, observations: np.ndarray, counts: np.ndarray) -> np.ndarray:
         labels, probabilities = observations[:, 0].astype(int), observations[:, 1:]
         if name == "auc":
-            return _mean_area(labels, probabilities, counts)
+            present = np.unique(labels[labels > UNSEEN])
+            return mean_area(((labels == n, probabilities[:, n]) for n in present), counts)
         if name == "log_loss":
-            losses = -np.log(np.maximum(of_label(observations), _LEAST_PROBABILITY))
+            losses = -np.log(np.maximum(of_label(observations), LEAST_PROBABILITY))
             return counts @ losses / counts.sum(1)
         predicted = probabilities.argmax(1)
         if name == "accuracy":
@@ -34,12 +37,59 @@ class ClassificationMetrics(Metrics):
 
         classes, ids = np.unique([labels, predicted], return_inverse=True)
         truth, guesses = ids.reshape(2, -1)
-        actual, claimed = (_by_group(counts, part, len(classes)) for part in (truth, guesses))
-        right = _by_group(counts * (truth == guesses), truth, len(classes))
+        actual, claimed = (by_group(counts, part, len(classes)) for part in (truth, guesses))
+        right = by_group(counts * (truth == guesses), truth, len(classes))
         totals = {"precision_macro": claimed, "recall_macro": actual}.get(name)
         by_class = ratio(right, (actual + claimed) / 2 if totals is None else totals, 0)
         # The mean is over the labels that the rows have.
         return (by_class * (actual > 0)).sum(1) / (actual > 0).sum(1)
+
+    def measure(self, observations: np.ndarray) -> dict[str, float]:
+        return super().measure(observations[observations[:, 0] != NO_LABEL])
+
+    def examine(
+        self, truth: Sequence[Any], answers: Mapping[str, np.ndarray], labels: Sequence[str]
+    ) -> Examined:
+        ids = {name: index for index, name in enumerate(labels)}
+        # Each unseen label is a class of its own in the macro means.
+        numbers = [ids.get(name, UNSEEN - zlib.crc32(name.encode()) % 2**23) for name in truth]
+        observations = self.observe({"label": numbers}, answers)
+        answered = [name.decode() for name in answers["label"]]
+        correct = [ours == theirs for ours, theirs in zip(answered, truth, strict=True)]
+        return Examined(observations, of_label(observations).tolist(), correct, truth, answered)
+
+
+class BinaryMetrics(ClassificationMetrics):
+    """Compares the answer `probability` with a `label` of 0 or 1."""
+
+    def observe(self, targets: Mapping[str, Any], answers: Mapping[str, np.ndarray]) -> np.ndarray:
+        both = np.column_stack([1 - answers["probability"], answers["probability"]])
+        return super().observe(targets, {"probabilities": both})
+
+    def examine(
+        self, truth: Sequence[Any], answers: Mapping[str, np.ndarray], labels: Sequence[str]
+    ) -> Examined:
+        answered = np.where(answers["probability"] > 0.5, b"1", b"0")
+        names = [f"{label:.0f}" for label in truth]
+        return super().examine(names, {**answers, "label": answered}, ["0", "1"])
+
+
+class ConfidenceMetrics(ClassificationMetrics):
+    """`confident_accuracy` is the accuracy on the half of the rows with the higher `confidence`."""
+
+    def observe(self, targets: Mapping[str, Any], answers: Mapping[str, np.ndarray]) -> np.ndarray:
+        return np.column_stack([super().observe(targets, answers), answers["confidence"]])
+
+    def weighted(self, name: str, observations: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        plain = observations[:, :-1]
+        if name != "confident_accuracy":
+            return super().weighted(name, plain, counts)
+        levels, ranks = np.unique(-observations[:, -1], return_inverse=True)
+        totals = by_group(counts, ranks, len(levels))
+        room = counts.sum(1, keepdims=True) / 2 - (totals.cumsum(1) - totals)
+        # Rows that tie at the middle share what is left of the half.
+        shares = ratio(np.clip(room, 0, totals), totals, 0)
+        return super().weighted("accuracy", plain, counts * shares[:, ranks])
 
 
 def of_label(observations: np.ndarray) -> np.ndarray:
@@ -49,20 +99,13 @@ def of_label(observations: np.ndarray) -> np.ndarray:
     return np.where(labels <= UNSEEN, 0, chosen).astype(float)
 
 
-def _by_group(counts: np.ndarray, groups: np.ndarray, size: int) -> np.ndarray:  # [samples, size]
-    units = np.arange(len(groups))
-    return counts @ scipy.sparse.csr_matrix(
-        (np.ones(len(units)), (units, groups)), (len(units), size)
-    )
-
-
-def _mean_area(labels: np.ndarray, probabilities: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The area under the ROC curve of each label against the rest, averaged over the labels."""
+def mean_area(labels: Iterable[tuple[np.ndarray, np.ndarray]], counts: np.ndarray) -> np.ndarray:
+    """The mean area under the ROC curve. Each label gives which units have it, and its scores."""
     total, defined = np.zeros(len(counts)), np.zeros(len(counts))
-    for label in np.unique(labels[labels > UNSEEN]):
-        levels, ranks = np.unique(probabilities[:, label], return_inverse=True)
-        positives = _by_group(counts * (labels == label), ranks, len(levels))
-        negatives = _by_group(counts * (labels != label), ranks, len(levels))
+    for is_positive, scores in labels:
+        levels, ranks = np.unique(scores, return_inverse=True)
+        positives = by_group(counts * is_positive, ranks, len(levels))
+        negatives = by_group(counts * ~is_positive, ranks, len(levels))
         beaten = negatives.cumsum(1) - negatives / 2
         pairs = positives.sum(1) * negatives.sum(1)
         total += ratio((positives * beaten).sum(1), pairs, 0)

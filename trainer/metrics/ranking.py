@@ -24,6 +24,9 @@ class RankingMetrics(Metrics):
         super().__init__(names)
         self._relevant_from = relevant_from
 
+    def relevant(self, judgments: Mapping[str, float]) -> list[str]:
+        return [name for name, grade in judgments.items() if grade >= self._relevant_from]
+
     def of_query(self, hits: Sequence[Hit], judgments: Mapping[str, float]) -> np.ndarray:
         """A document without a judgment is not relevant, and one that is not ranked is missed."""
         if not np.isfinite([score for score, _ in hits]).all():

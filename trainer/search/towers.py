@@ -1,10 +1,8 @@
 """A dual encoder: its network, and the way from raw texts to vectors."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, cast, get_args
 
-import numpy as np
 import tensorflow as tf
 
 from schemas.errors import InputError, Key, Problem, quote
@@ -59,13 +57,6 @@ def embedding_pooling(encoder: Pretrained, key: Key) -> Pooling:
 
 def has_query_tower(encoder: Pretrained) -> bool:
     return any(name.startswith("query/") for name in read_weights(encoder.weight_files))
-
-
-def for_both_towers(stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """A query tower that the checkpoint lacks starts as a copy of the other."""
-    shared = ("encoder/", "pooler/")
-    copies = {f"query/{name}": part for name, part in stored.items() if name.startswith(shared)}
-    return copies | dict(stored)
 
 
 @dataclass(frozen=True)

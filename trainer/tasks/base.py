@@ -21,8 +21,8 @@ from schemas.model import Model
 from schemas.records import Layout
 from schemas.roles import Role
 from schemas.steps import TaskConfig
-from schemas.tasks import TaskOptions
-from trainer.analysis import Analysis, Columns
+from schemas.tasks import TaskOptions, own
+from trainer.analysis import Analysis, Columns, count_categories
 from trainer.batches import Batch, Features, collate
 from trainer.bert.pretrained import Pretrained
 from trainer.exported import Exported
@@ -62,6 +62,8 @@ class Signature(NamedTuple):
 
     inputs: list[Role]
     answer: Callable[[Any, Columns], Outputs]
+    is_probed: bool = True
+    """Whether ServingCheck and a server's warm-up ask it."""
 
 
 @dataclass(frozen=True)
@@ -77,11 +79,15 @@ class Context:
 class Task(abc.ABC, Generic[Options]):
     layout: Layout
     """The fields that `encode` and `targets` give, and so what a record holds."""
+    measured_by: Callable[[list[str]], Metrics] | None = None
+    """Makes `metrics` from their names."""
     metrics: Metrics
     learning_rate: float
     """The peak rate when the spec gives none."""
-    copies = 1
-    """How many times `records` repeats a row's text."""
+    bytes_at_once = 1 << 20
+    """About how much raw data one call of `records` gets."""
+    frozen: Part | None = None
+    """A network that `encode` uses. It is exported, and never trained."""
     couples_rows = False
     """Whether a row's loss reads other rows' outputs, through `shared`."""
 
@@ -89,20 +95,27 @@ class Task(abc.ABC, Generic[Options]):
         self.options = options
         self.context = context
         present = context.analysis.roles
-        self.roles = [role for role in options.roles if role.required or role.name in present]
+        self.roles = [r for r in options.chosen_roles if r.required or r.profiled in present]
         self.inputs = [role for role in self.roles if role.served]
         names = [*options.reported, *context.extra_metrics]
         self.directions = {name: options.direction(name) or "higher" for name in names}
+        if self.measured_by:
+            self.metrics = self.measured_by(list(self.directions))
 
     @classmethod
     def analyse(cls, options: Options, columns: Columns) -> Columns:
         """Runs in tensorflow-transform, for whatever needs a full pass. Tensors are [rows, 1]."""
+        for role in (role for role in options.chosen_roles if role.name in columns):
+            if role.kind == "category":
+                count_categories(role.name, columns[role.name])
+            elif role.kind == "categories":
+                count_categories(role.name, tf.strings.split(columns[role.name], "\n").flat_values)
         return columns
 
     @property
     def vocabularies(self) -> dict[str, list[str]]:
         """The sorted names of each category role."""
-        roles = [role.name for role in self.roles if role.kind == "category"]
+        roles = [role.name for role in self.roles if role.is_category and not role.trains_only]
         return {role: list(self.context.analysis.counts(role)) for role in roles}
 
     @property
@@ -119,7 +132,7 @@ class Task(abc.ABC, Generic[Options]):
 
     def targets(self, columns: Columns) -> Features:
         """Gives what the loss and the metrics compare the answers with."""
-        raise NotImplementedError
+        return {"label": columns["label"]}
 
     def records(self, columns: Columns, seed: tf.Tensor) -> Features:
         """Gives the records of some rows. A task that draws at random uses `seed`.
@@ -164,16 +177,17 @@ class Task(abc.ABC, Generic[Options]):
     def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Mean]:
         """The parts are summed, and each is logged. Weigh by `batch["weight"]` to skip filler."""
 
-    @abc.abstractmethod
     def answers(self, outputs: Outputs) -> Outputs:
         """Gives what is served and measured. Every tensor has one row for each input row."""
+        return outputs
 
     def examine(self, columns: Mapping[str, list[Any]], export: Exported) -> Examined:
         """Asks an export, which may be an earlier version's, about raw rows of the eval split.
 
         Only a task that is scored row by row needs it.
         """
-        raise NotImplementedError
+        labels = export.manifest.vocabularies.get("label", [])
+        return self.metrics.examine(columns["label"], export.answer(columns), labels)
 
     def signatures(self) -> dict[str, Signature]:
         def answer(network: Part, columns: Columns) -> Outputs:
@@ -183,6 +197,8 @@ class Task(abc.ABC, Generic[Options]):
 
 
 def task_class(options: TaskOptions) -> type[Task]:
+    if own.is_own(options.type):
+        return own.task_class(options.type, options.module_folder)
     return pkgutil.resolve_name(options.implementation)
 
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -9,25 +10,37 @@ import tensorflow as tf
 from schemas.errors import InputError
 from schemas.manifests import WarmStart
 from schemas.model import Pooling
+from schemas.records import Tokens
 from trainer.analysis import Columns
+from trainer.batches import Features, collate
 from trainer.bert import weights
 from trainer.bert.pooling import EncoderWithHead
 from trainer.bert.pretrained import Pretrained
 from trainer.bert.usage import Usage
 from trainer.layers import Part
-from trainer.tasks.base import Context, Options, Task
+from trainer.noise import Noise
+from trainer.saliency import Explained, Saliency
+from trainer.tasks.base import Context, Options, Signature, Task
 from trainer.text import sequences
-from trainer.text.packing import Sequences
+from trainer.text.packing import Packed, Sequences
 from trainer.text.tokenizer import Tokenizer
 
 HEAD_DROPOUT = 0.1
+TWO_VIEWS = {"input": ("text", "text_pair"), "input2": ("text2", "text2_pair")}
+TWO_INPUTS = {"input": Tokens(), "input2": Tokens("input2_ids", "segment2_ids")}
 
 
 class BertTask(Task[Options]):
+    views: Mapping[str, Sequence[str]] = {}
+    """The one or two text roles of each encoder input. By default all make up `input`."""
+
     def __init__(self, options: Options, context: Context) -> None:
         super().__init__(options, context)
         self.config = context.encoder.config.with_dropout(context.model.dropout)
         self.learning_rate = self.config.learning_rate * options.rate_factor
+        self.texts = [role.name for role in self.inputs if role.kind == "text"]
+        views = (self.views or {"input": self.texts}).items()
+        self.views = {name: [r for r in roles if r in self.texts] for name, roles in views}
         problems = self.config.misfits(context.model, [role.name for role in self.inputs])
         if problems := problems + context.encoder.lacking(options.special_pieces):
             raise InputError(*problems)
@@ -45,15 +58,58 @@ class BertTask(Task[Options]):
         with tf.init_scope():
             return Tokenizer(self.context.encoder.vocabulary)
 
-    def sequences(self, columns: Columns, roles: Sequence[str] = ()) -> Sequences:
-        """Joins the texts of `roles`, by default all text inputs, into one encoder input."""
-        parts = self._tokenise(columns, roles)
-        return sequences.join(self.tokenizer, parts, self.context.model.max_length)
+    def arrange(self, ids: Mapping[str, tf.RaggedTensor]) -> Mapping[str, Sequences]:
+        """Gives the encoder's inputs, from the token ids of each text role."""
+        limit = self.context.model.max_length
+        return {
+            name: sequences.join(self.tokenizer, [ids[role] for role in roles], limit)
+            for name, roles in self.views.items()
+        }
+
+    def extras(self, columns: Columns) -> Features:
+        """Gives the network's inputs that are no texts."""
+        return {}
+
+    def encode(self, columns: Columns) -> Features:
+        return {**self.arrange(self._tokenise(columns)), **self.extras(columns)}
 
     def caveats(self, columns: Columns) -> Mapping[str, tf.Tensor]:
-        limit = self.context.model.max_length
+        limit, ids = self.context.model.max_length, self._tokenise(columns)
+        cut = [sequences.is_cut([ids[r] for r in roles], limit) for roles in self.views.values()]
         phrase = f"were cut to {limit} tokens. Raise model.max_length to read them whole."
-        return {phrase: sequences.is_cut(self._tokenise(columns, ()), limit)}
+        return {phrase: tf.reduce_any(cut, 0)}
+
+    @property
+    def can_explain(self) -> bool:
+        """Saliency follows the tokens through `arrange`, which another `encode` may not use."""
+        return type(self).encode is BertTask.encode
+
+    @property
+    def most_tokens(self) -> int:
+        """How many tokens of one row the network can read."""
+        return len(self.views) * self.context.model.max_length
+
+    def explained(
+        self, network: Any, columns: Columns, inputs: Mapping[str, Packed], noise: Noise
+    ) -> Explained:
+        """Explains the second of two labels, the likeliest of more, or else the first number."""
+        batch = {**collate(self.extras(columns)), **inputs}
+        answers = self.answers(self.forward(network, batch, noise))
+        if "probabilities" in answers and (labels := self.vocabularies.get("label")):
+            is_single = any(r.name == "label" and r.kind == "category" for r in self.roles)
+            first = int(is_single and len(labels) == 2)
+            return Explained(answers["probabilities"][0, first:], labels[first:])
+        name = next(name for name, values in answers.items() if values.dtype.is_floating)
+        return Explained(tf.reshape(answers[name], [-1])[:1], [name])
+
+    def signatures(self) -> dict[str, Signature]:
+        if not (self.context.model.explain and self.can_explain):
+            return super().signatures()
+        return {
+            **super().signatures(),
+            "explain": Signature(self.inputs, self._saliency.gradients),
+            "explain_integrated": Signature(self.inputs, self._saliency.integrated, False),
+        }
 
     def encoder_with_head(self, outputs: int) -> EncoderWithHead:
         model = self.context.model
@@ -68,11 +124,11 @@ class BertTask(Task[Options]):
 
     def adapt(self, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Gives those of a checkpoint's weights that suit this task, in this task's form."""
-        dropped: tuple[str, ...] = () if self.pooling == "pooler" else ("pooler/",)
+        dropped = set() if self.pooling == "pooler" else {"pooler"}
         # A head means nothing on another pooling than the one that it was trained on.
         if self.pooling != (self.context.encoder.usage.pooling or "pooler"):
-            dropped += ("head/",)
-        return {name: values for name, values in stored.items() if not name.startswith(dropped)}
+            dropped.add("head")
+        return {name: part for name, part in stored.items() if dropped.isdisjoint(name.split("/"))}
 
     def as_encoder(self) -> Pretrained:
         pooling = "pooler" if self.pooling == "fresh" else self.pooling
@@ -81,6 +137,9 @@ class BertTask(Task[Options]):
         config = self.context.encoder.config.model_copy(update={"id2label": labels})
         return Pretrained(config, self.context.encoder.vocabulary, [], usage)
 
-    def _tokenise(self, columns: Columns, roles: Sequence[str]) -> list[tf.RaggedTensor]:
-        names = roles or [role.name for role in self.inputs if role.kind == "text"]
-        return [self.tokenizer(columns[name]).ids for name in names]
+    @functools.cached_property
+    def _saliency(self) -> Saliency:
+        return Saliency(self, self.texts)
+
+    def _tokenise(self, columns: Columns) -> dict[str, tf.RaggedTensor]:
+        return {role: self.tokenizer(columns[role]).ids for role in self.texts}

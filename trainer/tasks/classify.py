@@ -1,53 +1,55 @@
 """One label for a text or a pair of texts, by softmax cross-entropy."""
 
-import zlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import tensorflow as tf
 
 from schemas.errors import InputError, Problem, quote, unknown
 from schemas.records import Scalar, Tokens
-from schemas.tasks import ClassifyOptions
-from trainer.analysis import Columns, count_categories
+from schemas.tasks.classify import ClassifyOptions, LabelOptions
+from trainer.analysis import Columns
+from trainer.arrays import index_of
 from trainer.batches import Batch, Features
-from trainer.bert.pooling import EncoderWithHead
-from trainer.exported import Exported
-from trainer.metrics.base import Examined
-from trainer.metrics.classification import UNSEEN, ClassificationMetrics, of_label
+from trainer.metrics.classification import NO_LABEL, ClassificationMetrics
 from trainer.noise import Noise
 from trainer.tasks.base import Context, Mean, Outputs
 from trainer.tasks.bert import BertTask
 
+Options = TypeVar("Options", bound=LabelOptions)
 
-class Classify(BertTask[ClassifyOptions]):
-    def __init__(self, options: ClassifyOptions, context: Context) -> None:
+
+class Classifier(BertTask[Options]):
+    """What the tasks that answer with a label share."""
+
+    layout = {"input": Tokens(), "label": Scalar("int64")}
+    measured_by = ClassificationMetrics
+    fewest_labels = 2
+
+    def __init__(self, options: Options, context: Context) -> None:
         super().__init__(options, context)
-        self.layout = {"input": Tokens(), "label": Scalar("int64")}
-        self.metrics = ClassificationMetrics(list(self.directions))
         counts = context.analysis.counts("label")
         self.labels = list(counts)
-        if len(counts) < 2:
-            message = f"every row has the label {quote(self.labels[0])}. Add rows of another."
+        if len(counts) < self.fewest_labels:
+            message = "no row has a label. Check data.columns.label."
+            if counts:
+                message = f"every row has the label {quote(self.labels[0])}. Add rows of another."
             raise InputError(Problem(message, key=("data", "train")))
-        self.class_weights = _class_weights(options, counts)
+        given = options.class_weights
+        self.class_weights = (
+            self.balanced(counts) if given == "balanced" else _listed(given or {}, self.labels)
+        )
 
-    @classmethod
-    def analyse(cls, options: ClassifyOptions, columns: Columns) -> Columns:
-        count_categories("label", columns["label"])
-        return columns
-
-    def encode(self, columns: Columns) -> Features:
-        return {"input": self.sequences(columns)}
+    def balanced(self, counts: Mapping[str, int]) -> list[float]:
+        rows = sum(counts.values())
+        return [rows / (len(counts) * count) for count in counts.values()]
 
     def targets(self, columns: Columns) -> Features:
-        # The known names come first and are distinct, so each one's index is its id.
-        known = len(self.labels)
-        _, ids = tf.unique(tf.concat([self.labels, columns["label"]], 0), tf.int64)
-        return {"label": tf.where(ids < known, ids, UNSEEN)[known:]}
+        ids = index_of(self.labels, columns["label"])
+        return {"label": tf.where(columns["label"] == "", tf.cast(NO_LABEL, tf.int64), ids)}
 
-    def network(self) -> EncoderWithHead:
+    def network(self) -> Any:
         return self.encoder_with_head(len(self.labels))
 
     def adapt(self, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -64,14 +66,16 @@ class Classify(BertTask[ClassifyOptions]):
             weights |= {name: part[..., order] for name, part in head.items()}
         return weights
 
-    def forward(self, network: EncoderWithHead, batch: Batch, noise: Noise) -> Outputs:
+    def forward(self, network: Any, batch: Batch, noise: Noise) -> Outputs:
         return {"logits": network(batch["input"], noise=noise)}  # [rows, labels]
 
     def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Mean]:
-        truth = tf.one_hot(batch["label"], len(self.labels))  # all zeros for an unseen label
-        cross_entropy = -tf.reduce_sum(truth * tf.nn.log_softmax(outputs["logits"]), -1)
-        weights = batch["weight"] * tf.reduce_sum(truth * self.class_weights, -1)
-        return {"cross_entropy": Mean(cross_entropy, weights)}
+        return {"cross_entropy": self.cross_entropy(batch, outputs["logits"])}
+
+    def cross_entropy(self, batch: Batch, logits: tf.Tensor) -> Mean:
+        truth = tf.one_hot(batch["label"], len(self.labels))  # all zeros for no known label
+        values = -tf.reduce_sum(truth * tf.nn.log_softmax(logits), -1)
+        return Mean(values, batch["weight"] * tf.reduce_sum(truth * self.class_weights, -1))
 
     def answers(self, outputs: Outputs) -> Outputs:
         logits = outputs["logits"]
@@ -81,27 +85,17 @@ class Classify(BertTask[ClassifyOptions]):
             "logits": logits,
         }
 
-    def examine(self, columns: Mapping[str, list[Any]], export: Exported) -> Examined:
-        answers, truth = export.answer(columns), columns["label"]
-        ids = {name: index for index, name in enumerate(export.manifest.vocabularies["label"])}
-        # Each unseen label is a class of its own in the macro means. float32 holds 24 bits.
-        labels = [ids.get(name, UNSEEN - zlib.crc32(name.encode()) % 2**23) for name in truth]
-        observations = self.metrics.observe({"label": labels}, answers)
-        answered = [name.decode() for name in answers["label"]]
-        correct = [ours == theirs for ours, theirs in zip(answered, truth, strict=True)]
-        return Examined(observations, of_label(observations).tolist(), correct, truth, answered)
+
+class Classify(Classifier[ClassifyOptions]):
+    pass
 
 
-def _class_weights(options: ClassifyOptions, counts: dict[str, int]) -> list[float]:
-    if options.class_weights == "balanced":
-        rows = sum(counts.values())
-        return [rows / (len(counts) * count) for count in counts.values()]
-    given = options.class_weights or {}
+def _listed(given: Mapping[str, float], labels: list[str]) -> list[float]:
     problems = [
-        Problem(unknown("label", label, counts), key=("task", "class_weights", label))
+        Problem(unknown("label", label, labels), key=("task", "class_weights", label))
         for label in given
-        if label not in counts
+        if label not in labels
     ]
     if problems:
         raise InputError(*problems)
-    return [given.get(label, 1.0) for label in counts]
+    return [given.get(label, 1.0) for label in labels]

@@ -33,6 +33,9 @@ from trainer.text.packing import Sequences
 
 
 class Pretrain(BertTask[PretrainOptions]):
+    measured_by = MaskedLmMetrics
+    can_explain = False
+
     def __init__(self, options: PretrainOptions, context: Context) -> None:
         super().__init__(options, context)
         if problems := self.config.misfits(context.model, ["text_pair"] * options.next_sentence):
@@ -44,8 +47,7 @@ class Pretrain(BertTask[PretrainOptions]):
             "masked_lm_weights": Values("float32"),
             "next_sentence_labels": Scalar("int64"),
         }
-        self.metrics = MaskedLmMetrics(list(self.directions))
-        self.copies = options.dupe_factor
+        self.bytes_at_once //= options.dupe_factor
         self.pieces = context.encoder.vocabulary.pieces
         self.masking = Masking(
             self.pieces, options.mask_rate, options.max_predictions, options.whole_word
@@ -63,7 +65,7 @@ class Pretrain(BertTask[PretrainOptions]):
             self.masking.continues_word,
             self.context.model.max_length,
             in_pairs=self.options.next_sentence,
-            copies=self.copies,
+            copies=self.options.dupe_factor,
             seed=seed,
         )
         return {
@@ -117,9 +119,6 @@ class Pretrain(BertTask[PretrainOptions]):
         if self.options.next_sentence:
             losses["next_sentence"] = Mean(outputs["pair_loss"], batch["weight"])
         return losses
-
-    def answers(self, outputs: Outputs) -> Outputs:
-        return outputs
 
     def examine(self, columns: Mapping[str, list[Any]], export: Exported) -> Examined:
         sums = export.answer(columns, "masked_lm")

@@ -12,13 +12,14 @@ from trainer.batches import Batch
 from trainer.bert.chunks import in_chunks
 from trainer.bert.pooling import EncoderWithHead
 from trainer.noise import Noise
+from trainer.saliency import Explained
 from trainer.search import losses
 from trainer.search.combiner import Combiner
 from trainer.search.lists import Grouping, Lists
 from trainer.tasks.base import Context, Mean, Outputs
 from trainer.tasks.search import SearchTask
 from trainer.text import sequences, windows
-from trainer.text.packing import Sequences
+from trainer.text.packing import Packed, Sequences
 
 
 class Rerank(SearchTask[RerankOptions]):
@@ -81,6 +82,14 @@ class Rerank(SearchTask[RerankOptions]):
         if self.options.classes:
             answers["probabilities"] = tf.nn.softmax(outputs["logits"])
         return {**answers, **self.passages(columns["document"], tokens, cut, outputs["windows"])}
+
+    def explained(
+        self, network: EncoderWithHead, columns: Columns, inputs: Mapping[str, Packed], noise: Noise
+    ) -> Explained:
+        numbers = tf.range(tf.size(inputs["windows"].firsts))
+        grouping = Grouping(tf.zeros_like(numbers), numbers, 1)
+        outputs = self._combine(network, network.pool(inputs["windows"], noise), grouping, noise)
+        return Explained(outputs["score"], ["score"])
 
     def _combine(
         self, network: EncoderWithHead, pooled: tf.Tensor, grouping: Grouping, noise: Noise

@@ -14,20 +14,16 @@ from schemas.tasks import RetrieveOptions
 from trainer.analysis import Columns
 from trainer.batches import Batch, Features
 from trainer.bert.pretrained import Pretrained
+from trainer.bert.weights import with_twin
 from trainer.noise import Noise
+from trainer.saliency import Explained
 from trainer.search import losses
 from trainer.search.lists import Grouping, Lists
 from trainer.search.losses import Rivals
-from trainer.search.towers import (
-    Reading,
-    Towers,
-    embedding_pooling,
-    for_both_towers,
-    has_query_tower,
-)
+from trainer.search.towers import Reading, Towers, embedding_pooling, has_query_tower
 from trainer.tasks.base import Context, Mean, Outputs, Signature
 from trainer.tasks.search import SearchTask
-from trainer.text.packing import Sequences
+from trainer.text.packing import Packed, Sequences
 from trainer.text.windows import Windows
 
 
@@ -64,7 +60,7 @@ class Retrieve(SearchTask[RetrieveOptions]):
         return Towers(self.config, self.pooling, self.similarity, separate)
 
     def adapt(self, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        return for_both_towers(super().adapt(stored))
+        return with_twin(super().adapt(stored), "query")
 
     def as_encoder(self) -> Pretrained:
         encoder = super().as_encoder()
@@ -111,6 +107,16 @@ class Retrieve(SearchTask[RetrieveOptions]):
         scores = tf.reduce_sum(vectors * tf.gather(queries, cut.owners), 1)
         passages = self.passages(columns["document"], tokens, cut, scores)
         return {"score": tf.reduce_max(passages["window_scores"], 1), **passages}
+
+    def arrange(self, ids: Mapping[str, tf.RaggedTensor]) -> Mapping[str, Sequences]:
+        return {**super().arrange(ids), "query": self.reading.queries(ids["query"])}
+
+    def explained(
+        self, network: Towers, columns: Columns, inputs: Mapping[str, Packed], noise: Noise
+    ) -> Explained:
+        query = network.queries(inputs["query"], noise)
+        scores = tf.reduce_sum(network.documents(inputs["windows"], noise) * query, 1)
+        return Explained(tf.reduce_max(scores, keepdims=True), ["score"])
 
     def signatures(self) -> dict[str, Signature]:
         def queries(network: Towers, columns: Columns) -> Outputs:

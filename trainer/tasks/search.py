@@ -77,7 +77,18 @@ class SearchTask(BertTask[Options]):
         return {"score": outputs["score"]}  # [documents]
 
     def signatures(self) -> dict[str, Signature]:
-        return {"serving_default": Signature(self.inputs, self.score)}
+        return {**super().signatures(), "serving_default": Signature(self.inputs, self.score)}
+
+    def arrange(self, ids: Mapping[str, tf.RaggedTensor]) -> Mapping[str, Sequences]:
+        return {"windows": self.windows(ids["query"], ids["document"])[0]}
+
+    @property
+    def can_explain(self) -> bool:
+        return True
+
+    @property
+    def most_tokens(self) -> int:
+        return self.query_length + self.max_windows * self.context.model.max_length
 
     def passages(
         self, texts: tf.Tensor, tokens: Tokens, cut: Windows, scores: tf.Tensor

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from schemas.errors import InputError, Problem
 from schemas.manifests import RecordsManifest
 from schemas.steps import TrainerConfig
+from schemas.tasks import own
 from trainer import storage
 from trainer.bert.pretrained import Pretrained
 from trainer.digests import code_digest, digest_files
@@ -47,6 +48,7 @@ class Job:
             encoder.described(),
             digest_files([*shards, *encoder.weight_files]),
             code_digest(),
+            own.code_digest(self.config.task),
         ]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
 

@@ -32,8 +32,16 @@ class FixedShapes:
 
 
 def sizes(batch: Batch) -> list[int]:
-    """Gives every side of every tensor."""
-    return [side for tensor in tf.nest.flatten(batch) for side in tensor.shape]
+    """Gives every side of every tensor, but for the width of vectors."""
+    fields = (batch[name] for name in sorted(batch))
+    parts = (field._asdict() if isinstance(field, tuple) else {"": field} for field in fields)  # type: ignore[attr-defined]
+    return [
+        side for part in parts for name, tensor in part.items() for side in _sides(tensor, name)
+    ]
+
+
+def _sides(tensor: tf.Tensor, name: str) -> list[int]:
+    return list(tensor.shape[:1] if name == "values" else tensor.shape)
 
 
 def filled(batch: Batch, targets: Iterable[int]) -> Batch:
@@ -41,7 +49,8 @@ def filled(batch: Batch, targets: Iterable[int]) -> Batch:
     sides = iter(targets)
 
     def padded(tensor: tf.Tensor, name: str = "") -> np.ndarray:
-        widths = [(0, next(sides) - side) for side in tensor.shape]
+        widths = [(0, next(sides) - side) for side in _sides(tensor, name)]
+        widths += [(0, 0)] * (len(tensor.shape) - len(widths))
         return np.pad(tensor, widths, constant_values=-1 if name in _MINUS_ONE else 0)
 
     def field(given: Any) -> Any:

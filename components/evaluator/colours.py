@@ -1,0 +1,32 @@
+"""Adds saliency to the rows that the report shows."""
+
+from collections.abc import Sequence
+
+from components.explanations import explain
+from components.scorer.rows import shown_row
+from components.task_source import load_export
+from schemas.manifests import ExportManifest
+from schemas.results import Case
+from trainer import record_io, storage
+
+
+def colour(cases: Sequence[Case], export: str, examples: str) -> None:
+    """A case has only the beginnings of its texts, so its whole row is looked up."""
+    manifest = storage.read_manifest(export, ExportManifest)
+    if not cases or not manifest.explains:
+        return
+    ids = {case.id for case in cases}
+    shards = record_io.list_shards(record_io.split_folder(examples, "eval"))
+    rows = {
+        (row["id"], *shown_row(row, manifest.inputs)[0].values()): row
+        for shard in shards
+        for row in record_io.read_rows(shard)
+        if row["id"] in ids
+    }
+    asked = [rows[(case.id, *case.inputs.values())] for case in cases]
+    explanations = explain(load_export(export), asked, "gradient_x_input")
+    for case, explanation in zip(cases, explanations, strict=True):
+        case.explained = explanation.explained
+        case.saliency = {
+            role: explanation.parts(role, case.inputs[role]) for role in explanation.roles
+        }

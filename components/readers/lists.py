@@ -1,0 +1,101 @@
+"""Cells that hold several values: texts, labels, or an array of numbers."""
+
+import ast
+import base64
+import json
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+from schemas.errors import counted, listing
+from schemas.roles import Role
+
+_LONGEST_LITERAL = 1 << 20
+
+
+def items(role: Role, cell: Any) -> list[Any]:
+    """Takes a list, its JSON or Python spelling, or a text with separators between the items."""
+    cell = _unspelled(cell)
+    if isinstance(cell, list):
+        return [_item(role, item) for item in cell]
+    if not isinstance(cell, str):
+        return [] if cell is None else [_item(role, cell)]
+    # Small int64s are mostly zero bytes.
+    if role.per and "AAAAA" in cell and re.fullmatch(r"[A-Za-z0-9+/]+=*", cell.strip()):
+        return _unpacked(cell, "<i8").tolist()
+    marks = re.escape(role.separators)
+    return re.split(f"\r\n|[\r\n{marks}]", cell.strip()) if cell.strip() else []
+
+
+def array(role: Role, cell: Any) -> np.ndarray:
+    """Takes lists of numbers, nested or flat, or the bytes of float32s, plain or in base64."""
+    cell = _unspelled("" if cell is None else cell)
+    if isinstance(cell, str | bytes):
+        values = _unpacked(cell, "<f4")
+    else:
+        try:
+            values = np.array(cell, np.float32, ndmin=1)
+        except (ValueError, TypeError, OverflowError):
+            raise ValueError("must hold only numbers, in lists of equal length.") from None
+    size, wanted = math.prod(role.shape), " × ".join(map(str, role.shape))
+    sides, needed = (
+        [side for side in shape if side != 1] for shape in (values.shape[1:], role.shape)
+    )
+    if values.size % size or (values.size and values.ndim > 1 and sides != needed):
+        found = " × ".join(f"{side:,}" for side in values.shape)
+        raise ValueError(
+            f"has {found} numbers, where each item needs {wanted}. Mend the row, or the size in "
+            "the spec's `task`."
+        )
+    if not np.isfinite(values).all():
+        raise ValueError("holds a value that is no finite number. Replace it.")
+    return values.reshape(-1, *role.shape)
+
+
+def check_count(role: Role, value: Any, other: str, count: int) -> None:
+    """`count` is the number of items in the column `other`, which `role.per` reads."""
+    if role.is_number:
+        own, has = value, f"is {value:g}"
+    else:
+        own = len(value.split("\n")) * bool(value) if isinstance(value, str) else len(value)
+        size = f" of {' × '.join(map(str, role.shape))} numbers" if role.shape else ""
+        has = f"has {counted(own, 'item')}{size}"
+    if own != count:
+        raise ValueError(f"{has}, but {other} has {count:,}. Make them agree.")
+
+
+def _unspelled(cell: Any) -> Any:
+    """A table holds a list as JSON or, from pandas, as Python spells it."""
+    if not isinstance(cell, str) or not re.fullmatch(r"(?s)\s*\[.*\]\s*", cell):
+        return cell
+    try:
+        return json.loads(cell, strict=False)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        return ast.literal_eval(cell.strip()) if len(cell) < _LONGEST_LITERAL else cell
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return cell
+
+
+def _item(role: Role, item: Any) -> Any:
+    if isinstance(item, dict):
+        if not (key := next((name for name in (role.name, "text") if name in item), None)):
+            raise ValueError(f"holds an object with {listing(item)}. It needs `{role.name}`.")
+        item = item[key]
+    if isinstance(item, list | dict):
+        raise ValueError("holds lists within a list. Give it a flat one.")
+    return item
+
+
+def _unpacked(cell: str | bytes, kind: str) -> np.ndarray:
+    try:
+        packed = cell if isinstance(cell, bytes) else base64.b64decode(cell.strip(), validate=True)
+    except ValueError:
+        raise ValueError("is neither a JSON list nor base64. Write it as one of those.") from None
+    size = np.dtype(kind).itemsize
+    if len(packed) % size:
+        raise ValueError(f"has {len(packed):,} bytes, where each number takes {size}. Mend it.")
+    return np.frombuffer(packed, kind)

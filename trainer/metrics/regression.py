@@ -1,0 +1,49 @@
+"""Metrics for a number a row."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from trainer.metrics.base import Examined, Metrics, by_group, ratio
+
+
+class RegressionMetrics(Metrics):
+    """Compares the answer `score` with the target `label`."""
+
+    unbounded = frozenset({"mae", "rmse", "pearson", "spearman"})
+
+    def observe(self, targets: Mapping[str, Any], answers: Mapping[str, np.ndarray]) -> np.ndarray:
+        return np.column_stack([targets["label"], answers["score"]]).astype(float)
+
+    def weighted(self, name: str, observations: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        labels, scores = observations.T
+        if name == "mae":
+            return counts @ np.abs(labels - scores) / counts.sum(1)
+        if name == "rmse":
+            return np.sqrt(counts @ np.square(labels - scores) / counts.sum(1))
+        sides = [_ranks(side, counts) if name == "spearman" else side for side in (labels, scores)]
+        first, second = (_centred(side, counts) for side in sides)
+        spreads = (counts * first**2).sum(1) * (counts * second**2).sum(1)
+        return ratio((counts * first * second).sum(1), np.sqrt(spreads))
+
+    def examine(
+        self, truth: Sequence[Any], answers: Mapping[str, np.ndarray], labels: Sequence[str]
+    ) -> Examined:
+        observations = self.observe({"label": truth}, answers)
+        errors = np.abs(observations[:, 0] - observations[:, 1])
+        expected, answered = ([f"{value:.5g}" for value in side] for side in observations.T)
+        return Examined(observations, (-errors).tolist(), [None] * len(errors), expected, answered)
+
+
+def _ranks(values: np.ndarray, counts: np.ndarray) -> np.ndarray:  # [samples, units]
+    """Equal values share the mean of their ranks."""
+    levels, places = np.unique(values, return_inverse=True)
+    totals = by_group(counts, places, len(levels))
+    return (totals.cumsum(1) - totals / 2)[:, places]
+
+
+def _centred(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    # From the first value, so that a constant comes out as exactly 0 and its correlation undefined.
+    shifted = values - values[..., :1]
+    return shifted - (counts * shifted).sum(1, keepdims=True) / counts.sum(1, keepdims=True)

@@ -1,0 +1,1 @@
+"""The regions, negatives and network of the `multimodal` task."""

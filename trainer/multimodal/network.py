@@ -1,0 +1,47 @@
+"""An encoder that reads a product's regions as the tokens of a second segment."""
+
+import tensorflow as tf
+
+from trainer.batches import Batch
+from trainer.bert.config import BertConfig
+from trainer.bert.encoder import Inserted
+from trainer.layers import Dense, Part
+from trainer.multimodal.regions import GEOMETRY
+from trainer.text.packing import Packed
+
+
+class RegionEmbedding(Part):
+    def __init__(self, config: BertConfig, feature_size: int | None) -> None:
+        super().__init__()
+        self.box = Dense(GEOMETRY, config.hidden_size, 0.0)
+        if feature_size:
+            self.features = Dense(feature_size, config.hidden_size, config.initializer_range)
+
+    def embed(self, batch: Batch, words: tf.Variable) -> tf.Tensor:  # [regions, hidden]
+        """Features are scaled to length 1, since a detector's dwarf a word's embedding."""
+        names = batch["names"].values
+        shares = tf.cast(names > 0, tf.float32)
+        shares = tf.math.divide_no_nan(shares, tf.reduce_sum(shares, 1, keepdims=True))
+        parts = [
+            tf.reduce_sum(tf.gather(words, tf.maximum(names - 1, 0)) * shares[..., None], 1),
+            self.box(batch["geometry"].values),
+        ]
+        if "features" in batch:
+            parts.append(self.features(tf.math.l2_normalize(batch["features"].values, 1)))
+        return tf.add_n([tf.cast(part, tf.float32) for part in parts])
+
+
+def with_regions(packed: Packed, stand_in: int, vectors: tf.Tensor) -> tuple[Packed, Inserted]:
+    """Puts `vectors` in the places of the second segments' `stand_in` tokens.
+
+    Regions have no order, so all of a sequence's get the position of its first.
+    """
+    is_region = (packed.segments == 1) & (packed.ids == stand_in)
+    numbers = tf.cumsum(tf.cast(is_region, tf.int32))
+    in_query = tf.cast(packed.segments == 0, tf.int32)
+    firsts = tf.math.unsorted_segment_sum(in_query, packed.owners, tf.size(packed.firsts))
+    positions = tf.where(
+        is_region, tf.gather(firsts, tf.maximum(packed.owners, 0)), packed.positions
+    )
+    inserted = Inserted(is_region, tf.gather(tf.pad(vectors, [[1, 0], [0, 0]]), numbers))
+    return packed._replace(positions=positions), inserted

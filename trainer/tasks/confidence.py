@@ -1,0 +1,49 @@
+"""One encoder classifies, and a second learns from another view how far to trust it."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import tensorflow as tf
+
+from schemas.records import Scalar
+from schemas.tasks import ConfidenceOptions
+from trainer.batches import Batch
+from trainer.bert.pooling import EncoderWithHead
+from trainer.bert.weights import with_twin
+from trainer.metrics.classification import ConfidenceMetrics
+from trainer.noise import Noise
+from trainer.tasks.base import Mean, Outputs
+from trainer.tasks.bert import TWO_INPUTS, TWO_VIEWS
+from trainer.tasks.classify import Classifier
+
+
+class Confidence(Classifier[ConfidenceOptions]):
+    """Confidence pays where the cross-entropy is below `k`."""
+
+    views = TWO_VIEWS
+    layout = {**TWO_INPUTS, "label": Scalar("int64")}
+    measured_by = ConfidenceMetrics
+
+    def network(self) -> EncoderWithHead:
+        network = super().network()
+        network.second = self.encoder_with_head(2)
+        return network
+
+    def adapt(self, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return with_twin(super().adapt(stored), "second")
+
+    def forward(self, network: EncoderWithHead, batch: Batch, noise: Noise) -> Outputs:
+        confidence = tf.nn.softmax(network.second(batch["input2"], noise=noise))[:, 1]
+        return {**super().forward(network, batch, noise), "confidence": confidence}
+
+    def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Mean]:
+        cross_entropy, weights, _ = self.cross_entropy(batch, outputs["logits"])
+        confidence, k = outputs["confidence"], self.options.k or math.log(len(self.labels)) / 2
+        return {
+            "cross_entropy": Mean(cross_entropy * confidence, weights),
+            "doubt": Mean(1 - confidence, weights, k),
+        }
+
+    def answers(self, outputs: Outputs) -> Outputs:
+        return {**super().answers(outputs), "confidence": outputs["confidence"]}

@@ -1,0 +1,68 @@
+"""Any number of labels for a text or a pair of texts, each by a sigmoid of its own."""
+
+from collections.abc import Mapping
+
+import tensorflow as tf
+
+from schemas.records import Tokens, Values
+from schemas.tasks import ClassifyOptions
+from trainer.analysis import Columns, count_categories
+from trainer.arrays import index_of, lines
+from trainer.batches import Batch, Features
+from trainer.metrics.multi_label import MultiLabelMetrics
+from trainer.tasks.base import Context, Mean, Outputs
+from trainer.tasks.classify import Classifier
+
+
+class MultiLabel(Classifier[ClassifyOptions]):
+    """A class's weight is that of the rows that have it, against those that do not."""
+
+    layout = {"input": Tokens(), "label": Values("int64")}
+    fewest_labels = 1
+
+    def __init__(self, options: ClassifyOptions, context: Context) -> None:
+        super().__init__(options, context)
+        self.metrics = MultiLabelMetrics(list(self.directions), self.labels, options.threshold)
+
+    @classmethod
+    def analyse(cls, options: ClassifyOptions, columns: Columns) -> Columns:
+        count_categories("rows", tf.fill(tf.shape(columns["label"]), "all"))
+        return super().analyse(options, columns)
+
+    @property
+    def yardstick(self) -> dict[str, str]:
+        return {"number of labels a row": "any"}
+
+    def balanced(self, counts: Mapping[str, int]) -> list[float]:
+        rows = self.context.analysis.counts("rows")["all"]
+        return [max(rows - count, 1) / count for count in counts.values()]
+
+    def targets(self, columns: Columns) -> Features:
+        names = lines(columns["label"])
+        return {"label": tf.ragged.boolean_mask(index_of(self.labels, names), names != "")}
+
+    def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Mean]:
+        (ids, rows), logits = batch["label"], outputs["logits"]
+        marks = tf.one_hot(ids, len(self.labels))
+        truth = tf.math.unsorted_segment_sum(marks, rows, tf.shape(logits)[0])  # [rows, labels]
+        present, absent = tf.nn.softplus(-logits), tf.nn.softplus(logits)
+        each = truth * self.class_weights * present + (1 - truth) * absent
+        return {"cross_entropy": Mean(tf.reduce_mean(each, 1), batch["weight"])}
+
+    def answers(self, outputs: Outputs) -> Outputs:
+        probabilities = tf.sigmoid(outputs["logits"])
+        is_chosen = probabilities >= self.options.threshold
+        order = tf.argsort(tf.cast(~is_chosen, tf.int32), stable=True)
+        labels = tf.gather(tf.where(is_chosen, self.labels, ""), order, batch_dims=1)
+        joined = tf.strings.regex_replace(tf.strings.reduce_join(labels + "\n", 1), "\n+$", "")
+        return {
+            "label": tf.strings.regex_replace(joined, "\n", self._joint),
+            "labels": tf.ensure_shape(labels, [None, len(self.labels)]),
+            "label_count": tf.reduce_sum(tf.cast(is_chosen, tf.int32), 1),
+            "probabilities": probabilities,
+            "logits": outputs["logits"],
+        }
+
+    @property
+    def _joint(self) -> str:
+        return (self.options.separators[:1] or "\n").replace("\\", r"\\")
