@@ -96,7 +96,9 @@ def _add_data_steps(graph: Graph, spec: Spec) -> None:
     graph.connect(Profiler, steps.ProfilerConfig(roles=task.chosen_roles))
 
     profiled = [role.profiled for role in task.chosen_roles if role.kind != "id"]
-    options = tfdv.StatsOptions(feature_allowlist=profiled)
+    options = tfdv.StatsOptions(
+        feature_allowlist=profiled, experimental_use_sketch_based_topk_uniques=True
+    )
     graph.add(stock.StatisticsGen(out["examples"], stats_options=options))
     graph.add(stock.SchemaGen(out["statistics"], exclude_splits=["validation", "eval"]))
     graph.add(stock.ExampleValidator(out["statistics"], out["schema"]))

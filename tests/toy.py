@@ -44,6 +44,11 @@ def write_csv(path, table):
     return path
 
 
+def write_jsonl(path, table):
+    path.write_text("".join(f"{json.dumps(row)}\n" for row in table))
+    return path
+
+
 def project(folder, **sections):
     """Writes data, a vocabulary and a spec that learns them in seconds. Gives the spec's path."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -54,7 +59,7 @@ def project(folder, **sections):
         "name": "toy",
         "task": "classify",
         "data": {"train": "train.csv"},
-        "model": {"encoder": encoder, "max_length": 16},
+        "model": {"encoder": encoder, "max_length": 16, "pooling": "mean", "explain": False},
         "train": {"epochs": 6, "batch_size": 16, "learning_rate": 3e-3, "precision": "float32"},
     }
     (folder / "toy.yaml").write_text(json.dumps(spec | sections, indent=1))

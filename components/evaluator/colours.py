@@ -18,12 +18,12 @@ def colour(cases: Sequence[Case], export: str, examples: str) -> None:
     ids = {case.id for case in cases}
     shards = record_io.list_shards(record_io.split_folder(examples, "eval"))
     rows = {
-        (row["id"], *shown_row(row, manifest.inputs)[0].values()): row
+        (row["id"], str(shown_row(row, manifest.inputs)[0])): row
         for shard in shards
         for row in record_io.read_rows(shard)
         if row["id"] in ids
     }
-    asked = [rows[(case.id, *case.inputs.values())] for case in cases]
+    asked = [rows[case.id, str(case.inputs)] for case in cases]
     explanations = explain(load_export(export), asked, "gradient_x_input")
     for case, explanation in zip(cases, explanations, strict=True):
         case.explained = explanation.explained

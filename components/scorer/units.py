@@ -49,8 +49,9 @@ def ranking_unit(
     found = f"first relevant at rank {first}" if first else "no relevant document ranked"
     top, expected = ([names[k] if names else k for k in keys] for keys in (ranked[:1], relevant))
     answered = found if first == 1 or not top else f"{top[0]} on top, {found}"
+    (inputs, length), observation = shown(texts), metrics.of_query(hits, grades)
     result = (1 / first if first else 0.0, first == 1, listing(expected), answered)
-    return Unit(query, cells, *shown(texts), metrics.of_query(hits, grades), *result)
+    return Unit(query, cells, inputs, length, observation, *result)
 
 
 def write_units(artefact: str, name: str, units: Iterable[Unit]) -> None:

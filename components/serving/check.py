@@ -145,7 +145,7 @@ def _ask_session(copy: Path, asked: Sequence[Question]) -> Answers:
     shutil.copy(session.__file__, scratch)
     asked_file, answers_file, log = scratch / "questions", scratch / "answers", scratch / "log"
     asked_file.write_bytes(pickle.dumps([(item.signature, dict(item.feeds)) for item in asked]))
-    line = [sys.executable, "-c", _PROGRAM, copy, asked_file, answers_file]
+    line = [sys.executable, "-c", _PROGRAM, *map(str, (copy, asked_file, answers_file))]
     try:
         with log.open("wb") as output:
             subprocess.run(

@@ -26,7 +26,7 @@ class LabelOptions(TaskOptions):
     class_weights: ClassWeights = None
     """Each label's weight in the loss; one left out weighs 1. `balanced` evens the labels out."""
 
-    outputs = ("label",)
+    outputs: ClassVar[tuple[str, ...]] = ("label",)
     metrics: ClassVar = METRICS
 
 

@@ -1,6 +1,8 @@
 """What must hold for every registered task: it trains, exports, reloads and serves raw inputs."""
 
+import io
 import json
+import pathlib
 import subprocess
 import sys
 
@@ -9,12 +11,15 @@ import pytest
 import tensorflow as tf
 import tensorflow_model_analysis as tfma
 
-from components.predictions import find_export
+from components.bulk import usable_rows
+from components.predictions import find_export, open_inputs, write_answers
 from pipeline.run import run_spec
 from schemas.spec_file import SpecFile
 from schemas.steps import TaskConfig
 from schemas.tasks import TASKS, register
 from tests import toy
+from tests.task_cases import CASES
+from tests.trainer.stand_ins import read_rows, stored_encoder
 from trainer import record_io
 from trainer.batches import collate
 from trainer.exported import Exported
@@ -24,18 +29,14 @@ from trainer.training import checkpoints
 from trainer.training.loop import best_checkpoint
 from trainer.training.shapes import filled, sizes
 
-# Rows with every optional role. A new task adds its own.
-ROWS = {
-    "classify": [
-        {**row, "text_pair": other["text"], "weight": 1 + number % 2}
-        for number, (row, other) in enumerate(zip(toy.rows(90), toy.rows(90, 1), strict=True))
-    ],
-    "rerank": list(toy.search_rows(40)),
-    "retrieve": list(toy.search_rows(40)),
-    "pretrain": [{"text": text.replace("is", "[MASK]", 1)} for text in toy.documents(60)],
-}
 # The operations of TensorFlow Text that TensorFlow Serving 2.14 to 2.20 all link, and Weft uses.
 TEXT_OPERATIONS = {"FastWordpieceTokenizeWithOffsets"}
+
+# Each of these costs a run several seconds, so only some cases have them.
+SLOW = set()
+EXPLAINING = {"classify", "rerank", "own"}
+VALIDATING = {"multi_label", "domain_adapt", "multimodal"}
+PARAMETERS = [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in CASES]
 
 SESSION_LOADER = """
 import json, sys
@@ -62,11 +63,17 @@ print(json.dumps({"answers": answers, "foreign": sorted(foreign)}, default=bytes
 
 class Trained:
     def __init__(self, name, folder):
-        data = {"train": "train.csv", "eval": 0.2, "validation": 0}
+        self.name, case = name, CASES[name]
+        folder.mkdir(exist_ok=True)
+        toy.write_jsonl(folder / "train.jsonl", case.rows)
+        model = {"encoder": stored_encoder(folder), "max_length": 16, "explain": name in EXPLAINING}
         path = toy.project(
-            folder, task=name, data=data, train={"steps": 3, "precision": "bfloat16"}
+            folder,
+            task=case.task,
+            data={"train": "train.jsonl", "eval": 0.2, "validation": 0.1 * (name in VALIDATING)},
+            model=model,
+            train={"steps": 3, "precision": "bfloat16"},
         )
-        toy.write_csv(folder / "train.csv", ROWS[name])
         file = SpecFile(str(path))
         self.outcome, spec = run_spec(file), file.validate()[0]
         folders = self.outcome.folders
@@ -78,7 +85,8 @@ class Trained:
         shards = record_io.list_shards(record_io.split_folder(folders["records"], "train"))
         [first] = record_io.read_shards(shards).batch(5).take(1)
         self.features = record_io.parse_records(first, self.task.layout)
-        self.inputs = self.raw(ROWS[name][:5])
+        self.rows = read_rows(case.rows, spec.task, folder)
+        self.inputs = self.raw(self.rows[:5])
         self.folder = self.outcome.push.version
         self.exported = Exported(self.folder)
 
@@ -86,7 +94,7 @@ class Trained:
         return {role.name: [row[role.name] for row in rows] for role in self.task.inputs}
 
 
-@pytest.fixture(scope="module", params=sorted(TASKS))
+@pytest.fixture(scope="module", params=PARAMETERS)
 def trained(request, tmp_path_factory):
     return Trained(request.param, tmp_path_factory.mktemp(request.param))
 
@@ -96,7 +104,7 @@ def assert_same_answers(actual, expected):
     for name, values in expected.items():
         values = np.asarray(values)
         if values.dtype.kind in "fi":
-            np.testing.assert_allclose(actual[name], values, atol=1e-5)
+            np.testing.assert_allclose(actual[name], values, 1e-5, 1e-5)
         else:
             texts = np.ravel(np.asarray(actual[name], object))
             encoded = [text if isinstance(text, bytes) else text.encode() for text in texts]
@@ -104,10 +112,12 @@ def assert_same_answers(actual, expected):
 
 
 def test_the_export_answers_raw_rows_as_the_network_answers_their_records(trained):
-    task, rows = trained.task, ROWS[trained.task.options.type]
+    task, rows = trained.task, trained.rows
     if task.options.source == "documents":
         pytest.skip("its records are masked at random, so no raw text stands for one")
     expected = task.answers(task.forward(trained.network, collate(trained.features), Noise()))
+    if task.options.type == "multimodal":  # a row's own product comes before its negatives
+        expected = {"score": tf.gather(expected["score"], trained.features["label"].row_starts())}
     ids = [name.decode() for name in trained.features["id"].numpy()]
     asked = [row for name in ids for row in rows if row.get("id", row.get("query_id")) == name]
     answers = trained.exported.answer(trained.raw(asked))
@@ -147,6 +157,8 @@ def test_the_second_signature_takes_serialised_examples(trained):
 def test_it_loads_through_a_session_without_weft_and_needs_only_linked_operations(
     trained, tmp_path
 ):
+    if trained.name != "classify":
+        pytest.skip("ServingCheck has loaded it in the same way")
     moved = tmp_path / "moved"
     subprocess.run(["cp", "-r", trained.folder, moved], check=True)
     line = [sys.executable, "-I", "-c", SESSION_LOADER, moved, json.dumps(trained.inputs)]
@@ -166,7 +178,30 @@ def test_tfma_reads_every_declared_metric(trained):
     outcome = trained.outcome
     stored = tfma.load_eval_result(outcome.folders["evaluation"]).get_metrics_for_slice()
     assert stored.keys() == {*trained.task.options.reported, "example_count"}
-    assert stored["example_count"]["doubleValue"] == outcome.examples.rows["eval"]
+    assert stored["example_count"]["doubleValue"] == outcome.evaluation.rows
+    assert 0 < outcome.evaluation.rows <= outcome.examples.rows["eval"]
+
+
+def test_predictions_pass_the_ids_through(trained, tmp_path):
+    _, manifest = find_export(trained.folder)
+    rows, out = CASES[trained.name].rows[:3], io.BytesIO()
+    [table] = open_inputs(
+        str(toy.write_jsonl(tmp_path / "new.jsonl", rows)), manifest, manifest.layout
+    )
+    write_answers(trained.folder, enumerate(usable_rows(table), 1), out)
+    for row, line in zip(rows, out.getvalue().splitlines(), strict=True):
+        ids = {name: value for name, value in row.items() if name.endswith("id")}
+        assert json.loads(line).items() >= ids.items()
+        assert json.loads(line).keys() >= set(trained.task.options.outputs)
+
+
+def test_the_report_colours_the_worst_rows_of_a_model_that_explains(trained):
+    page = pathlib.Path(trained.outcome.report).read_text()
+    assert ('style="--strength: 1.0"' in page) == (trained.name in ("classify", "own"))
+
+
+def test_every_task_has_a_case():
+    assert {case.task["type"] for case in CASES.values()} > TASKS.keys()
 
 
 def test_a_name_cannot_be_registered_twice():

@@ -17,6 +17,7 @@ from schemas.runtime import Hardware
 from schemas.spec import Train
 from schemas.tasks import TASKS
 from tests import toy
+from tests.task_cases import CASES
 from tests.trainer import stand_ins
 from trainer import record_io
 from trainer.training.devices import open_devices
@@ -32,8 +33,8 @@ RATE = 2e-4
 def make_task(name, folder):
     encoder = stand_ins.small_encoder(folder)
     model = {"max_length": 16, "dropout": 0}
-    if name == "classify":
-        return stand_ins.classify(encoder, model=stand_ins.Model(**model))
+    if TASKS[name].source == "rows":
+        return stand_ins.of_case(name, folder, model)[0]
     if name == "rerank":
         # From the usual small weights all documents score alike, and the gradient is rounding.
         encoder = replace(
@@ -68,8 +69,8 @@ def make_records(task, folder):
     elif task.options.source == "documents":
         columns = {"text": tf.constant(list(toy.documents(RECORDS)))}
     else:
-        rows = list(toy.rows(RECORDS))
-        columns = {role: tf.constant([row[role] for row in rows]) for role in ("text", "label")}
+        rows = stand_ins.read_rows(CASES[task.options.type].rows[:RECORDS], task.options, folder)
+        columns = stand_ins.columns_of(task, rows)
     features = {"id": tf.as_string(tf.range(RECORDS)), "weight": tf.linspace(0.5, 2, RECORDS)}
     features |= task.records(columns | features, tf.constant([0, 0], tf.int64))
     serialised = record_io.serialise_records(features, task.layout).numpy()[:RECORDS]

@@ -1,0 +1,6 @@
+# Made-up products, of which only the features tell the query. Run prepare.py first.
+name: generated_products
+task: {type: multimodal, feature_size: 64}
+data: {train: data/products.jsonl, eval: 0.2}
+model: {encoder: google/bert_uncased_L-2_H-128_A-2}
+train: {epochs: 6, learning_rate: 5e-4}
