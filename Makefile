@@ -3,7 +3,7 @@ BIN := $(VENV)/bin
 PEERS := .venv-peers
 EXTRAS_KEPT := $(or $(EXTRAS),$(shell cat $(VENV)/.installed 2>/dev/null))
 
-.PHONY: always install demo test lint peers
+.PHONY: always install demo test test-slow lint peers
 
 install: $(VENV)/.installed
 
@@ -21,12 +21,15 @@ lint: install
 	$(BIN)/mypy
 
 test: lint
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m "not slow"
+
+test-slow: install
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m slow
 
 # PyTorch and `transformers`, which the parity tests and the benchmarks compare with.
 peers: $(PEERS)/.installed
 
 $(PEERS)/.installed: benchmarks/peers/requirements.txt | install
 	python3 -m venv $(PEERS)
-	$(PEERS)/bin/pip install --quiet -r $<
+	$(PEERS)/bin/pip install --quiet --no-compile -r $< $(PEER_PINS)
 	@touch $@

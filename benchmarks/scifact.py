@@ -8,13 +8,12 @@ FOLDER keeps the work, so a second call repeats no finished step.
 """
 
 import argparse
-import json
 import os
 import subprocess
-import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from runs import ROOT, run
+
 RUNS = {
     "untrained": ["scifact_retrieve", "train.epochs=0"],
     "trained": ["scifact_retrieve"],
@@ -22,18 +21,6 @@ RUNS = {
     "rerank-max": ["scifact_rerank"],
     "hard": ["scifact_hard"],
 }
-
-
-def run(name: str, folder: Path) -> dict:
-    example, *overrides = RUNS[name]
-    line = [Path(sys.executable).with_name("weft"), "run", ROOT / f"examples/{example}.yaml"]
-    # A folder of versions for each run, so that none is judged against another.
-    for override in [*overrides, f"push.to={folder / 'serving' / name}"]:
-        line += ["--set", override]
-    done = subprocess.run([*line, "--workdir", folder / example, "--json"], stdout=subprocess.PIPE)
-    if done.returncode not in (0, 3):
-        raise SystemExit(done.returncode)
-    return json.loads(done.stdout)
 
 
 def trec_eval(run_file: str) -> float:
@@ -49,7 +36,7 @@ def main() -> None:
     options = parser.parse_args()
     print("run            nDCG@10  95% interval    trec_eval  training")
     for name in options.runs or RUNS:
-        result = run(name, options.folder.resolve())
+        result = run(options.folder.resolve(), name, *RUNS[name])
         value, low, high = result["comparisons"]["ndcg@10"]["candidate"].values()
         print(
             f"{name:<13}  {value:7.4f}  {low:.3f} to {high:.3f}  "

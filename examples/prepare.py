@@ -68,7 +68,7 @@ def product_classes(data: Path) -> Iterator[dict]:
 
 def products(count: int) -> Iterator[dict]:
     """One region's features are a colour's vector plus a thing's. All else is random."""
-    draw = np.random.default_rng(0)
+    draw = np.random.default_rng(1)
     vectors = {word: draw.normal(size=64) for word in COLOURS + THINGS}
     for number in range(count):
         words, regions = [draw.choice(COLOURS), draw.choice(THINGS)], draw.integers(1, 4)

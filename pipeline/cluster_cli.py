@@ -132,6 +132,8 @@ def _compiled(
                 compiler.compile_spec(spec, definition)
         except InputError as error:
             raise InputError(*map(file.locate, error.problems)) from None
+        if note := checks.own_task_note(spec):
+            print(note, file=sys.stderr)
         yield spec.name, definition
 
 

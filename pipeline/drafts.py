@@ -3,6 +3,7 @@
 import collections
 import itertools
 import math
+import re
 import statistics
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -19,15 +20,27 @@ from components.readers.values import as_name, as_text
 from schemas import beir, roles
 from schemas.data import FileLayout
 from schemas.errors import InputError, Problem, listing, quote, unknown
+from schemas.spec import Train
 from schemas.tasks import TASKS
 
 SAMPLE_ROWS = 20_000
 _USUAL_NAMES = {
-    "label": ["label", "labels", "class", "category", "target", "sentiment", "intent", "topic"],
+    "label": [
+        "label",
+        "labels",
+        "class",
+        "category",
+        "target",
+        "sentiment",
+        "intent",
+        "topic",
+        "claim label",
+    ],
     "id": ["id", "idx", "uid"],
     "text": ["text", "sentence", "sentence1", "text a", "premise", "question1", "review", "body"],
     "text_pair": ["text pair", "sentence2", "text b", "hypothesis", "question2"],
 }
+_TELLING_ROLES = {"multimodal": {"query", "boxes"}, "evidence": {"claim", "evidence"}}
 
 Sample = dict[str, list[str]]
 """Values by column. A BEIR folder and running text have none."""
@@ -40,6 +53,8 @@ class Draft:
     """By role."""
     values: dict[str, object] = field(default_factory=dict)
     """For the template of the task's kind of data."""
+    gate: str | None = None
+    """The template of its `$gate`."""
 
     @property
     def reads(self) -> str:
@@ -60,8 +75,25 @@ def draft(path: str, layout: FileLayout, task: str | None) -> Draft:
         return Draft(task or "pretrain", {})
     sample = _sample(path, layout)
     pairs = _by_usual_names(sample, _spellings(roles.PAIRS))
-    usual = "retrieve" if {"query", "document"} <= pairs.keys() else "classify"
-    return _DRAFTS[TASKS[task or usual].source](task or usual, sample, path)
+    task = task or ("retrieve" if {"query", "document"} <= pairs.keys() else _row_task(sample))
+    return _DRAFTS[TASKS[task].source](task, sample, path)
+
+
+def _row_task(sample: Sample) -> str:
+    for task, names in _TELLING_ROLES.items():
+        if _named(task, sample).keys() >= names:
+            return task
+    labels = set(sample.get(_named("regress", sample).get("label", ""), ())) - {""}
+    is_number = all(re.fullmatch(r"-?\d+([.,]\d+)?", label) for label in labels)
+    has_fractions = not all(label.lstrip("-").isdecimal() for label in labels)
+    return "regress" if is_number and has_fractions else "classify"
+
+
+def _named(task: str, sample: Sample) -> dict[str, str]:
+    """Gives the columns whose names are usual for one of the task's roles."""
+    wanted = _spellings(role for role in TASKS[task]().chosen_roles if role.kind != "weight")
+    usual = {role: [*names, *_USUAL_NAMES.get(role, [])] for role, names in wanted.items()}
+    return _by_usual_names(sample, usual)
 
 
 def _is_running_text(path: str, encoding: str, is_expected: bool) -> bool:
@@ -109,37 +141,44 @@ def _refusal(needs: str, sample: Sample, path: str) -> InputError:
 
 def _rows(task: str, sample: Sample, path: str) -> Draft:
     """Goes by the usual names, and otherwise by length and by the number of distinct values."""
-    found = _by_usual_names(sample, _USUAL_NAMES)
+    options, found = TASKS[task](), _named(task, sample)
+    needed = [role for role in options.chosen_roles if role.required]
 
     def free() -> list[str]:
         return [name for name in sample if name not in found.values()]
 
-    if "text" not in found and free():
-        found["text"] = _longest(sample, free())
-    distinct = {name: len(set(sample[name]) - {""}) for name in free()}
-    repeating = [name for name, count in distinct.items() if 1 < count < len(sample[name])]
-    if "label" not in found and repeating:
-        found["label"] = min(repeating, key=distinct.__getitem__)
-    if not {"text", "label"} <= found.keys():
-        needs = "a column of texts and one of labels (or give --task pretrain)"
+    for role in (role for role in needed if role.name not in found):
+        distinct = {name: len(set(sample[name]) - {""}) for name in free()}
+        repeating = [name for name, count in distinct.items() if 1 < count < len(sample[name])]
+        if role.kind == "text" and free():
+            found[role.name] = _longest(sample, free())
+        elif role.name == "label" and repeating:
+            found["label"] = (max if role.kind == "number" else min)(
+                repeating, key=distinct.__getitem__
+            )
+    if not found.keys() >= {role.name for role in needed}:
+        needs = f"and columns for {listing(role.name for role in needed)} (or give another --task)"
         raise _refusal(needs, sample, path)
 
-    order = ["text", "text_pair", "label", "id"]
-    columns = {role: found[role] for role in order if role in found}
-    labels = collections.Counter(filter(None, sample[columns["label"]]))
-    texts = [sample[columns[role]] for role in ("text", "text_pair") if role in columns]
+    columns = {role.name: found[role.name] for role in options.chosen_roles if role.name in found}
+    texts = [sample[found[r.name]] for r in options.roles if r.kind == "text" and r.name in found]
     lengths = sorted(sum(map(len, row)) for row in zip(*texts, strict=True))
     # A word piece is about four characters.
     tokens = lengths[int(0.95 * (len(lengths) - 1))] / 4
-    commonest = max(labels.values()) / labels.total()
-    values = {
+    train = Train(**options.defaults.get("train", {}))
+    values: dict[str, object] = {
         "max_length": next((limit for limit in (128, 256) if tokens <= limit), 512),
         # A small table needs more passes to get enough steps.
-        "epochs": min(max(math.ceil(10_000 / len(lengths)), 3), 10),
-        "label": columns["label"],
-        "at_least": round(commonest + (1 - commonest) / 10, 3),
+        "epochs": min(max(math.ceil(10_000 / len(lengths)), train.epochs), 10),
+        "batch_size": train.batch_size,
+        "metric": options.main_metric[0],
     }
-    return Draft(task, columns, values)
+    if values["metric"] != "accuracy":
+        return Draft(task, columns, values, "no_rules")
+    labels = collections.Counter(filter(None, sample[columns["label"]]))
+    commonest = max(labels.values()) / labels.total()
+    values |= {"label": columns["label"], "at_least": round(commonest + (1 - commonest) / 10, 3)}
+    return Draft(task, columns, values, "label_rules")
 
 
 def _search(task: str, sample: Sample, path: str) -> Draft:

@@ -50,6 +50,7 @@ def init(data: str, output: str | None, encoding: str, force: bool, task: str | 
     columns = [f"    {role}: {_scalar(column)}\n" for role, column in drafted.columns.items()]
     values["columns"] = "".join(["  columns:  # role: column\n", *columns]) if columns else ""
     values["encoding"] = "" if encoding == "utf-8" else f"  encoding: {_scalar(encoding)}\n"
+    values["gate"] = drafted.gate and _filled(f"{drafted.gate}.yaml.in", values)
     _write(spec, f"{options.source}.yaml.in", values)
     _write(entry, "entry.py.in", {"name": name, "spec": repr(os.path.basename(spec))})
     return Written(spec, entry, drafted)
@@ -60,11 +61,15 @@ def _scalar(text: str) -> str:
     return text if is_plain else json.dumps(text, ensure_ascii=not text.isprintable())
 
 
-def _write(path: str, template: str, values: dict[str, object]) -> None:
+def _filled(template: str, values: dict[str, object]) -> str:
     source = importlib.resources.files("pipeline").joinpath(f"templates/{template}").read_text()
+    return string.Template(source).substitute(values)
+
+
+def _write(path: str, template: str, values: dict[str, object]) -> None:
     try:
         os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
         with open(path, "w", encoding="utf-8") as file:
-            file.write(string.Template(source).substitute(values))
+            file.write(_filled(template, values))
     except OSError as error:
         raise InputError(Problem(f"cannot be written: {error.strerror}.", path)) from None

@@ -131,3 +131,7 @@ def worker_environments(count):
         cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]}
     tasks = [{"type": "worker", "index": index} for index in range(count)]
     return [{"TF_CONFIG": json.dumps({"cluster": cluster, "task": task})} for task in tasks]
+
+
+def slow_except(names, *quick):
+    return [pytest.param(name, marks=[pytest.mark.slow] * (name not in quick)) for name in names]

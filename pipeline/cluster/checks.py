@@ -12,6 +12,7 @@ from schemas.runtime import Runtime
 from schemas.section import is_uri
 from schemas.spec import Spec
 from schemas.spec_file import SpecFile
+from schemas.tasks import own
 
 Target = Literal["kubeflow", "vertex"]
 _LOCAL_RUNNER = re.compile(r"--runner=(direct|fnapi)(runner)?", re.IGNORECASE)
@@ -28,6 +29,15 @@ def check(file: SpecFile, target: Target) -> Spec:
     if spec is None or problems:
         raise InputError(*map(file.locate, problems))
     return spec
+
+
+def own_task_note(spec: Spec) -> str | None:
+    """A definition holds no code, and what an image holds cannot be seen from here."""
+    folder = spec.task.module_folder
+    if not own.is_own(spec.task.type) or (folder and _is_mounted(folder, spec.runtime)):
+        return None
+    module = spec.task.type.partition(":")[0]
+    return f"Every step imports {module}, so it must be installed in {spec.runtime.image}."
 
 
 def cluster_name(spec: Spec) -> str:
@@ -56,13 +66,16 @@ def _locations(spec: Spec) -> Iterator[tuple[Key, str | int | None]]:
 
 
 def _unreachable(spec: Spec, target: Target) -> Iterator[Problem]:
-    volume = spec.runtime.volume
-    mount = os.path.join(os.path.normpath(volume.mount), "") if volume else None
     remedy = "Give a gs:// URI" + (", or a path under runtime.volume" if target != "vertex" else "")
     for key, path in _locations(spec):
         is_local = isinstance(path, str) and path.lower().startswith(("/", "file://"))
-        if is_local and not (mount and f"{path}/".startswith(mount)):
+        if is_local and not _is_mounted(str(path), spec.runtime):
             yield Problem(f"{path} is on this machine, where no step runs. {remedy}.", key=key)
+
+
+def _is_mounted(path: str, runtime: Runtime) -> bool:
+    mount = runtime.volume and os.path.join(os.path.normpath(runtime.volume.mount), "")
+    return bool(mount and f"{path}/".startswith(mount))
 
 
 def _lacking(runtime: Runtime) -> Iterator[Problem]:

@@ -1,6 +1,7 @@
 """Compiles a spec for Vertex AI, through TFX's own runner."""
 
 import os
+from typing import Any
 
 from kfp.pipeline_spec.pipeline_spec_pb2 import PipelineDeploymentConfig
 from kubernetes.utils.quantity import parse_quantity
@@ -13,7 +14,7 @@ from pipeline.dag import build_graph
 from schemas.runtime import Runtime
 from schemas.spec import Spec
 
-Resources = PipelineDeploymentConfig.PipelineContainerSpec.ResourceSpec
+Resources: Any = PipelineDeploymentConfig.PipelineContainerSpec.ResourceSpec
 
 
 def compile_spec(spec: Spec, output: str) -> None:
@@ -34,7 +35,7 @@ def compile_spec(spec: Spec, output: str) -> None:
     tfx_runner.KubeflowV2DagRunner(config, *os.path.split(output)).run(pipeline)
 
 
-def _resources(runtime: Runtime) -> Resources:
+def _resources(runtime: Runtime) -> Any:
     pod = runtime.trainer
     resources = Resources(
         cpu_limit=float(parse_quantity(pod.cpu or 0)),

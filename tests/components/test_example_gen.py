@@ -37,6 +37,7 @@ def stored(folder, split):
         yield {name: getattr(f, f.WhichOneof("kind")).value[0] for name, f in features.items()}
 
 
+@pytest.mark.slow
 def test_a_file_split_among_workers_gives_the_same_rows_in_order(tmp_path, monkeypatch):
     rows = [{**row, "text": f'{row["id"]},\n"{row["text"]}"'} for row in toy.rows(200)]
     toy.write_csv(tmp_path / "train.csv", rows)

@@ -43,6 +43,7 @@ def wait_for(process, words):
     pytest.fail("".join(seen))
 
 
+@pytest.mark.slow
 def test_a_stopped_and_then_killed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
     spec = toy.project(tmp_path, train=TRAIN)
     unbroken = run_spec(SpecFile(str(spec)))
@@ -74,6 +75,7 @@ def test_a_stopped_and_then_killed_run_ends_with_the_weights_of_an_unbroken_one(
     assert not saved_steps(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_diverged_run_pushes_nothing_and_leaves_nothing_to_resume(tmp_path):
     spec = toy.project(tmp_path, train={"learning_rate": 1e30}, runtime={"checkpoint_seconds": 0})
     with pytest.raises(RunError, match="diverged at step"):
@@ -89,6 +91,7 @@ def test_an_absent_device_is_named_before_any_step(tmp_path):
     assert not (tmp_path / ".weft/toy/steps").exists()
 
 
+@pytest.mark.slow
 def test_two_workers_train_one_model_and_the_chief_pushes_it(tmp_path):
     spec = toy.project(tmp_path, gate=[{"metric": "accuracy", "at_least": 0.9}])
     surer = ["--set=train.patience=0", "--set=model.pooling=mean"]

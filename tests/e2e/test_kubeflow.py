@@ -2,18 +2,35 @@
 
 import json
 
+import pytest
+
 from components.predictions import find_export
 from tests import launcher, toy
 from trainer.exported import Exported
 
 LIKE_PLACEHOLDERS = "{{$.inputs}} $(HOME) {{channel:task=a;name=b;type=c;}}.csv"
+OWN_TASK = """
+from schemas.tasks import ClassifyOptions
+from trainer.tasks.classify import Classifier
+
+class Options(ClassifyOptions):
+    mark: str = ""
+
+class Marked(Classifier[Options]):
+    def answers(self, outputs):
+        answers = super().answers(outputs)
+        return {**answers, "marked": answers["label"] + self.options.mark}
+"""
 
 
-def test_the_compiled_definition_trains_gates_and_pushes(tmp_path):
+@pytest.mark.slow
+def test_the_compiled_definition_trains_gates_and_pushes_a_users_own_task(tmp_path):
     volume = tmp_path / "volume"
     gate, data = [{"metric": "accuracy", "at_least": 0.9}], {"train": LIKE_PLACEHOLDERS}
     runtime = {"image": "weft", "volume": {"claim": "weft", "mount": str(volume)}}
-    spec = toy.project(volume, data=data, gate=gate, runtime=runtime)
+    task = {"type": "marking:Marked", "mark": "!"}
+    spec = toy.project(volume, task=task, data=data, gate=gate, runtime=runtime)
+    (volume / "marking.py").write_text(OWN_TASK)
     result = toy.command(
         "weft", "compile", spec, "--target=kubeflow", "--output=p.yaml", cwd=tmp_path
     )
@@ -24,7 +41,7 @@ def test_the_compiled_definition_trains_gates_and_pushes(tmp_path):
 
     assert "In service" in printed["report"], printed["report"]
     version, _ = find_export(str(volume / "serving/toy"))
-    assert Exported(version).answer({"text": ["my old dog"]})["label"].tolist() == [b"animal"]
+    assert Exported(version).answer({"text": ["my old dog"]})["marked"].tolist() == [b"animal!"]
     release = json.loads((volume / "serving/toy/1/assets.extra/release.json").read_text())
 
     metrics, page = store["report", "metrics"], store["report", "page"]

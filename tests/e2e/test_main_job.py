@@ -37,7 +37,7 @@ def weft(folder, *arguments):
 
 @pytest.fixture(scope="module")
 def first_run(folder):
-    result = weft(folder, "run", "toy.yaml", "--json", "--set", f"runtime.beam_options={WORKERS}")
+    result = weft(folder, "run", "toy.yaml", "--json", "--set", "model.explain=true")
     assert result.returncode == 0, result.stderr
     return result
 
@@ -71,6 +71,7 @@ def test_the_terminal_gets_progress_and_the_log_gets_the_rest(first_run):
     assert "prism" not in log.lower()
 
 
+@pytest.mark.slow
 def test_a_refusal_exits_with_3_and_pushes_nothing(folder, first_run):
     result = weft(folder, "run", "toy.yaml", "--set", "train.epochs=0", "--json")
     assert result.returncode == 3, result.stderr
@@ -100,6 +101,15 @@ def test_predict_answers_every_row_in_order(folder, first_run):
         probabilities = answer["probabilities"]
         assert sorted(toy.TOPICS)[probabilities.index(max(probabilities))] == answer["label"]
 
+
+@pytest.mark.slow
+def test_beam_workers_build_and_predict_among_the_users_modules(folder, first_run):
+    options = [
+        f"--set=runtime.beam_options={WORKERS}",
+        "--set=push.to=other",
+        "--workdir=other-work",
+    ]
+    assert weft(folder, "run", "toy.yaml", *options).returncode == 0
     toy.write_csv(folder / "more.csv", [{"Question": "cat"}] * 2)
     toy.write_csv(folder / "more too.csv", [{"Question": "rice"}])
     weft(folder, "predict", "serving/toy", "more*.csv", "--output", "on beam", *WORKERS)
@@ -108,6 +118,7 @@ def test_predict_answers_every_row_in_order(folder, first_run):
     assert labels == {"1": "food", "2": "animal", "3": "animal"}
 
 
+@pytest.mark.slow
 def test_predict_reads_plain_lines_and_a_failure_keeps_the_earlier_output(folder, first_run):
     (folder / "new.txt").write_text('my "old, dog\ntext\nred CRÈME\n', encoding="utf-8")
     assert weft(folder, "predict", "serving/toy/1", "new.txt", "--output", "out").returncode == 0
@@ -118,3 +129,11 @@ def test_predict_reads_plain_lines_and_a_failure_keeps_the_earlier_output(folder
     result = weft(folder, "predict", "serving/toy", "bad.jsonl", "--output", "out")
     assert (result.returncode, result.stderr.split(": ")[0]) == (2, "bad.jsonl:2")
     assert (folder / "out").read_text() == written
+
+
+def test_explain_finds_the_word_that_gives_the_label_away(folder, first_run):
+    (folder / "why.txt").write_text("my old CRÈME is here\n", encoding="utf-8")
+    result = weft(folder, "explain", "serving/toy", "why.txt", "--method=integrated", "--json")
+    found = json.loads(result.stdout)
+    strongest = max(found["tokens"], key=lambda token: token["saliency"])
+    assert (found["explained"], strongest["text"], strongest["start"]) == ("food", "CRÈME", 7)

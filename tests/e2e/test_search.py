@@ -68,6 +68,7 @@ def test_no_negative_is_relevant_or_a_copy_of_what_is(retriever):
         assert labels == [1, 0, 0] == [key in positives for key in keys]
 
 
+@pytest.mark.slow
 def test_embedded_vectors_give_the_served_scores(folder, retriever):
     def embed(*arguments):
         result = toy.command("weft", "embed", "serving/toy", *arguments, cwd=folder)
@@ -87,6 +88,7 @@ def test_embedded_vectors_give_the_served_scores(folder, retriever):
     assert not list(folder.glob("*.partial"))
 
 
+@pytest.mark.slow
 def test_a_reranker_reorders_a_run_file_with_negatives_mined_by_the_retriever(folder, retriever):
     spec = toy.project(
         folder / "second",

@@ -62,6 +62,7 @@ def command(base):
             process.kill()
 
 
+@pytest.mark.slow
 def test_a_real_export_passes_the_check(export, answers):
     checks = check_export(str(export), {"serving_default": INPUTS}, {"serving_default": answers})
     assert all(item.passed for item in checks), checks
@@ -70,6 +71,7 @@ def test_a_real_export_passes_the_check(export, answers):
     assert "2 warm-up requests ran" in reasons
 
 
+@pytest.mark.slow
 def test_it_serves_a_real_export_quietly_until_ctrl_c(export, answers):
     with command(export.parent) as (process, shown):
         assert shown["REST"].startswith("http://127.0.0.1:")

@@ -11,7 +11,9 @@ from tests.pipeline.cluster.test_definitions import SPEC
 @pytest.mark.parametrize(
     ("engine", "logged"),
     [("local", "Component Trainer is running"), ("beam", "node Trainer is running")],
+    ids=["local", "beam"],
 )
+@pytest.mark.slow
 def test_create_and_run(tmp_path, engine, logged):
     spec = toy.project(tmp_path)
     small = spec.read_text()
@@ -34,6 +36,7 @@ def test_create_and_run(tmp_path, engine, logged):
     assert "prism" not in log.read_text().lower()
 
 
+@pytest.mark.slow
 def test_compile_for_vertex(tmp_path):
     toy.project(tmp_path)
     toy.command("weft", "init", "train.csv", "--output", "toy.yaml", "--force", cwd=tmp_path)

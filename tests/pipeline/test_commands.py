@@ -33,6 +33,13 @@ def test_init_writes_a_spec_that_check_accepts(tmp_path):
     [
         ("a.txt", '"tweet","label"\na,b\nc,d\n', "classify", {"text": "tweet", "label": "label"}),
         ("a.txt", "One, two.\nThree.\n\nFour.\n", "pretrain", {"text": "text"}),
+        ("a.csv", "Review;Score\na;1,5\nb;2\n", "regress", {"text": "Review", "label": "Score"}),
+        (
+            "a.jsonl",
+            '{"claim": "a", "evidences": ["b"], "label": "c"}',
+            "evidence",
+            {"claim": "claim", "evidence": "evidences", "label": "label"},
+        ),
         (
             "a.csv",
             "Question,Passage\na,b\n",

@@ -31,6 +31,7 @@ def rerun(outcome):
     return {name for name, run in outcome.steps.items() if not run.cached}
 
 
+@pytest.mark.slow
 def test_steps_are_cached_by_the_content_of_data_spec_and_code(tmp_path, monkeypatch):
     spec, data = toy.project(tmp_path), tmp_path / "train.csv"
     first = run(spec)
@@ -44,8 +45,8 @@ def test_steps_are_cached_by_the_content_of_data_spec_and_code(tmp_path, monkeyp
         first.push.version,
         False,
     )
-    assert rerun(run(spec, "train.learning_rate=0.5")) == MODEL_STEPS
     assert rerun(run(spec, "evaluate.slices=[id]")) == LAST_STEPS | {"Evaluator"}
+    assert rerun(run(spec, "train.learning_rate=0.5")) == MODEL_STEPS
 
     data.write_bytes(data.read_bytes().replace(b"cat", b"bat", 1))
     os.utime(data, (0, 0))

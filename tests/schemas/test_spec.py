@@ -117,8 +117,10 @@ def test_overrides(read):
 
 
 @pytest.mark.parametrize("path", sorted(toy.ROOT.glob("examples/*.yaml")), ids=lambda p: p.name)
-def test_the_examples_are_valid(path, monkeypatch):
-    monkeypatch.setenv("WEFT_DATA", "/data")
+def test_the_examples_are_valid(path, tmp_path, monkeypatch):
+    monkeypatch.setenv("WEFT_DATA", str(tmp_path))
+    (tmp_path / "kdd2020_multimodal").mkdir()
+    (tmp_path / "kdd2020_multimodal/multimodal_labels.txt").write_text("id\tname\n0\tshoes")
     assert SpecFile(str(path)).validate()[1] == []
 
 

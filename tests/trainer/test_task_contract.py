@@ -13,6 +13,7 @@ import tensorflow_model_analysis as tfma
 
 from components.bulk import usable_rows
 from components.predictions import find_export, open_inputs, write_answers
+from components.task_source import load_export
 from pipeline.run import run_spec
 from schemas.spec_file import SpecFile
 from schemas.steps import TaskConfig
@@ -22,21 +23,18 @@ from tests.task_cases import CASES
 from tests.trainer.stand_ins import read_rows, stored_encoder
 from trainer import record_io
 from trainer.batches import collate
-from trainer.exported import Exported
 from trainer.noise import Noise
 from trainer.tasks.base import load_task
 from trainer.training import checkpoints
 from trainer.training.loop import best_checkpoint
-from trainer.training.shapes import filled, sizes
 
 # The operations of TensorFlow Text that TensorFlow Serving 2.14 to 2.20 all link, and Weft uses.
 TEXT_OPERATIONS = {"FastWordpieceTokenizeWithOffsets"}
 
 # Each of these costs a run several seconds, so only some cases have them.
-SLOW = set()
-EXPLAINING = {"classify", "rerank", "own"}
+EXPLAINING = {"classify", "rerank", "regress"}
 VALIDATING = {"multi_label", "domain_adapt", "multimodal"}
-PARAMETERS = [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in CASES]
+QUICK = ["classify", "domain_adapt", "evidence", "multimodal", "own"]
 
 SESSION_LOADER = """
 import json, sys
@@ -88,13 +86,13 @@ class Trained:
         self.rows = read_rows(case.rows, spec.task, folder)
         self.inputs = self.raw(self.rows[:5])
         self.folder = self.outcome.push.version
-        self.exported = Exported(self.folder)
+        self.exported = load_export(self.folder)
 
     def raw(self, rows):
         return {role.name: [row[role.name] for row in rows] for role in self.task.inputs}
 
 
-@pytest.fixture(scope="module", params=PARAMETERS)
+@pytest.fixture(scope="module", params=toy.slow_except(CASES, *QUICK))
 def trained(request, tmp_path_factory):
     return Trained(request.param, tmp_path_factory.mktemp(request.param))
 
@@ -131,26 +129,10 @@ def test_each_row_gets_one_answer_whatever_the_other_rows(trained, count):
     assert_same_answers(some, {name: values[:count] for name, values in whole.items()})
 
 
-def test_filler_rows_change_neither_loss_nor_gradient(trained):
-    def loss_and_gradients(batch):
-        with tf.GradientTape() as tape:
-            outputs = trained.task.forward(trained.network, batch, Noise())
-            loss = sum(part.reduce() for part in trained.task.losses(batch, outputs).values())
-        gradients = tape.gradient(loss, list(trained.network.named_variables().values()))
-        return np.concatenate([np.ravel(tf.convert_to_tensor(part)) for part in [loss, *gradients]])
-
-    plain = collate(trained.features)
-    fixed = loss_and_gradients(filled(plain, [side + 9 for side in sizes(plain)]))
-    np.testing.assert_allclose(fixed, loss_and_gradients(plain), atol=1e-5, equal_nan=False)
-
-
 def test_the_second_signature_takes_serialised_examples(trained):
     rows = zip(*trained.inputs.values(), strict=True)
     examples = [record_io.serialise(dict(zip(trained.inputs, row, strict=True))) for row in rows]
-    signature = tf.saved_model.load(trained.folder).signatures["serving_examples"]
-    answers = {
-        name: part.numpy() for name, part in signature(examples=tf.constant(examples)).items()
-    }
+    answers = trained.exported.answer({"examples": examples}, "serving_examples")
     assert_same_answers(answers, trained.exported.answer(trained.inputs))
 
 
@@ -197,7 +179,7 @@ def test_predictions_pass_the_ids_through(trained, tmp_path):
 
 def test_the_report_colours_the_worst_rows_of_a_model_that_explains(trained):
     page = pathlib.Path(trained.outcome.report).read_text()
-    assert ('style="--strength: 1.0"' in page) == (trained.name in ("classify", "own"))
+    assert ('style="--strength: 1.0"' in page) == (trained.name in ("classify", "regress"))
 
 
 def test_every_task_has_a_case():

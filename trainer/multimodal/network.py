@@ -9,16 +9,19 @@ from trainer.layers import Dense, Part
 from trainer.multimodal.regions import GEOMETRY
 from trainer.text.packing import Packed
 
+_FEATURE_SUM = 64.0
+"""Of a region's absolute features. Adam moves their projection by up to this times the rate, which
+is then the same whatever a detector's scale and size."""
+
 
 class RegionEmbedding(Part):
     def __init__(self, config: BertConfig, feature_size: int | None) -> None:
         super().__init__()
         self.box = Dense(GEOMETRY, config.hidden_size, 0.0)
         if feature_size:
-            self.features = Dense(feature_size, config.hidden_size, config.initializer_range)
+            self.features = Dense(feature_size, config.hidden_size, config.initializer_range / 10)
 
     def embed(self, batch: Batch, words: tf.Variable) -> tf.Tensor:  # [regions, hidden]
-        """Features are scaled to length 1, since a detector's dwarf a word's embedding."""
         names = batch["names"].values
         shares = tf.cast(names > 0, tf.float32)
         shares = tf.math.divide_no_nan(shares, tf.reduce_sum(shares, 1, keepdims=True))
@@ -27,7 +30,9 @@ class RegionEmbedding(Part):
             self.box(batch["geometry"].values),
         ]
         if "features" in batch:
-            parts.append(self.features(tf.math.l2_normalize(batch["features"].values, 1)))
+            features = batch["features"].values
+            sums = tf.reduce_sum(tf.abs(features), 1, keepdims=True)
+            parts.append(self.features(_FEATURE_SUM * tf.math.divide_no_nan(features, sums)))
         return tf.add_n([tf.cast(part, tf.float32) for part in parts])
 
 

@@ -63,6 +63,7 @@ def on_both(cluster, spec, last):
     return remote, stored(spec, "local", [], last)
 
 
+@pytest.mark.slow
 def test_masked_records(cluster, tmp_path, monkeypatch):
     monkeypatch.setattr(shards, "SPAN_ROWS", 20)
     spec = toy.project(tmp_path, task="pretrain")
@@ -72,6 +73,7 @@ def test_masked_records(cluster, tmp_path, monkeypatch):
     assert remote == local
 
 
+@pytest.mark.slow
 def test_joins_hard_negatives_and_a_search_of_the_corpus(cluster, tmp_path, monkeypatch):
     monkeypatch.setattr(example_gen, "SPAN_ROWS", 50)
     task = {"type": "retrieve", "negatives": {"source": "bm25", "count": 2}}

@@ -40,7 +40,7 @@ def apart(folder, cases, environments):
     return [pickle.loads(path.read_bytes()) for path in sorted(folder.glob("*.pickle"))]
 
 
-@pytest.mark.parametrize("count", ON_ONE_MACHINE)
+@pytest.mark.parametrize("count", [pytest.param(2, marks=pytest.mark.slow), 4])
 def test_on_several_devices(tmp_path, alone, count):
     cases = [[name, {**more, "replicas": count}] for name, more in ON_ONE_MACHINE[count]]
     [results] = apart(tmp_path, cases, [{}])
@@ -49,6 +49,7 @@ def test_on_several_devices(tmp_path, alone, count):
         assert_same(result, alone(name))
 
 
+@pytest.mark.slow
 def test_on_two_worker_processes(tmp_path, alone):
     chief, other = apart(tmp_path, ON_TWO_WORKERS, toy.worker_environments(2))
     for (name, _), (devices, result) in zip(ON_TWO_WORKERS * 2, chief + other, strict=True):
@@ -56,7 +57,7 @@ def test_on_two_worker_processes(tmp_path, alone):
         assert_same(result, alone(name))
 
 
-@pytest.mark.parametrize("name", sorted(TASKS))
+@pytest.mark.parametrize("name", toy.slow_except(TASKS, "classify"))
 def test_compiled_whole_and_once_by_xla(tmp_path, alone, name):
     learner, result = take_steps(name, tmp_path, xla=True)
     assert_same(result, alone(name))
