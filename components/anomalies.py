@@ -15,6 +15,8 @@ from trainer import storage
 _HARMLESS = {
     anomalies_pb2.AnomalyInfo.ENUM_TYPE_UNEXPECTED_STRING_VALUES,
     anomalies_pb2.AnomalyInfo.BOOL_TYPE_UNEXPECTED_STRING,
+    anomalies_pb2.AnomalyInfo.INT_TYPE_NOT_INT_STRING,
+    anomalies_pb2.AnomalyInfo.FLOAT_TYPE_STRING_NOT_FLOAT,
 }
 
 

@@ -83,7 +83,9 @@ def _row_task(sample: Sample) -> str:
     for task, names in _TELLING_ROLES.items():
         if _named(task, sample).keys() >= names:
             return task
-    labels = set(sample.get(_named("regress", sample).get("label", ""), ())) - {""}
+    column = (_named("regress", sample) | _named("classify", sample)).get("label", "labels")
+    # In a column of several labels, 2,14 is no number.
+    labels = set() if fold(column) == "labels" else set(sample[column]) - {""}
     is_number = all(re.fullmatch(r"-?\d+([.,]\d+)?", label) for label in labels)
     has_fractions = not all(label.lstrip("-").isdecimal() for label in labels)
     return "regress" if is_number and has_fractions else "classify"

@@ -103,12 +103,12 @@ def role_spec(role: Role) -> tf.TensorSpec:
 
 
 def parse_columns(serialised: tf.Tensor, roles: Sequence[Role]) -> Columns:
-    """Reads raw examples. One without a weight weighs 1."""
+    """Reads raw examples. An optional number that is no input, such as a weight, is else 1."""
 
     def feature(role: Role) -> Any:
         if role.kind == "array":
             return tf.io.FixedLenSequenceFeature(role.shape, tf.float32, allow_missing=True)
-        default = 1.0 if role.kind in ("weight", "grade") else None
+        default = 1.0 if role.is_number and not (role.required or role.served) else None
         return tf.io.FixedLenFeature([], role_spec(role).dtype, default)
 
     return tf.io.parse_example(serialised, {role.name: feature(role) for role in roles})

@@ -1,5 +1,6 @@
 """Asks the export about the spec's own examples."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -46,6 +47,9 @@ def _faults(
             names = category_names(label, role_value(label, wanted, layout))
             if set(names) != {item.decode() for item in answers["labels"][0]} - {""}:
                 yield f"{subject} gave label {quote(value.decode())}, not {quote(wanted)}"
+        elif isinstance(value, np.floating) and (found := re.fullmatch(r"-?\d+\.?(\d*)", wanted)):
+            if round(float(value), len(found[1])) != float(wanted):
+                yield f"{subject} gave {name} {value!s}, which does not round to {wanted}"
         elif (text := value.decode() if isinstance(value, bytes) else str(value)) != as_name(
             wanted
         ):

@@ -27,7 +27,7 @@ def review_splits(rows: collections.Counter[str], data: Data, unit: str) -> list
             message = f"of {rows.total():,} {unit}, none is left for {split}. {remedy}"
             raise InputError(Problem(message, key=("data", split)))
     if data.validation != 0 and not rows["validation"]:
-        return ["No row fell into the validation split, so the last weights are exported."]
+        return [f"The validation split has no {unit}, so the last weights are exported."]
     return []
 
 

@@ -2,6 +2,8 @@
 
 import ast
 import base64
+import contextlib
+import csv
 import json
 import math
 import re
@@ -13,11 +15,14 @@ from schemas.errors import counted, listing
 from schemas.roles import Role
 
 _LONGEST_LITERAL = 1 << 20
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 
 
 def items(role: Role, cell: Any) -> list[Any]:
     """Takes a list, its JSON or Python spelling, or a text with separators between the items."""
     cell = _unspelled(cell)
+    if role.kind == "categories":
+        cell = _unbracketed(cell)
     if isinstance(cell, list):
         return [_item(role, item) for item in cell]
     if not isinstance(cell, str):
@@ -67,17 +72,37 @@ def check_count(role: Role, value: Any, other: str, count: int) -> None:
 
 
 def _unspelled(cell: Any) -> Any:
-    """A table holds a list as JSON or, from pandas, as Python spells it."""
-    if not isinstance(cell, str) or not re.fullmatch(r"(?s)\s*\[.*\]\s*", cell):
+    """A table holds a list as JSON or, from pandas, as Python or NumPy spells it."""
+    if not isinstance(cell, str) or not re.fullmatch(
+        r"""(?s)\s*(\[.*\]|[({]['"].*[)}])\s*""", cell
+    ):
         return cell
-    try:
+    with contextlib.suppress(ValueError, RecursionError):
         return json.loads(cell, strict=False)
-    except (ValueError, RecursionError):
-        pass
-    try:
-        return ast.literal_eval(cell.strip()) if len(cell) < _LONGEST_LITERAL else cell
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+    if len(cell) > _LONGEST_LITERAL:
         return cell
+    # NumPy writes no commas, and Python would join its strings into one.
+    parted = re.sub(rf"({_QUOTED}|[\d.\]])(\s+(?=['\"\d\[-]))?", _with_comma, cell.strip())
+    with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        value = ast.literal_eval(parted)
+        return list(value) if isinstance(value, tuple | set) else value
+    return cell
+
+
+def _with_comma(found: re.Match[str]) -> str:
+    return found[1] + "," * bool(found[2])
+
+
+def _unbracketed(cell: Any) -> Any:
+    """Labels come as `[a, b]` from Spark, and as `{a,b}` from PostgreSQL."""
+    if isinstance(cell, str) and re.fullmatch(r"\s*[\[{][^\[\]{}]*[\]}]\s*", cell):
+        cell = next(
+            csv.reader([" ".join(cell.strip()[1:-1].splitlines())], skipinitialspace=True), []
+        )
+    marks = [str(item) for item in cell] if isinstance(cell, list) else []
+    if len(set(marks)) < len(marks) and set(marks) <= {"0", "1", "0.0", "1.0", "True", "False"}:
+        raise ValueError("has a 0 or 1 for each label. List the names of the row's labels instead.")
+    return cell
 
 
 def _item(role: Role, item: Any) -> Any:

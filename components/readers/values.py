@@ -77,7 +77,7 @@ def _single(role: Role, cell: Any, layout: FileLayout) -> str | float:
 
 
 def _number(role: Role, text: str) -> float:
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
         raise ValueError(
             f"is {quote(text)}, whose comma may mark decimals or thousands. Write "
             f"{text.replace(',', '.')} or {text.replace(',', '')}."

@@ -24,6 +24,7 @@ from trainer import record_io
 from trainer.metrics.ranking import RankingMetrics
 
 _SHARDS_A_BUCKET = 4
+_HIGHEST_CHANCE = 0.9
 
 
 class GroupScoring(RowScoring):
@@ -44,6 +45,12 @@ class GroupScoring(RowScoring):
             message = "no query has a row with the label 1, so nothing can be ranked. Add matches."
             raise InputError(Problem(message, key=("data", "eval")))
         main = next(iter(self.source.load().directions))
+        if totals["chance"] > _HIGHEST_CHANCE * queries:
+            message = (
+                f"nearly all of a query's rows are matches, so any order has a high {main}. Give "
+                "them a `label` of 1 or 0, or raise evaluate.depth."
+            )
+            raise InputError(Problem(message, key=("data", "eval")))
         note = (
             f"Each query ranked {totals['candidates'] / queries:.3g} candidates on average"
             f"{', its own and those of other queries' * bool(totals['filled'])}. In a random "

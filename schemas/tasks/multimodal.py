@@ -8,12 +8,16 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field, NonNegativeInt, ValidationInfo, model_validator
 
 from schemas import roles
+from schemas.data import Data
+from schemas.errors import Problem
+from schemas.model import Model
 from schemas.roles import Role
 from schemas.section import Section, resolve
 from schemas.tasks.base import Better, register
-from schemas.tasks.search import RankingOptions
+from schemas.tasks.search import RankingOptions, ignores_order
 
 FEATURES = Role("features", "array", required=False, served=True, per="boxes")
+MATCH = Role("label", "binary", required=False)
 
 
 def _read_names(given: Any, info: ValidationInfo) -> Any:
@@ -76,7 +80,7 @@ class MultimodalOptions(RankingOptions):
         Role("class_labels", "texts", served=True, aliases=("classes",), per="boxes"),
         FEATURES,
         Role("num_boxes", "number", required=False, per="boxes"),
-        Role("label", "binary", required=False),
+        MATCH,
         roles.WEIGHT,
         Role("query_id", "id", required=False),
         Role("product_id", "id", required=False),
@@ -95,3 +99,13 @@ class MultimodalOptions(RankingOptions):
     def chosen_roles(self) -> list[Role]:
         sized = replace(FEATURES, shape=(self.feature_size,))
         return [sized if role == FEATURES else role for role in self.roles]
+
+    def why_not(self, metric: str, depth: int) -> str | None:
+        return ignores_order(metric, depth)
+
+    def misfits(self, data: Data, model: Model) -> list[Problem]:
+        message = "ranks a row among its negatives. Set it to 0, or raise task.negatives.count."
+        is_idle = not self.negatives.count and data.validation != 0
+        return (
+            super().misfits(data, model) + [Problem(message, key=("data", "validation"))] * is_idle
+        )

@@ -111,4 +111,7 @@ def _cause(error: Exception, top: str) -> str:
         frame for frame in frames if top in pathlib.Path(frame.filename).with_suffix("").parts
     ]
     place = f" ({theirs[-1].filename}:{theirs[-1].lineno})" if theirs else ""
-    return f"{type(error).__name__}: {error}{place}."
+    remedy = " Install it, or make your modules one package." * isinstance(
+        error, ModuleNotFoundError
+    )
+    return f"{type(error).__name__}: {error}{place}.{remedy}"

@@ -45,6 +45,13 @@ class Negatives(Section):
         return self
 
 
+def ignores_order(metric: str, depth: int) -> str | None:
+    kind, _, cutoff = metric.partition("@")
+    if kind in ("recall", "precision") and cutoff.isdecimal() and int(cutoff) >= depth:
+        return f"is the same for every order of the top {depth}. Choose a lower cutoff."
+    return None
+
+
 class RankingOptions(TaskOptions):
     """A task that is measured by how it ranks."""
 
@@ -154,10 +161,7 @@ class RerankOptions(SearchOptions):
         return self.miner or DEFAULT_ENCODER
 
     def why_not(self, metric: str, depth: int) -> str | None:
-        kind, _, cutoff = metric.partition("@")
-        if kind in ("recall", "precision") and cutoff.isdecimal() and int(cutoff) >= depth:
-            return f"is the same for every order of the top {depth}. Choose a lower cutoff."
-        return None
+        return ignores_order(metric, depth)
 
     def misfits(self, data: Data, model: Model) -> list[Problem]:
         problems = super().misfits(data, model)

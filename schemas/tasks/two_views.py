@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 
 from schemas import roles
 from schemas.roles import Role
@@ -19,6 +19,8 @@ class ConfidenceOptions(LabelOptions):
     type: Literal["confidence"] = "confidence"
     k: PositiveFloat | None = None
     """The loss of having no confidence. By default half the log of the number of labels."""
+    warmup: float = Field(default=0.5, ge=0, le=1)
+    """The share of the steps in which `k` is at least the batch's mean cross-entropy."""
 
     implementation = "trainer.tasks.confidence:Confidence"
     roles = (*_VIEWS, roles.LABEL, roles.WEIGHT, roles.ID)

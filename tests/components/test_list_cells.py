@@ -24,7 +24,19 @@ def role(case, name):
 
 
 @pytest.mark.parametrize(
-    "cell", ["b,a", " a ; b ;", "a|b|a", '["b", "a"]', "['a', 'b']", ["a", "b"]]
+    "cell",
+    [
+        "b,a",
+        " a ; b ;",
+        "a|b|a",
+        '["b", "a"]',
+        "['a', 'b']",
+        "['a'\n 'b']",
+        "('a', 'b')",
+        "[a, b]",
+        '{a,"b"}',
+        ["a", "b"],
+    ],
 )
 def test_labels_as_people_write_them(cell):
     assert role_value(role("multi_label", "label"), cell, FileLayout()) == "a\nb"
@@ -36,6 +48,7 @@ def test_labels_as_people_write_them(cell):
         [[1, 2, 3, 4]],
         [1, 2, 3, 4],
         "[[1, 2, 3, 4.0]]",
+        "[[1. 2.\n  3. 4.]]",
         np.float32([1, 2, 3, 4]).tobytes(),
         base64.b64encode(np.float32([1, 2, 3, 4]).tobytes()).decode(),
     ],
@@ -64,6 +77,8 @@ def test_arrays_as_people_store_them(cell):
         ("multimodal", {"num_boxes": 5}, '"num_boxes" is 5, but boxes has 2'),
         ("multimodal", {"class_labels": ["cat"]}, '"class_labels" has 1 item, but boxes has 2'),
         ("stored_evidence", {"vectors": [[[1, 2]] * 5]}, '"vectors" has 1 × 5 × 2 numbers'),
+        ("multi_label", {"label": [0, 1, 0]}, '"label" has a 0 or 1 for each label'),
+        ("regress", {"label": "-1,500"}, '"label" is "-1,500", whose comma may mark'),
         ("two_factor", {"label": 2}, '"label" is "2". Write 1 or 0'),
         ("regress", {"label": "high"}, '"label" is "high". A label is a number'),
         ("classify", {"label": ["a"]}, '"label" holds a list.*set task.multi_label'),
@@ -73,6 +88,13 @@ def test_a_wrong_cell_is_named_with_its_row(tmp_path, case, change, message):
     first, second, *_ = CASES[case].rows
     with pytest.raises(InputError, match=rf"rows\.jsonl:2: {message}"):
         read_rows([first, second | change], options(case), tmp_path)
+
+
+def test_texts_that_numpy_wrote_stay_apart_and_whole():
+    cell = str(np.array(["It's 1 2.", 'Say "a" [1] -2']))
+    assert (
+        role_value(role("evidence", "evidence"), cell, FileLayout()) == 'It\'s 1 2.\nSay "a" [1] -2'
+    )
 
 
 def test_the_kdd_cups_own_rows_are_read():

@@ -145,3 +145,8 @@ def test_dropout_keeps_the_mean_and_repeats_only_with_its_seed():
     assert np.mean((first == 0) & (second == 0)) == pytest.approx(0.01, abs=0.002)
     np.testing.assert_array_equal(Noise(seed).dropout(ones, 0.1), first)
     assert Noise().dropout(ones, 0.1) is ones
+
+
+def test_a_validation_that_judged_no_row_is_neither_the_best_nor_a_miss():
+    found = Judge({"accuracy": "higher"}, None).after(Validations(), 5, {"accuracy": float("nan")})
+    assert (found.last_step, found.best, found.misses) == (5, {}, 0)

@@ -16,6 +16,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import tensorflow as tf
 
+from schemas.errors import InputError, Problem
 from schemas.manifests import WarmStart
 from schemas.model import Model
 from schemas.records import Layout
@@ -97,6 +98,9 @@ class Task(abc.ABC, Generic[Options]):
         present = context.analysis.roles
         self.roles = [r for r in options.chosen_roles if r.required or r.profiled in present]
         self.inputs = [role for role in self.roles if role.served]
+        if type(self).examine is Task.examine and "label" not in options.role_names():
+            message = "needs a role called `label` to be judged by, or an `examine` of its own."
+            raise InputError(Problem(message, key=("task",)))
         names = [*options.reported, *context.extra_metrics]
         self.directions = {name: options.direction(name) or "higher" for name in names}
         if self.measured_by:
@@ -175,7 +179,10 @@ class Task(abc.ABC, Generic[Options]):
 
     @abc.abstractmethod
     def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Mean]:
-        """The parts are summed, and each is logged. Weigh by `batch["weight"]` to skip filler."""
+        """The parts are summed, and each is logged. Weigh by `batch["weight"]` to skip filler.
+
+        In training, `batch["progress"]` has for each row the share of the steps that are done.
+        """
 
     def answers(self, outputs: Outputs) -> Outputs:
         """Gives what is served and measured. Every tensor has one row for each input row."""

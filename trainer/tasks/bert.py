@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from schemas.errors import InputError
+from schemas.errors import InputError, Problem
 from schemas.manifests import WarmStart
 from schemas.model import Pooling
 from schemas.records import Tokens
@@ -42,6 +42,11 @@ class BertTask(Task[Options]):
         views = (self.views or {"input": self.texts}).items()
         self.views = {name: [r for r in roles if r in self.texts] for name, roles in views}
         problems = self.config.misfits(context.model, [role.name for role in self.inputs])
+        if not all(len(roles) in (1, 2) for roles in self.views.values()):
+            message = (
+                "an encoder input joins one or two text roles. Say which in the task's `views`."
+            )
+            problems.append(Problem(message, key=("task",)))
         if problems := problems + context.encoder.lacking(options.special_pieces):
             raise InputError(*problems)
 

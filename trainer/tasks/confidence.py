@@ -19,11 +19,16 @@ from trainer.tasks.classify import Classifier
 
 
 class Confidence(Classifier[ConfidenceOptions]):
-    """Confidence pays where the cross-entropy is below `k`."""
+    """Confidence pays where the cross-entropy is below `k`.
+
+    A new classifier's is above `k` on every row, so all confidence would fall to 0, where neither
+    encoder has a gradient left. While it warms up, the batch's mean stands in for a lower `k`.
+    """
 
     views = TWO_VIEWS
     layout = {**TWO_INPUTS, "label": Scalar("int64")}
     measured_by = ConfidenceMetrics
+    couples_rows = True
 
     def network(self) -> EncoderWithHead:
         network = super().network()
@@ -37,12 +42,19 @@ class Confidence(Classifier[ConfidenceOptions]):
         confidence = tf.nn.softmax(network.second(batch["input2"], noise=noise))[:, 1]
         return {**super().forward(network, batch, noise), "confidence": confidence}
 
+    def shared(self, batch: Batch, outputs: Outputs) -> Outputs:
+        cross_entropy, weights, _ = self.cross_entropy(batch, outputs["logits"])
+        return {"all_losses": tf.stop_gradient(cross_entropy), "all_weights": weights}
+
     def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Mean]:
         cross_entropy, weights, _ = self.cross_entropy(batch, outputs["logits"])
         confidence, k = outputs["confidence"], self.options.k or math.log(len(self.labels)) / 2
+        if "progress" in batch:
+            usual = Mean(outputs["all_losses"], outputs["all_weights"]).reduce()
+            k = tf.where(batch["progress"] < self.options.warmup, tf.maximum(usual, k), k)
         return {
             "cross_entropy": Mean(cross_entropy * confidence, weights),
-            "doubt": Mean(1 - confidence, weights, k),
+            "doubt": Mean(k * (1 - confidence), weights),
         }
 
     def answers(self, outputs: Outputs) -> Outputs:

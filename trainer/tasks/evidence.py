@@ -65,11 +65,18 @@ class Evidence(Classifier[EvidenceOptions]):
 
     def caveats(self, columns: Columns) -> Mapping[str, tf.Tensor]:
         most = self.options.max_pieces
+        [(phrase, is_cut)] = super().caveats(columns).items()
         if self.options.vector_shape:
             has_more = tf.reduce_any(columns["vectors"][:, most:] != 0, [1, 2, 3])
         else:
-            has_more = tf.reduce_any(lines(columns["evidence"])[:, most:] != "", 1)
-        return {f"have over {most} pieces. Raise task.max_pieces to read them all.": has_more}
+            pieces = tf.strings.split(columns["evidence"], "\n")
+            has_more = tf.reduce_any(pieces[:, most:] != "", 1)
+            lengths = pieces.with_values(self.tokenizer(pieces.values).ids.row_lengths())
+            beside = self.tokenizer(columns["claim"]).ids.row_lengths() + 1
+            longest = tf.reduce_max(lengths[:, :most], 1) + beside * int(self.reader.is_together)
+            is_cut |= longest + 2 > self.context.model.max_length
+        more = f"have over {most} pieces. Raise task.max_pieces to read them all."
+        return {phrase: is_cut, more: has_more}
 
     def network(self) -> Weigher:
         options = self.options

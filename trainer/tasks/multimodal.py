@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
-from schemas.errors import InputError
+from schemas.errors import InputError, Problem
 from schemas.records import Tokens, Values
 from schemas.tasks import MultimodalOptions
+from schemas.tasks.multimodal import MATCH
 from trainer.analysis import Columns
 from trainer.batches import Batch, Features
 from trainer.bert.pooling import EncoderWithHead
@@ -31,6 +32,11 @@ class Multimodal(BertTask[MultimodalOptions]):
         super().__init__(options, context)
         if problems := self.config.misfits(context.model, ["text_pair"]):
             raise InputError(*problems)
+        if MATCH not in self.roles:
+            if not options.negatives.count:
+                message = "all training rows are matches, so they need negatives. Raise the count."
+                raise InputError(Problem(message, key=("task", "negatives")))
+            self.roles.append(MATCH)  # the validation rows may have it all the same
         self.has_features = any(role.name == "features" for role in self.inputs)
         self.query_length = (context.model.max_length - 3) // 2
         self.max_regions = context.model.max_length - 3 - self.query_length
@@ -50,10 +56,7 @@ class Multimodal(BertTask[MultimodalOptions]):
         )
 
     def records(self, columns: Columns, seed: tf.Tensor) -> Features:
-        labels, keys = (
-            columns.get("label", tf.ones_like(columns["image_h"])),
-            regions.product_keys(columns),
-        )
+        labels, keys = columns["label"], regions.product_keys(columns)
         queries = self.tokenizer(columns["query"]).ids
         lists = negatives.draw(queries, keys, labels > 0, self.options.negatives, seed)
         is_own = tf.cast(lists.values == lists.value_rowids(), tf.float32)

@@ -57,7 +57,7 @@ class Records:
             return records.batch(SHUFFLE_RECORDS).map(shuffle).unbatch().batch(batch_size)
 
         def prepare(step: tf.Tensor, records: tf.Tensor) -> Any:
-            # Negative, so that it is no seed of the shuffles or of dropout.
+            # The seed and the step. Negative, so that it is no seed of the shuffles or of dropout.
             key = tf.stack([tf.constant(-1 - seed, tf.int64), step])
             return lay_out(vary(parse_records(records, self.layout), key))
 

@@ -14,6 +14,7 @@ from schemas.errors import RunError
 from schemas.manifests import TrainingManifest
 from schemas.spec import Train
 from trainer import progress
+from trainer.batches import Features
 from trainer.training import checkpoints
 from trainer.training.feed import Share
 from trainer.training.inputs import Records
@@ -100,10 +101,14 @@ class Training:
                 saved_at = time.monotonic()
             self._step(shares)
 
+    def _vary(self, features: Features, seed: tf.Tensor) -> Features:
+        varied, done = self._learner.task.vary(features, seed), seed[1] / self._total
+        return {**varied, "progress": tf.zeros_like(varied["weight"]) + tf.cast(done, tf.float32)}
+
     def _training_shares(self) -> Iterator[Share]:
         train, feed = self._train, self._learner.feed
         stream = functools.partial(
-            self._records.shuffled, train.batch_size, train.seed, self._learner.task.vary, feed.cut
+            self._records.shuffled, train.batch_size, train.seed, self._vary, feed.cut
         )
         batches = stream(self._now.step)
         # The sample is the same wherever a run resumes, and so are the shapes and dropout's masks.

@@ -15,6 +15,8 @@ class Judge:
         self._signs = {self.monitor: signs[self.monitor], **signs}
 
     def after(self, before: Validations, step: int, metrics: dict[str, float]) -> Validations:
+        if not before.best and all(map(math.isnan, metrics.values())):
+            return before.model_copy(update={"last_step": step})  # no row could be judged
         if not before.best or self._rank(metrics) > self._rank(before.best):
             return Validations(last_step=step, best_step=step, best=metrics)
         return before.model_copy(update={"last_step": step, "misses": before.misses + 1})

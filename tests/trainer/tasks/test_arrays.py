@@ -32,6 +32,10 @@ def test_each_piece_of_text_gets_its_weight_in_its_own_place(tmp_path, reading):
     found = ask(task, started(task), claim=["a cat"] * 3, evidence=["", "dog\n\nowl", "a\na\na\na"])
     np.testing.assert_allclose(found["weights"], [[0, 0, 0], [0.5, 0, 0.5], [1 / 3] * 3], atol=1e-6)
     assert found["pieces"].tolist() == [0, 3, 3]
+    columns = {"claim": ["a cat"] * 3, "evidence": ["a " * 12, "a " * 15, "a\na\na\na"]}
+    cut, more = task.caveats({role: tf.constant(texts) for role, texts in columns.items()}).values()
+    assert cut.numpy().tolist() == [reading == "together", True, False]
+    assert more.numpy().tolist() == [False, False, True]
 
 
 def test_a_region_by_hand(tmp_path):

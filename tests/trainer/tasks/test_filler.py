@@ -17,6 +17,7 @@ def test_filler_rows_change_neither_loss_nor_gradient(tmp_path, name):
     def loss_and_gradients(batch):
         with tf.GradientTape() as tape:
             outputs = task.forward(network, batch, Noise())
+            outputs = {**outputs, **task.shared(batch, outputs)}
             loss = sum(part.reduce() for part in task.losses(batch, outputs).values())
         gradients = tape.gradient(loss, list(network.named_variables().values()))
         return np.concatenate([np.ravel(tf.convert_to_tensor(part)) for part in [loss, *gradients]])

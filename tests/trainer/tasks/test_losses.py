@@ -89,6 +89,15 @@ def test_confidence(tmp_path, given, k):
     assert sum(found.values()) == pytest.approx((2 * rows[0] + 3 * rows[1]) / 5)
 
 
+@pytest.mark.parametrize(("progress", "k"), [(0.4, -(2 * log(0.5) + log(0.8)) / 3), (0.5, 0.1)])
+def test_while_confidence_warms_up_doubt_costs_the_mean_loss(tmp_path, progress, k):
+    task, _ = of_case("confidence", tmp_path, k=0.1)
+    batch = {"label": LABEL, "weight": WEIGHT, "progress": tf.fill([3], progress)}
+    outputs = {"logits": LOGITS, "confidence": tf.fill([3], 0.25)}
+    found = losses(task, batch, **outputs, **task.shared(batch, outputs))
+    assert found["doubt"] == pytest.approx(0.75 * k)
+
+
 def test_two_factor(tmp_path):
     task, _ = of_case("two_factor", tmp_path)
     batch = {"label": tf.constant([1.0, 0, 1])}
