@@ -55,11 +55,13 @@ def project(folder, **sections):
     write_csv(folder / "train.csv", rows(400))
     (folder / "vocab.txt").write_text("\n".join(PIECES), encoding="utf-8")
     encoder = {"layers": 2, "hidden": 32, "heads": 2, "vocabulary": "./vocab.txt"}
+    # From random weights, a pooler stays on a plateau for a while that depends on the seed.
+    pooling = None if "pretrain" in str(sections.get("task")) else "mean"
     spec = {
         "name": "toy",
         "task": "classify",
         "data": {"train": "train.csv"},
-        "model": {"encoder": encoder, "max_length": 16, "pooling": "mean", "explain": False},
+        "model": {"encoder": encoder, "max_length": 16, "pooling": pooling, "explain": False},
         "train": {"epochs": 6, "batch_size": 16, "learning_rate": 3e-3, "precision": "float32"},
     }
     (folder / "toy.yaml").write_text(json.dumps(spec | sections, indent=1))

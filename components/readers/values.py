@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -84,7 +85,7 @@ def _number(role: Role, text: str) -> float:
         )
     takes_words = role.kind in ("grade", "binary")
     try:
-        number = float(text.replace(",", "."))
+        number = float(_ungrouped(text).replace(",", "."))
     except ValueError:
         number = _ANSWERS.get(text.lower(), math.nan) if takes_words else math.nan
     if role.kind == "binary" and number not in (0, 1):
@@ -92,5 +93,13 @@ def _number(role: Role, text: str) -> float:
     if role.kind == "weight" and not 0 <= number < 1e30:
         raise ValueError(f"is {quote(text)}. A weight is a number, 0 or more.")
     if not abs(number) < 1e30:
-        raise ValueError(f"is {quote(text)}. A {role.name} is a number here, such as 0 or 1.")
+        raise ValueError(f"is {quote(text)}. It must be a number, such as 0 or 1.")
     return number
+
+
+def _ungrouped(text: str) -> str:
+    """Drops the marks between thousands, where a decimal mark or a space leaves no doubt."""
+    plain = unicodedata.normalize("NFKC", text).replace("−", "-")
+    grouped = re.fullmatch(r"[-+]?\d{1,3}([., '])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?", plain)
+    is_clear = grouped and (grouped[1] in " '" or grouped[2] or grouped[3])
+    return plain.replace(grouped[1], "") if grouped and is_clear else plain

@@ -80,7 +80,7 @@ def test_arrays_as_people_store_them(cell):
         ("multi_label", {"label": [0, 1, 0]}, '"label" has a 0 or 1 for each label'),
         ("regress", {"label": "-1,500"}, '"label" is "-1,500", whose comma may mark'),
         ("two_factor", {"label": 2}, '"label" is "2". Write 1 or 0'),
-        ("regress", {"label": "high"}, '"label" is "high". A label is a number'),
+        ("regress", {"label": "high"}, '"label" is "high". It must be a number'),
         ("classify", {"label": ["a"]}, '"label" holds a list.*set task.multi_label'),
     ],
 )
@@ -88,6 +88,14 @@ def test_a_wrong_cell_is_named_with_its_row(tmp_path, case, change, message):
     first, second, *_ = CASES[case].rows
     with pytest.raises(InputError, match=rf"rows\.jsonl:2: {message}"):
         read_rows([first, second | change], options(case), tmp_path)
+
+
+@pytest.mark.parametrize(
+    "cell", ["-1,234.25", "-1.234,25", "−1\u00a0234,25", "-1'234.25", "-1234,25"]
+)
+def test_numbers_as_spreadsheets_write_them(cell):
+    assert role_value(role("regress", "label"), cell, FileLayout()) == -1234.25
+    assert role_value(role("regress", "label"), "1.234", FileLayout()) == 1.234
 
 
 def test_texts_that_numpy_wrote_stay_apart_and_whole():

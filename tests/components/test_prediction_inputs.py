@@ -30,7 +30,9 @@ BARE = {"header": ["label", "text"]}
 def test_a_file_is_read_like_the_training_files_or_by_role(tmp_path, trained, name, content):
     layout = FileLayout(**trained)
     (tmp_path / name).write_text(content, layout.encoding)
-    [table] = open_inputs(str(tmp_path / name), types.SimpleNamespace(inputs=[roles.TEXT]), layout)
+    [table] = open_inputs(
+        str(tmp_path / name), types.SimpleNamespace(ids=[roles.ID], inputs=[roles.TEXT]), layout
+    )
     assert [row.values["text"] for row in table.rows()] == ["café", "text"]
 
 

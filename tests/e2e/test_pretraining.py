@@ -20,6 +20,8 @@ from schemas.steps import RecordGenConfig
 from tests import toy
 from trainer import record_io, storage
 
+pytestmark = pytest.mark.slow
+
 WORKERS = ["--direct_num_workers=2", "--direct_running_mode=multi_processing"]
 
 
@@ -62,7 +64,6 @@ def test_it_learns_and_fills_masks_in_raw_text(spec, pretrained):
     assert (len(filled), filled[0][0], plain) == (1, "is", [])
 
 
-@pytest.mark.slow
 def test_two_workers_write_the_same_records(spec, pretrained, tmp_path):
     def records(artefact):
         paths = record_io.list_shards(record_io.split_folder(artefact, "train"))
@@ -81,7 +82,6 @@ def test_two_workers_write_the_same_records(spec, pretrained, tmp_path):
     assert records(str(tmp_path)) == records(pretrained.folders["records"])
 
 
-@pytest.mark.slow
 def test_a_version_with_another_vocabulary_is_no_baseline(pretrained, tmp_path):
     other = str(shutil.copytree(pretrained.push.version, tmp_path / "1"))
     manifest = storage.read_manifest(other, ExportManifest)
@@ -90,7 +90,6 @@ def test_a_version_with_another_vocabulary_is_no_baseline(pretrained, tmp_path):
     assert "another vocabulary" in obstacle(other, pretrained.push.version)
 
 
-@pytest.mark.slow
 def test_the_pushed_version_is_another_specs_encoder(spec, pretrained):
     model = {"encoder": "../serving/toy", "max_length": 24}
     second = toy.project(spec.parent / "second", model=model, train={"steps": 0})

@@ -15,6 +15,8 @@ from trainer import record_io
 from trainer.exported import Exported
 from trainer.search.lists import LAYOUT
 
+pytestmark = pytest.mark.slow
+
 WORDS = [word for topic in toy.TOPICS.values() for word in topic]
 # Each topic word lies beyond the first window. The last document goes on beyond the last one.
 TEXTS = {f"d{n}": "the old red , " * 4 + f"{word} is here" for n, word in enumerate(WORDS)}
@@ -68,7 +70,6 @@ def test_no_negative_is_relevant_or_a_copy_of_what_is(retriever):
         assert labels == [1, 0, 0] == [key in positives for key in keys]
 
 
-@pytest.mark.slow
 def test_embedded_vectors_give_the_served_scores(folder, retriever):
     def embed(*arguments):
         result = toy.command("weft", "embed", "serving/toy", *arguments, cwd=folder)
@@ -88,7 +89,6 @@ def test_embedded_vectors_give_the_served_scores(folder, retriever):
     assert not list(folder.glob("*.partial"))
 
 
-@pytest.mark.slow
 def test_a_reranker_reorders_a_run_file_with_negatives_mined_by_the_retriever(folder, retriever):
     spec = toy.project(
         folder / "second",

@@ -29,7 +29,7 @@ class GivenAnalysis:
         return self._counts.get(role, {})
 
     def moments(self, role):
-        return 2.0, 1.0
+        return 1500.0, 800.0
 
 
 def small_encoder(folder):

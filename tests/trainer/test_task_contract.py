@@ -32,9 +32,9 @@ from trainer.training.loop import best_checkpoint
 TEXT_OPERATIONS = {"FastWordpieceTokenizeWithOffsets"}
 
 # Each of these costs a run several seconds, so only some cases have them.
-EXPLAINING = {"classify", "rerank", "regress"}
+EXPLAINING = {"own", "rerank"}
 VALIDATING = {"multi_label", "domain_adapt", "multimodal"}
-QUICK = ["classify", "domain_adapt", "evidence", "multimodal", "own"]
+QUICK = ["domain_adapt", "evidence", "multimodal", "own", "retrieve"]
 
 SESSION_LOADER = """
 import json, sys
@@ -139,7 +139,7 @@ def test_the_second_signature_takes_serialised_examples(trained):
 def test_it_loads_through_a_session_without_weft_and_needs_only_linked_operations(
     trained, tmp_path
 ):
-    if trained.name != "classify":
+    if trained.name != "own":
         pytest.skip("ServingCheck has loaded it in the same way")
     moved = tmp_path / "moved"
     subprocess.run(["cp", "-r", trained.folder, moved], check=True)
@@ -179,7 +179,7 @@ def test_predictions_pass_the_ids_through(trained, tmp_path):
 
 def test_the_report_colours_the_worst_rows_of_a_model_that_explains(trained):
     page = pathlib.Path(trained.outcome.report).read_text()
-    assert ('style="--strength: 1.0"' in page) == (trained.name in ("classify", "regress"))
+    assert ('style="--strength: 1.0"' in page) == (trained.name == "own")
 
 
 def test_every_task_has_a_case():

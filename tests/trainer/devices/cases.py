@@ -83,9 +83,10 @@ def take_steps(name, folder, **hardware):
     folder.mkdir(parents=True, exist_ok=True)
     task = make_task(name, folder)
     records = make_records(task, folder)
-    # A shift of all scores leaves the listwise loss as it is, so the biases' gradients are mere
-    # rounding, which AdamW's smaller epsilon would turn into an arbitrary update.
-    train = Train(precision="float32", optimizer="bert_adam" if name == "rerank" else "lazy_adamw")
+    # A shift of all scores leaves a softmax as it is, so some biases' gradients are mere rounding.
+    # With large weights, AdamW's smaller epsilon would turn that into an arbitrary update.
+    optimizer = "lazy_adamw" if name in ("retrieve", "pretrain") else "bert_adam"
+    train = Train(precision="float32", optimizer=optimizer)
     learner = Learner(task, train, Hardware(device="cpu", **hardware))
     seen, observe = [], task.metrics.measure
     task.metrics.measure = lambda rows: seen.append(len(rows)) or observe(rows)

@@ -15,6 +15,7 @@ from tests.trainer.devices.cases import assert_same, take_steps
 
 ON_ONE_MACHINE = {
     2: [["classify", {"xla": True}], ["rerank", {}], ["retrieve", {"accumulate": 2}]],
+    3: [["confidence", {}]],
     4: [["pretrain", {}], ["retrieve", {}]],
 }
 ON_TWO_WORKERS = [["retrieve", {}], ["pretrain", {"accumulate": 2}]]
@@ -40,7 +41,7 @@ def apart(folder, cases, environments):
     return [pickle.loads(path.read_bytes()) for path in sorted(folder.glob("*.pickle"))]
 
 
-@pytest.mark.parametrize("count", [pytest.param(2, marks=pytest.mark.slow), 4])
+@pytest.mark.parametrize("count", toy.slow_except(ON_ONE_MACHINE, 3))
 def test_on_several_devices(tmp_path, alone, count):
     cases = [[name, {**more, "replicas": count}] for name, more in ON_ONE_MACHINE[count]]
     [results] = apart(tmp_path, cases, [{}])
@@ -57,7 +58,7 @@ def test_on_two_worker_processes(tmp_path, alone):
         assert_same(result, alone(name))
 
 
-@pytest.mark.parametrize("name", toy.slow_except(TASKS, "classify"))
+@pytest.mark.parametrize("name", toy.slow_except(TASKS, "multimodal"))
 def test_compiled_whole_and_once_by_xla(tmp_path, alone, name):
     learner, result = take_steps(name, tmp_path, xla=True)
     assert_same(result, alone(name))
