@@ -15,19 +15,26 @@ from trainer.noise import Noise
 from trainer.tasks.base import Context, Mean, Outputs
 from trainer.tasks.classify import Classifier
 
+HASTE = 10.0
+
 
 class DomainHead(Part):
-    """Learns to tell the domain, and teaches the layers before it the opposite."""
+    """Learns to tell the domain, and teaches the layers before it the opposite.
+
+    An encoder that outruns this head only swaps the domains' places. So the head's weights are
+    stored `HASTE` times too small, which makes Adam's steps count that many times.
+    """
 
     def __init__(self, config: BertConfig, domains: int) -> None:
         super().__init__()
         size = config.hidden_size
-        self.hidden = Dense(size, size, size**-0.5)
-        self.head = Dense(size, domains, size**-0.5)
+        self.hidden = Dense(size, size, size**-0.5 / HASTE)
+        self.head = Dense(size, domains, size**-0.5 / HASTE)
 
     def call(self, features: tf.Tensor) -> tf.Tensor:  # [rows, domains]
         reversing = 2 * tf.stop_gradient(features) - features
-        return tf.cast(self.head(tf.nn.relu(self.hidden(reversing))), tf.float32)
+        hidden = tf.nn.relu(HASTE * self.hidden(reversing))
+        return HASTE * tf.cast(self.head(hidden), tf.float32)
 
 
 class DomainAdapt(Classifier[DomainAdaptOptions]):
