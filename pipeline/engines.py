@@ -1,5 +1,6 @@
 """Runs a pipeline on one of TFX's local orchestrators, and follows its steps."""
 
+import sys
 import time
 from typing import Any, Protocol
 from unittest import mock
@@ -50,6 +51,8 @@ def run_pipeline(pipeline: Pipeline, engine: str, watcher: Watcher) -> dict[str,
     with (
         mock.patch.object(Launcher, "launch", watched),
         mock.patch.object(StandardOptions, "DEFAULT_RUNNER", LOCAL_RUNNER),
+        # TFX reads the calling program's arguments as flags of its own, and fails on a `-v`.
+        mock.patch.object(sys, "argv", sys.argv[:1]),
     ):
         try:
             ENGINES[engine]().run(pipeline)
