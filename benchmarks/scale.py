@@ -14,6 +14,7 @@ import multiprocessing
 import os
 import random
 import resource
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -93,6 +94,7 @@ def measure(folder: Path, rows: int) -> dict[str, tuple[float, float, float]]:
             raise SystemExit(f"{node.id} failed.")
         seconds, peak = json.loads((folder / node.id).read_text())
         measured[node.id] = (seconds, peak, max(together, peak))
+        print(f"{rows:,} rows, {node.id}: {seconds:.1f} s, {peak:,.0f} MB", file=sys.stderr)
     return measured
 
 
