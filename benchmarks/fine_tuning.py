@@ -68,7 +68,7 @@ def weft_round(rows: list[dict], folder: Path, train: dict) -> Callable[[], floa
         started = time.perf_counter()
         for _ in range(records.steps_per_epoch(JOB["batch_size"])):
             step, share = next(stream)
-            learner.learn(share.parts, step, JOB["rate"])
+            learner.learn(share, step, JOB["rate"])
         return time.perf_counter() - started
 
     return train_once

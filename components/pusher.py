@@ -85,8 +85,12 @@ def _push(
 
 def _lineage(spec: Spec, folders: dict[str, str]) -> dict[str, str]:
     libraries = ("weft-pipelines", "tfx", "tensorflow")
+    starts = {
+        "encoder": spec.task.has_encoder and spec.model.encoder,
+        "word vectors": spec.task.vector_file,
+    }
     return {
-        "encoder": str(spec.model.encoder),
+        **{name: str(start) for name, start in starts.items() if start},
         "code": code_digest().partition(" ")[0],
         **{name: importlib.metadata.version(name) for name in libraries},
         **{f"{name} artefact": folders[name] for name in ("examples", "model", "evaluation")},

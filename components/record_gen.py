@@ -86,11 +86,11 @@ class Executor(step.Executor):
         examples: types.Artifact,
         anomalies: types.Artifact,
         transform_graph: types.Artifact,
-        encoder: types.Artifact,
         records: types.Artifact,
+        encoder: types.Artifact | None = None,
     ) -> None:
         refuse_blocking(anomalies, config.task.chosen_roles)
-        source = TaskSource.of(config, transform_graph.uri, encoder.uri)
+        source = TaskSource.of(config, transform_graph, encoder)
         pieces = [
             (split, path)
             for split in SPLITS
@@ -124,6 +124,7 @@ class RecordGen(
         "transform_graph": standard_artifacts.TransformGraph,
         "encoder": standard_artifacts.Model,
     },
+    optional=["encoder"],
     outputs={"records": standard_artifacts.Examples},
 ):
     """Builds the task's unpadded records, with the graph that the export also uses."""

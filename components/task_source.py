@@ -2,10 +2,14 @@
 
 import functools
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from schemas.steps import TaskConfig
 from trainer.exported import Exported
 from trainer.tasks.base import Task, load_task
+
+if TYPE_CHECKING:  # `weft predict` should not pay for importing TFX
+    from tfx.types import Artifact
 
 
 @dataclass(frozen=True)
@@ -13,13 +17,14 @@ class TaskSource:
     config: str
     """A `TaskConfig` as JSON."""
     transform_graph: str
-    encoder: str
+    encoder: str | None
 
     @classmethod
-    def of(cls, config: TaskConfig, transform_graph: str, encoder: str) -> "TaskSource":
-        return cls(
-            config.model_dump_json(include=set(TaskConfig.model_fields)), transform_graph, encoder
-        )
+    def of(
+        cls, config: TaskConfig, transform_graph: "Artifact", encoder: "Artifact | None"
+    ) -> "TaskSource":
+        described = config.model_dump_json(include=set(TaskConfig.model_fields))
+        return cls(described, transform_graph.uri, encoder and encoder.uri)
 
     def load(self) -> Task:
         return _load(self)

@@ -19,6 +19,7 @@ from components.report.component import Report
 from components.runners import beam_options, check_options
 from components.scorer.component import BaselineScorer, Scorer
 from components.serving_check import ServingCheck
+from components.vector_import import VectorImport
 from components.vocabulary_gen import VocabularyGen
 from pipeline.sources import SOURCES
 from pipeline.workdir import Workdir
@@ -87,7 +88,10 @@ def _add_data_steps(graph: Graph, spec: Spec) -> None:
     graph.connect(
         source.example_gen, steps.ExampleGenConfig(roles=task.chosen_roles, data=spec.data)
     )
-    graph.connect(EncoderImport, steps.EncoderImportConfig(**spec.model.model_dump()))
+    if task.has_encoder:
+        graph.connect(EncoderImport, steps.EncoderImportConfig(**spec.model.model_dump()))
+    elif task.vector_file:
+        graph.connect(VectorImport, steps.VectorImportConfig(file=task.vector_file))
     size = spec.model.encoder
     if isinstance(size, EncoderSize) and isinstance(size.vocabulary, int):
         texts = [role.name for role in task.chosen_roles if role.is_text]
@@ -116,7 +120,7 @@ def _add_data_steps(graph: Graph, spec: Spec) -> None:
     )
     graph.add(transform)
 
-    nodes, channels = source.prepare(spec, out["examples"], out["encoder"])
+    nodes, channels = source.prepare(spec, out["examples"], out.get("encoder"))
     graph.nodes += nodes
     out |= channels
     # The records depend on no other key of `model`, so no other may rerun RecordGen.
@@ -140,7 +144,7 @@ def _add_trainer(graph: Graph, spec: Spec, root: str | None, workers: Workers) -
     trainer = stock.Trainer(
         examples=graph.channels["records"],
         transform_graph=graph.channels["transform_graph"],
-        base_model=graph.channels["encoder"],
+        base_model=graph.channels.get("encoder"),
         run_fn="trainer.entry_points.run_fn",
         custom_config=config.model_dump(mode="json"),
         # `run_fn` finds the validation split itself, since there may be none.

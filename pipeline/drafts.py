@@ -20,8 +20,8 @@ from components.readers.values import as_name, as_text
 from schemas import beir, roles
 from schemas.data import FileLayout
 from schemas.errors import InputError, Problem, listing, quote, unknown
-from schemas.spec import Train
 from schemas.tasks import TASKS
+from schemas.train import Train
 
 SAMPLE_ROWS = 20_000
 _USUAL_NAMES = {

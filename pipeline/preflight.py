@@ -12,8 +12,10 @@ from components.readers.base import fold
 from components.readers.table import Table
 from components.readers.tables import open_data
 from components.readers.values import role_value
-from schemas.errors import InputError, Key, Problem, listing, unknown
+from components.readers.vectors import read_vectors
+from schemas.errors import InputError, Key, Problem, counted, listing, unknown
 from schemas.gate import TEXT_LENGTH, MustPass, Rule
+from schemas.model import ENCODER_KEYS
 from schemas.section import is_uri
 from schemas.spec import Spec
 from schemas.spec_file import SpecFile
@@ -27,18 +29,25 @@ _FAULTS_A_FILE = 5
 class Checked:
     spec: Spec
     tables: dict[str, list[Table]]
-    encoder: pretrained.Pretrained
+    encoder: pretrained.Pretrained | None
 
     def resolved(self) -> str:
         """Gives the spec as YAML, with every default filled in."""
-        spec = self.spec.model_dump(mode="json")
+        spec, task = self.spec.model_dump(mode="json"), self.spec.task
         if not self.spec.data.corpus:
-            columns = self.tables["train"][0].columns
-            spec["data"]["columns"] = {role.name: column for role, column in columns.items()}
+            columns = {role.name: name for role, name in self.tables["train"][0].columns.items()}
+            spec["data"]["columns"] = {r: columns[r] for r in columns if r in task.role_names()}
         train = spec["train"]
-        usual_rate = self.encoder.config.learning_rate * self.spec.task.rate_factor
-        train["learning_rate"] = train["learning_rate"] or float(f"{usual_rate:.3g}")
-        train["monitor"] = train["monitor"] or self.spec.task.main_metric[0]
+        if self.encoder:
+            usual_rate = self.encoder.config.learning_rate * task.rate_factor
+            train["learning_rate"] = train["learning_rate"] or float(f"{usual_rate:.3g}")
+        else:
+            spec["model"] = {k: v for k, v in spec["model"].items() if k not in ENCODER_KEYS}
+        train["monitor"] = train["monitor"] or task.validated[0]
+        train["parts"] = task.parts(self.spec.train)
+        for name, part in self.spec.train.parts.items():
+            given = part.model_dump(exclude_none=True)
+            train["parts"][name] = train["parts"].pop(name, {}) | given
         return yaml.safe_dump(spec, sort_keys=False, allow_unicode=True)
 
 
@@ -68,13 +77,17 @@ def check(file: SpecFile) -> Checked:
             with collecting():
                 table.find(column, key, is_needed=fold(column) != fold(TEXT_LENGTH))
     problems.extend(_incomplete_examples(spec, tables.get("train", [])))
+    encoder = None
     with collecting():
-        encoder = pretrained.find(
-            spec.model.encoder, subset=spec.model.vocabulary_subset, fetch_weights=False
-        )
-        roles = [role.name for table in tables.get("train", []) for role in table.columns]
-        problems.extend(encoder.config.misfits(spec.model, roles))
-        problems.extend(encoder.lacking(spec.task.special_pieces))
+        if spec.task.has_encoder:
+            encoder = pretrained.find(
+                spec.model.encoder, subset=spec.model.vocabulary_subset, fetch_weights=False
+            )
+            roles = [role.name for table in tables.get("train", []) for role in table.columns]
+            problems.extend(encoder.config.misfits(spec.model, roles))
+            problems.extend(encoder.lacking(spec.task.special_pieces))
+        elif spec.task.vector_file:
+            read_vectors(spec.task.vector_file, HEAD_ROWS)
     for name, source in spec.task.other_encoders.items():
         try:
             pretrained.find(source, fetch_weights=False)
@@ -90,7 +103,24 @@ def check(file: SpecFile) -> Checked:
 
 def misfits(spec: Spec) -> list[Problem]:
     """Gives the problems that show without reading any file."""
-    return [*spec.task.misfits(spec.data, spec.model), *_unavailable_metrics(spec)]
+    return [*spec.task.misfits(spec.data, spec.model), *_unavailable_metrics(spec), *_idle(spec)]
+
+
+def _idle(spec: Spec) -> Iterator[Problem]:
+    """Finds the keys that this task could only ignore."""
+    task, runtime = spec.task, spec.runtime
+    if spec.train.load_optimizer and not task.has_encoder:
+        message = f"reads an encoder's checkpoint, and {task.type} has no encoder. Remove it."
+        yield Problem(message, key=("train", "load_optimizer"))
+    if spec.train.monitor in task.unvalidated:
+        message = f"only the gate measures {spec.train.monitor}. Name {listing(task.validated)}."
+        yield Problem(message, key=("train", "monitor"))
+    if runtime.split == "model" and task.shard_count < (devices := runtime.replicas or 2):
+        message = (
+            f"a model of {counted(task.shard_count, 'shard')} cannot be divided among {devices} "
+            "devices. Raise task.shards, which lstm_lm and seq2seq have, or remove this key."
+        )
+        yield Problem(message, key=("runtime", "split"))
 
 
 def _slices(spec: Spec) -> Iterator[tuple[Key, str]]:

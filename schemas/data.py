@@ -15,20 +15,12 @@ from pydantic import (
 
 from schemas import beir
 from schemas.errors import InputError, Problem, quote, unknown
-from schemas.section import Location, Section, resolve
+from schemas.section import ONE_OR_MANY, Location, Section, resolve
 
 Format = Literal["csv", "tsv", "jsonl", "parquet", "lines", "documents"]
 
 
-def _as_list(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
-
-
-Files = Annotated[
-    list[Location],
-    Field(min_length=1),
-    BeforeValidator(_as_list, json_schema_input_type=str | list[str]),
-]
+Files = Annotated[list[Location], Field(min_length=1), ONE_OR_MANY]
 
 
 def _files_or_share(given: Any, info: ValidationInfo) -> list[str] | float:
@@ -55,10 +47,13 @@ def _check_role(name: str, info: ValidationInfo) -> str:
     return name
 
 
+RoleName = Annotated[str, AfterValidator(_check_role)]
+
+
 class FileLayout(Section):
     """How to read a table. Every key has a default that suits ordinary files."""
 
-    columns: dict[Annotated[str, AfterValidator(_check_role)], str] = Field(default={})
+    columns: dict[RoleName, str] = Field(default={})
     """`role: column`. A role left out reads the column of its own name."""
     format: Format | None = None
     """By default, what the file's name says. `documents` is text with blank lines between rows."""
@@ -68,9 +63,13 @@ class FileLayout(Section):
     """By default the comma, semicolon or tab under which a header row holds the columns."""
     quoted: bool | None = None
     """Whether double quotes enclose cells. By default they do, except under a bare TSV header."""
+    comment: str | None = Field(default=None, min_length=1)
+    """In CSV and TSV, a row that starts with this is no row."""
     encoding: str = "utf-8"
     label_case: Literal["keep", "lower"] = "keep"
     """`lower` merges labels that differ only in letter case, which are otherwise an error."""
+    relabel: dict[str, str] = Field(default={})
+    """`as written: as meant`. A label that becomes "" is no label."""
 
     @field_validator("delimiter")
     @classmethod
@@ -106,6 +105,8 @@ class Data(FileLayout):
     """The rows that choose the checkpoint and stop training early: files, a share, or 0."""
     max_rejected: float = Field(default=0, ge=0, lt=1)
     """The share of rows that may be unusable before the run stops."""
+    aligned: dict[RoleName, str] = Field(default={})
+    """For a file a column, line by line: `role: the part of the files' names that marks it`."""
     corpus: Files | None = None
     """For search: the documents. `train`, `validation` and `eval` then name judgments."""
     queries: Files | None = None
@@ -126,6 +127,10 @@ class Data(FileLayout):
     def _leaves_rows(self) -> "Data":
         if bool(self.corpus) != bool(self.queries):
             raise ValueError("`corpus` and `queries` go together. Give both, or flat rows.")
+        if self.aligned and not 1 < len(set(self.aligned.values()) - {""}) == len(self.aligned):
+            raise ValueError(
+                "`aligned` needs a mark of its own for each role: {source: de, target: en}."
+            )
         if self.eval == 0:
             raise ValueError("`eval` cannot be 0: the gate needs rows to judge.")
         if sum(self.shares.values()) >= 1:

@@ -76,6 +76,14 @@ class RecordsManifest(Manifest):
     warnings: list[str]
 
 
+class VectorsManifest(Manifest):
+    file_name = "vectors.json"
+    kind = "checkpoint"
+
+    words: list[str]
+    size: int
+
+
 class WarmStart(BaseModel):
     """Variable names by where their first values came from."""
 
@@ -105,6 +113,8 @@ class TrainingManifest(Manifest):
     best_step: int
     resumed_after: int = 0
     examples: int
+    words: int = 0
+    """Only a language model counts them."""
     seconds: float
     """Time in training steps, the first one's tracing included, validation not."""
     devices: str = "1 CPU"
@@ -125,7 +135,8 @@ class TrainingManifest(Manifest):
         if not self.steps:
             return "no steps"
         text = f"{counted(self.steps, 'step')} in {self.precision} on {self.devices}, "
-        text += f"{self.examples_per_second:,.0f} examples a second"
+        count, unit = (self.words, "words") if self.words else (self.examples, "examples")
+        text += f"{count / self.seconds:,.0f} {unit} a second"
         if self.resumed_after:
             text += f"; resumed after step {self.resumed_after:,}"
         if self.steps < self.planned_steps:

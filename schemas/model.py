@@ -18,6 +18,9 @@ from schemas.section import Location, Section, is_uri, resolve
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
+ENCODER_KEYS = ("encoder", "vocabulary_subset", "pooling")
+"""The keys that mean nothing to a task without an encoder."""
+
 Pooling = Literal["pooler", "cls", "mean", "fresh"]
 
 

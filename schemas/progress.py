@@ -26,6 +26,7 @@ class Progress(Manifest):
 
     step: int = 0
     examples: int = 0
+    words: int = 0
     seconds: float = 0.0
     scale: LossScale = LossScale()
     validations: Validations = Validations()

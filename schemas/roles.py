@@ -4,9 +4,25 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 Kind = Literal[
-    "text", "texts", "category", "categories", "binary", "weight", "grade", "number", "array", "id"
+    "text",
+    "texts",
+    "parse",
+    "category",
+    "categories",
+    "nominal",
+    "binary",
+    "weight",
+    "grade",
+    "number",
+    "measure",
+    "array",
+    "id",
 ]
-"""`texts` and `categories` are lists, which travel as one string with an item on each line."""
+"""`texts` and `categories` are lists, which travel as one string with an item on each line.
+
+A `parse` is a text whose brackets make a binary tree. A `nominal` is a category and a `measure` a
+number that describe a row, so a row may lack them: they are then "" and NaN.
+"""
 COUNT = "-count"
 """Ends the name of the feature that stands beside an array's, with its number of items."""
 
@@ -32,17 +48,21 @@ class Role:
     separators: str = ""
     """For `categories`: each character that parts the names in a cell."""
     shape: tuple[int, ...] = ()
-    """For an `array`, that of one item. A row has any number of items."""
+    """For an `array`, that of one item. A row has any number of items. For a `number`, its own."""
     per: str | None = None
     """The array whose items it matches one for one, or, as a number, counts."""
 
     @property
     def is_number(self) -> bool:
-        return self.kind in ("binary", "weight", "grade", "number")
+        return self.kind in ("binary", "weight", "grade", "number", "measure")
 
     @property
     def is_text(self) -> bool:
-        return self.kind in ("text", "texts")
+        return self.kind in ("text", "texts", "parse")
+
+    @property
+    def may_be_missing(self) -> bool:
+        return self.may_be_empty or self.kind in ("nominal", "measure")
 
     @property
     def is_category(self) -> bool:

@@ -16,7 +16,9 @@ class Hardware(Section):
     device: Literal["auto", "cpu", "gpu", "tpu"] = "auto"
     """`auto` takes the GPUs that TensorFlow sees, or else the CPU."""
     replicas: int | None = Field(default=None, ge=1, le=256)
-    """How many of this machine's devices share each batch. By default all GPUs or TPU cores."""
+    """How many of this machine's devices share the work. By default all GPUs or TPU cores."""
+    split: Literal["batch", "model"] = "batch"
+    """What the devices divide among them: each batch, or the shards of a sharded model."""
     tpu: str = Field(default="local", min_length=1)
     """`local` on a TPU machine; for a slice of several machines, its name."""
     accumulate: int = Field(default=1, ge=1, le=256)
@@ -30,6 +32,8 @@ class Hardware(Section):
     def _tpu_is_asked_for(self) -> "Hardware":
         if self.tpu != "local" and self.device != "tpu":
             raise ValueError("`tpu` names a TPU, so set `device: tpu` too.")
+        if self.split == "model" and (self.xla or self.device == "tpu"):
+            raise ValueError("XLA compiles for one device, so a TPU and `xla` need `split: batch`.")
         return self
 
 

@@ -4,7 +4,15 @@ import os
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
 
 from schemas.errors import unknown
 
@@ -55,3 +63,11 @@ def resolve(path: str, info: ValidationInfo) -> str:
 
 
 Location = Annotated[str, Field(min_length=1), AfterValidator(resolve)]
+
+
+def _as_list(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+ONE_OR_MANY = BeforeValidator(_as_list, json_schema_input_type=str | list[str])
+Names = Annotated[list[str], ONE_OR_MANY]

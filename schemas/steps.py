@@ -9,9 +9,9 @@ from schemas.gate import AnyRule
 from schemas.model import EncoderChoice, Model
 from schemas.roles import Role
 from schemas.runtime import Hardware
-from schemas.spec import Train
 from schemas.tasks import AnyTask
 from schemas.tasks.search import Ranker
+from schemas.train import Train
 
 
 class NoConfig(BaseModel):
@@ -30,6 +30,10 @@ class ExampleGenConfig(BaseModel):
 class EncoderImportConfig(BaseModel):
     encoder: EncoderChoice
     vocabulary_subset: str | None = None
+
+
+class VectorImportConfig(BaseModel):
+    file: str
 
 
 class VocabularyGenConfig(BaseModel):

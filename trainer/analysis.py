@@ -1,8 +1,10 @@
 """What the Transform step learned from its full pass over the training rows."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 import tensorflow_transform as tft
 from tensorflow_transform.saved.saved_transform_io_v2 import SavedModelLoader
@@ -11,18 +13,40 @@ Columns = Mapping[str, tf.Tensor]
 """Rank-1 tensors by role."""
 
 
-def count_categories(role: str, values: tf.Tensor) -> None:
+class Measures(NamedTuple):
+    """Of some columns of numbers over the training rows, missing values left out."""
+
+    mean: np.ndarray  # [columns]
+    deviation: np.ndarray  # [columns]; 1 for a column that does not vary
+    edges: np.ndarray  # [columns, buckets - 1], the quantiles
+
+
+def count_categories(
+    role: str, values: tf.Tensor, most: int | None = None, least_count: int | None = None
+) -> None:
     """Asks Transform, from `Task.analyse`, for what `Analysis.counts` then gives."""
     # The text format would silently drop a name that holds a line break.
-    tft.vocabulary(values, vocab_filename=role, store_frequency=True, file_format="tfrecord_gzip")
+    tft.vocabulary(
+        values,
+        top_k=most,
+        frequency_threshold=least_count if least_count != 1 else None,
+        vocab_filename=role,
+        store_frequency=True,
+        file_format="tfrecord_gzip",
+    )
 
 
-def measure_moments(role: str, values: tf.Tensor) -> Columns:
-    """Gives columns for `Task.analyse` to return, from which `Analysis.moments` then reads."""
-    exact = tf.cast(values, tf.float64)
-    moments = {"mean": tft.mean(exact), "deviation": tf.sqrt(tft.var(exact))}
-    rows = tf.zeros_like(values)
-    return {f"{role}_{name}": rows + tf.cast(value, tf.float32) for name, value in moments.items()}
+def measure_columns(name: str, roles: Sequence[str], columns: Columns, buckets: int = 1) -> Columns:
+    """Gives a column for `Task.analyse` to return, from which `Analysis.measures` then reads."""
+    values = tf.concat([columns[role] for role in roles], 1)
+    exact, apart = tf.cast(values, tf.float64), {"reduce_instance_dims": False}
+    moments = tf.stack([tft.mean(exact, **apart), tf.sqrt(tft.var(exact, **apart))], 1)
+    parts = [tf.cast(moments, tf.float32)]
+    if buckets > 1:
+        edges = tft.quantiles(values, buckets, min(0.01, 0.1 / buckets), **apart)
+        parts.append(tf.reshape(edges, [len(roles), buckets - 1]))
+    table = tf.concat(parts, 1)  # [columns, 2 + edges]
+    return {f"{name}-measures": tf.zeros_like(columns[roles[0]])[..., None, None] + table}
 
 
 class Analysis:
@@ -40,10 +64,9 @@ class Analysis:
             entries = [entry.split(b" ", 1) for entry in self._output.vocabulary_by_name(role)]
         return dict(sorted((name.decode(), int(count)) for count, name in entries if name))
 
-    def moments(self, role: str) -> tuple[float, float]:
-        """Gives the mean and the standard deviation over the training rows."""
-        found = self.apply({role: tf.zeros([1])})
-        return float(found[f"{role}_mean"][0]), float(found[f"{role}_deviation"][0])
+    def measures(self, name: str, roles: Sequence[str]) -> Measures:
+        table = np.nan_to_num(self.apply({roles[0]: tf.zeros([1])})[f"{name}-measures"][0])
+        return Measures(table[:, 0], table[:, 1] + (table[:, 1] == 0), table[:, 2:])
 
     @functools.cached_property
     def graph(self) -> SavedModelLoader:

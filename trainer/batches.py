@@ -33,3 +33,9 @@ def collate(features: Features, least_width: int = 1) -> Batch:
         return values
 
     return {name: lay_out(values) for name, values in features.items()}
+
+
+def one_each(vectors: tf.Tensor) -> tf.RaggedTensor:
+    """Gives a `Values` feature whose rows each have one of `vectors` [rows, width]."""
+    splits = tf.range(tf.shape(vectors, tf.int64)[0] + 1)
+    return tf.RaggedTensor.from_row_splits(vectors, splits, validate=False)

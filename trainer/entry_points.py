@@ -24,7 +24,7 @@ def run_fn(fn_args: Any) -> None:
     config = TrainerConfig.model_validate(fn_args.custom_config)
     # TFX hands over paths inside the artefacts: <records>/Split-train/*, <encoder>/Format-Serving.
     records = os.path.dirname(os.path.dirname(fn_args.train_files[0]))
-    encoder = os.path.dirname(fn_args.base_model)
+    encoder = fn_args.base_model and os.path.dirname(fn_args.base_model)
     job = Job(config, records, fn_args.transform_graph_path, encoder, fn_args.model_run_dir)
     task, saves = job.task(), job.saves
     if needs_fresh_process(config.hardware):

@@ -45,6 +45,27 @@ class Dense(Part):
         return tf.nn.bias_add(tf.matmul(rows, self.kernel), self.bias)
 
 
+class Linear(Dense):
+    """A dense layer that keeps its inputs' variance, and answers in float32 at any precision."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, inputs**-0.5)
+
+    def call(self, rows: tf.Tensor) -> tf.Tensor:
+        return tf.cast(super().call(rows), tf.float32)
+
+
+class Embedding(Part):
+    def __init__(self, start: tf.Tensor) -> None:
+        super().__init__()
+        self.size = start.shape[1]
+        self.table = self.add_weight(start.shape, lambda *_, **__: start, name="table")
+
+    def rows(self, ids: tf.Tensor) -> tf.Tensor:
+        # From the variable itself, so that the gradient lists only the rows in use.
+        return tf.gather(self.table.value, ids)
+
+
 class LayerNorm(Part):
     def __init__(self, size: int, epsilon: float) -> None:
         super().__init__()

@@ -6,6 +6,9 @@ import tensorflow as tf
 
 from trainer.text.packing import Packed
 
+PART_SHIFT = 40
+"""A seed's second half is the step, plus the number of the batch's part shifted by this."""
+
 
 class Noise:
     """Draws dropout masks that depend only on the seed, so a repeated step repeats exactly.
@@ -16,6 +19,15 @@ class Noise:
     def __init__(self, seed: tf.Tensor | None = None) -> None:
         self._seed = seed  # [2], int64
         self._draws = itertools.count()
+
+    @property
+    def is_training(self) -> bool:
+        return self._seed is not None
+
+    def common(self, count: int) -> tf.Tensor:
+        """In training: numbers between 0 and 1 that are the same in all parts of the batch."""
+        seed = self._next_seed()
+        return tf.random.stateless_uniform([count], [seed[0], seed[1] % (1 << PART_SHIFT)])
 
     def embedded(self, states: tf.Tensor, packed: Packed) -> tf.Tensor:
         """Sees the output of each embedding layer, which is where saliency takes its gradients."""
@@ -28,7 +40,10 @@ class Noise:
             return values
         # Random bits are a large part of a CPU step, so each value gets 8 of them, not 32.
         size = tf.size(values)
-        seed = self._seed + tf.constant([next(self._draws) << 32, 0], tf.int64)
+        seed = self._next_seed()
         words = tf.random.stateless_uniform([(size + 3) // 4], seed, None, None, tf.int32)
         draws = tf.reshape(tf.reshape(tf.bitcast(words, tf.uint8), [-1])[:size], tf.shape(values))
         return values * (tf.cast(draws >= threshold, values.dtype) * (256 / (256 - threshold)))
+
+    def _next_seed(self) -> tf.Tensor:
+        return self._seed + tf.constant([next(self._draws) << 32, 0], tf.int64)

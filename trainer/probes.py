@@ -28,10 +28,11 @@ def inputs(roles: Sequence[Role]) -> dict[str, list[Any]]:
     columns: dict[str, list[Any]] = {}
     for shift, role in enumerate(roles):
         values: list[Any] = [float(n) for n in range(len(_TEXTS))] if role.is_number else _TEXTS
-        if role.kind == "array":
-            drawn = np.random.default_rng(shift).integers(0, 4, (len(_TEXTS), 2, *role.shape))
+        if role.kind == "array" or role.shape:
+            shape = (len(_TEXTS), *[2] * (role.kind == "array"), *role.shape)
+            drawn = np.random.default_rng(shift).integers(0, 4, shape)
             values = drawn.astype(float).tolist()
-        columns[role.name] = [*values[-shift:], *values[:-shift]]
+        columns[role.name] = [values[(n - shift) % len(values)] for n in range(len(values))]
     return columns
 
 

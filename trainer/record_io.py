@@ -14,6 +14,7 @@ from trainer.analysis import Columns
 from trainer.batches import Features
 from trainer.text.packing import Sequences
 
+_MISSING = {"measure": np.nan, "nominal": ""}
 _LISTS = {bytes: "bytes_list", int: "int64_list", float: "float_list"}
 
 
@@ -99,7 +100,9 @@ def _vectors(flat: tf.RaggedTensor, width: int | None) -> tf.RaggedTensor:
 def role_spec(role: Role) -> tf.TensorSpec:
     if role.kind == "array":
         return tf.TensorSpec([None, None, *role.shape], tf.float32, role.name)
-    return tf.TensorSpec([None], tf.float32 if role.is_number else tf.string, role.name)
+    return tf.TensorSpec(
+        [None, *role.shape], tf.float32 if role.is_number else tf.string, role.name
+    )
 
 
 def parse_columns(serialised: tf.Tensor, roles: Sequence[Role]) -> Columns:
@@ -109,7 +112,7 @@ def parse_columns(serialised: tf.Tensor, roles: Sequence[Role]) -> Columns:
         if role.kind == "array":
             return tf.io.FixedLenSequenceFeature(role.shape, tf.float32, allow_missing=True)
         default = 1.0 if role.is_number and not (role.required or role.served) else None
-        return tf.io.FixedLenFeature([], role_spec(role).dtype, default)
+        return tf.io.FixedLenFeature([], role_spec(role).dtype, _MISSING.get(role.kind, default))
 
     return tf.io.parse_example(serialised, {role.name: feature(role) for role in roles})
 

@@ -46,15 +46,15 @@ class Executor(step.Executor):
         config: EvaluatorConfig,
         examples: types.Artifact,
         transform_graph: types.Artifact,
-        encoder: types.Artifact,
         model: types.Artifact,
         scores: types.Artifact,
         baseline_scores: types.Artifact,
         profile: types.Artifact,
         evaluation: types.Artifact,
         blessing: types.Artifact,
+        encoder: types.Artifact | None = None,
     ) -> None:
-        source = TaskSource.of(config, transform_graph.uri, encoder.uri)
+        source = TaskSource.of(config, transform_graph, encoder)
         task = source.load()
         ours, theirs = (
             storage.read_manifest(a.uri, ScoresManifest) for a in (scores, baseline_scores)
@@ -160,6 +160,7 @@ class Evaluator(
         "baseline_scores": standard_artifacts.InferenceResult,
         "profile": standard_artifacts.ExampleStatistics,
     },
+    optional=["encoder"],
     outputs={
         "evaluation": standard_artifacts.ModelEvaluation,
         "blessing": standard_artifacts.ModelBlessing,

@@ -30,7 +30,8 @@ def _faults(
     roles, layout = export.manifest.inputs, export.manifest.layout
     inputs = {role.name: [role_value(role, example[role.name], layout)] for role in roles}
     answers = export.answer(inputs)
-    subject = f"the example {' / '.join(quote(example[r.name]) for r in roles if r.is_text)}"
+    shown = [role for role in roles if role.is_text] or roles
+    subject = f"the example {' / '.join(quote(example[role.name]) for role in shown)}"
     for name, wanted in example.items():
         if name in inputs:
             continue

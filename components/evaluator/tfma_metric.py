@@ -23,7 +23,7 @@ class TaskMetrics(tfma.metrics.Metric):
         self,
         config: str,
         transform_graph: str,
-        encoder: str,
+        encoder: str | None,
         has_baseline: bool,
         name: str = "task",
     ) -> None:
@@ -38,7 +38,7 @@ class TaskMetrics(tfma.metrics.Metric):
 
 
 def _computations(
-    config: str, transform_graph: str, encoder: str, has_baseline: bool, name: str
+    config: str, transform_graph: str, encoder: str | None, has_baseline: bool, name: str
 ) -> list[Any]:
     metrics = TaskSource(config, transform_graph, encoder).load().metrics
     names = [ROWS, *metrics.names, *(BASELINE + n for n in metrics.names if has_baseline)]

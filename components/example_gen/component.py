@@ -11,6 +11,7 @@ from components import step
 from components.example_gen import shards
 from components.example_gen.rejections import left_out
 from components.example_gen.review import review
+from components.readers.aligned import twins
 from components.readers.table import find_files
 from components.readers.tables import open_data
 from schemas.manifests import ExamplesManifest
@@ -23,8 +24,13 @@ _SPLITS = ("train", "validation", "eval")
 
 class Driver(step.Driver):
     def fingerprint(self, config: ExampleGenConfig) -> str:
-        tables = config.data.tables.items()
-        return " ".join(digest_files(find_files(files, ("data", name))) for name, files in tables)
+        data, digests = config.data, []
+        for name, patterns in data.tables.items():
+            paths = list(find_files(patterns, ("data", name)))
+            if data.aligned:
+                paths = [twin for path in paths for twin in twins(path, data.aligned)]
+            digests.append(digest_files(paths))
+        return " ".join(digests)
 
 
 class Executor(step.Executor):
@@ -48,7 +54,7 @@ class Executor(step.Executor):
         describe(examples, list(manifest.rows))
 
     def digests(self, pieces: list[shards.Piece], scratch: str) -> dict[str, str]:
-        paths = list(dict.fromkeys(piece.table.path for piece in pieces))
+        paths = list(dict.fromkeys(path for piece in pieces for path in piece.table.reader.paths))
         return dict(zip(paths, self.jobs.map(digest_file, paths, scratch), strict=True))
 
     def pieces(

@@ -3,6 +3,7 @@
 import collections
 import functools
 import hashlib
+import math
 import re
 import zlib
 from collections.abc import Sequence
@@ -44,6 +45,10 @@ def profile_shard(path: str, roles: Sequence[Role], among: frozenset[bytes] | No
                 aspects[role.name].update(category_names(role, value))
             elif role.kind == "binary":
                 aspects[role.name][f"{value:.0f}"] += 1
+            elif role.kind == "nominal":
+                words[role.name][value.casefold()] += 1
+            elif role.kind == "measure":
+                aspects[role.name][_magnitude(value)] += 1
             elif role.is_text:
                 aspects[f"{role.name} length"][length_band(len(value))] += 1
                 words[role.name].update(re.findall(r"\w+", value[:_WORDS_FROM].casefold()))
@@ -54,6 +59,13 @@ def profile_shard(path: str, roles: Sequence[Role], among: frozenset[bytes] | No
         for word, count in counts.items():
             aspects[f"{name} words"][str(zlib.crc32(word.encode()) % WORD_BUCKETS)] += count
     return Seen(dict(aspects), digests)
+
+
+def _magnitude(value: float) -> str:
+    """Gives the nearest power of the root of 2, which is a band that needs no pass to choose."""
+    if math.isnan(value) or not value:
+        return "missing" if value else "0"
+    return f"about {math.copysign(2 ** (round(2 * math.log2(abs(value))) / 2), value):.2g}"
 
 
 def _digest(inputs: Sequence[Any]) -> bytes:

@@ -31,7 +31,7 @@ class Cells(NamedTuple):
 class Span:
     """A run of rows that a worker can read without the rest of the file."""
 
-    position: int
+    position: Any
     """Where its first row starts, in the reader's own terms."""
     line: int
     rows: int | None = None
@@ -49,6 +49,8 @@ class Reader(abc.ABC):
         """`wanted` names columns that the file should have, which helps to find its header."""
         self.path = path
         self.layout = layout
+        self.paths = [path]
+        """All files that it reads."""
 
     @abc.abstractmethod
     def read(self, span: Span) -> Iterator[Cells]:

@@ -88,8 +88,15 @@ class Delimited(TextReader):
 
     def scan(self, lines: Lines) -> Iterator[tuple[int, list[str] | str]]:
         """A row's content is its cells, or what is wrong with it."""
+        comment, line = self.layout.comment, 0
+
+        def uncommented() -> Iterator[str]:
+            for text in lines:
+                starts_row = lines.next_line == line + 1
+                yield "" if comment and starts_row and text.startswith(comment) else text
+
         rows = csv.reader(
-            lines,
+            uncommented(),
             delimiter=self.delimiter,
             quoting=csv.QUOTE_MINIMAL if self._is_quoted else csv.QUOTE_NONE,
             skipinitialspace=self.delimiter != " ",

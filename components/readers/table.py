@@ -102,7 +102,7 @@ class Table:
             return Row(cells.line, values, cells.values, cells.fault)
         try:
             for role, column in self.columns.items():
-                if role.required and not role.may_be_empty and column not in cells.values:
+                if role.required and not role.may_be_missing and column not in cells.values:
                     raise ValueError("is missing. Add it, or remove the row.")
                 values[role.name] = role_value(role, cells.values.get(column), self.reader.layout)
             for role, column in self.columns.items():  # noqa: B007 (a fault names it)

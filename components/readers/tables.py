@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 
+from components.readers.aligned import Aligned
 from components.readers.table import (
     Table,
     extension,
@@ -28,8 +29,15 @@ def open_data(data: Data, name: str, row_roles: Sequence[Role]) -> list[Table]:
         opener = functools.partial(_open_references, layout=data, name=name)
     else:
         wanted = [role for role in row_roles if not (role.trains_only and name == "eval")]
-        opener = functools.partial(_open_rows, layout=data, wanted=wanted)
+        opener = functools.partial(
+            _open_aligned if data.aligned else _open_rows, layout=data, wanted=wanted
+        )
     return open_tables(data.tables[name], ("data", name), opener)
+
+
+def _open_aligned(path: str, layout: Data, wanted: Sequence[Role]) -> Table:
+    plain = layout.model_copy(update={"columns": {}})
+    return Table(path, plain, wanted, Aligned(path, plain, layout.aligned))
 
 
 def _open_rows(path: str, layout: FileLayout, wanted: Sequence[Role]) -> Table:

@@ -9,11 +9,13 @@ import numpy as np
 
 from components.readers import lists
 from components.readers.base import is_decoded, not_decodable
+from components.readers.parses import check_parse
 from schemas.data import FileLayout
 from schemas.errors import quote
 from schemas.roles import Role
 
 MAX_LABEL_LENGTH = 1000
+_NO_NUMBER = {"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 _ANSWERS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
@@ -62,10 +64,16 @@ def _single(role: Role, cell: Any, layout: FileLayout) -> str | float:
     text = as_text(cell)
     if not is_decoded(text):
         raise ValueError(not_decodable(layout))
+    if role.kind == "parse":
+        check_parse(text)
     if role.is_text:
         return text
+    if role.name == "label":
+        text = layout.relabel.get(as_name(text), text)
     name = as_name(text)
-    may_be_empty = role.may_be_empty or role.kind == "categories"
+    if role.kind == "measure" and name.casefold() in _NO_NUMBER:
+        return math.nan
+    may_be_empty = role.may_be_missing or role.kind == "categories"
     if not name and not may_be_empty and (role.required or role.kind == "grade"):
         raise ValueError(f"is empty. Give the row a {role.name}, or remove the row.")
     if role.is_number:
@@ -83,7 +91,7 @@ def _number(role: Role, text: str) -> float:
             f"is {quote(text)}, whose comma may mark decimals or thousands. Write "
             f"{text.replace(',', '.')} or {text.replace(',', '')}."
         )
-    takes_words = role.kind in ("grade", "binary")
+    takes_words = role.kind in ("grade", "binary", "measure")
     try:
         number = float(_ungrouped(text).replace(",", "."))
     except ValueError:

@@ -26,11 +26,11 @@ class Executor(step.Executor):
         export: str,
         examples: types.Artifact,
         transform_graph: types.Artifact,
-        encoder: types.Artifact,
         scores: types.Artifact,
         queries: types.Artifact | None = None,
+        encoder: types.Artifact | None = None,
     ) -> ScoresManifest:
-        source = TaskSource.of(config, transform_graph.uri, encoder.uri)
+        source = TaskSource.of(config, transform_graph, encoder)
         kind = pkgutil.resolve_name(config.task.scoring)
         depth = config.depth or config.task.depth
         scoring = kind(source, export, examples.uri, queries and queries.uri, depth, scores.uri)
@@ -68,10 +68,11 @@ _INPUTS = {
     "encoder": standard_artifacts.Model,
     "model": standard_artifacts.Model,
 }
+_OPTIONAL = ["queries", "encoder"]
 _OUTPUTS = {"scores": standard_artifacts.InferenceResult}
 
 
-class Scorer(step.Step, executor=Executor, inputs=_INPUTS, optional=["queries"], outputs=_OUTPUTS):
+class Scorer(step.Step, executor=Executor, inputs=_INPUTS, optional=_OPTIONAL, outputs=_OUTPUTS):
     """Scores the new export."""
 
 
@@ -80,7 +81,7 @@ class BaselineScorer(
     executor=BaselineExecutor,
     driver=BaselineDriver,
     inputs=_INPUTS,
-    optional=["queries"],
+    optional=_OPTIONAL,
     outputs=_OUTPUTS,
 ):
     """Scores the version in service on the same rows."""

@@ -32,7 +32,7 @@ class Executor(step.Executor):
         records: types.Artifact,
     ) -> None:
         refuse_blocking(anomalies, config.task.roles)
-        source = TaskSource.of(config, transform_graph.uri, encoder.uri)
+        source = TaskSource.of(config, transform_graph, encoder)
         task = cast(SearchTask, source.load())
         splits = {path: split for split in SPLITS for path in query_shards(queries.uri, split)}
         job = ListJob(source, Corpus.of(examples.uri), splits, records.uri, Reports(records.uri))

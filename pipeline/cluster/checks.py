@@ -59,6 +59,7 @@ def _locations(spec: Spec) -> Iterator[tuple[Key, str | int | None]]:
         yield ("model", "encoder", "vocabulary"), encoder.vocabulary
     else:
         yield ("model", "encoder"), encoder
+    yield ("task", "vectors"), spec.task.vector_file
     yield ("model", "vocabulary_subset"), spec.model.vocabulary_subset
     yield from ((("task", name), source) for name, source in spec.task.other_encoders.items())
     yield ("push", "to"), spec.push.to

@@ -16,7 +16,10 @@ from schemas.tasks.multimodal import MultimodalOptions
 from schemas.tasks.pretrain import PretrainOptions
 from schemas.tasks.regress import RegressOptions
 from schemas.tasks.search import RerankOptions, RetrieveOptions
+from schemas.tasks.seq2seq import Seq2seqOptions
+from schemas.tasks.tabular import TabularOptions
 from schemas.tasks.two_views import ConfidenceOptions, TwoFactorOptions
+from schemas.tasks.words import LstmLmOptions, RnnClassifyOptions, SpinnOptions
 
 __all__ = [
     "TASKS",
@@ -25,12 +28,17 @@ __all__ = [
     "ConfidenceOptions",
     "DomainAdaptOptions",
     "EvidenceOptions",
+    "LstmLmOptions",
     "MultimodalOptions",
     "PretrainOptions",
     "RegressOptions",
     "RerankOptions",
     "RetrieveOptions",
+    "RnnClassifyOptions",
+    "Seq2seqOptions",
+    "SpinnOptions",
     "StoredTask",
+    "TabularOptions",
     "TaskOptions",
     "TwoFactorOptions",
     "options_class",

@@ -6,9 +6,10 @@ from pydantic import BeforeValidator, NonNegativeFloat
 
 from schemas.data import Data
 from schemas.errors import Problem
-from schemas.model import Model
+from schemas.model import ENCODER_KEYS, Model
 from schemas.roles import Role
 from schemas.section import Section
+from schemas.train import Train
 
 Better = Literal["higher", "lower"]
 Source = Literal["rows", "search", "documents"]
@@ -41,6 +42,10 @@ class TaskOptions(Section):
     """The default learning rate, as a multiple of the encoder's rate for classifying."""
     special_pieces: ClassVar[tuple[str, ...]] = ()
     """Those that the vocabulary must have, beyond the ones that every BERT needs."""
+    has_encoder: ClassVar[bool] = True
+    """Whether it starts from `model.encoder`. If not, `defaults` must give its learning rate."""
+    unvalidated: ClassVar[tuple[str, ...]] = ()
+    """Metrics that need the export, so the gate has them and validation does not."""
 
     @classmethod
     def role_names(cls) -> list[str]:
@@ -71,6 +76,25 @@ class TaskOptions(Section):
         """The models that these options name, by key."""
         return {}
 
+    @property
+    def validated(self) -> list[str]:
+        """The metrics that validation reports. The first one chooses the checkpoint."""
+        return [name for name in self.reported if name not in self.unvalidated]
+
+    @property
+    def vector_file(self) -> str | None:
+        """The word vectors that it starts from."""
+        return None
+
+    @property
+    def shard_count(self) -> int:
+        """Among how many devices `runtime.split: model` can place its network."""
+        return 1
+
+    def parts(self, train: Train) -> dict[str, dict[str, Any]]:
+        """Its own settings for parts of the network. The spec's `train.parts` go over them."""
+        return {}
+
     def why_not(self, metric: str, depth: int) -> str | None:
         """Says what keeps these options from telling models apart by one of the task's metrics."""
         return None
@@ -78,7 +102,12 @@ class TaskOptions(Section):
     def misfits(self, data: Data, model: Model) -> list[Problem]:
         """Says where the rest of the spec does not suit these options."""
         message = f"is for the search tasks, not for {self.type}. Remove it."
-        return [Problem(message, key=("data", name)) for name in data.collection]
+        problems = [Problem(message, key=("data", name)) for name in data.collection]
+        message = f"is for the BERT tasks. {self.type} has its sizes under `task`. Remove it."
+        for name in () if self.has_encoder else ENCODER_KEYS:
+            if getattr(model, name) != Model.model_fields[name].default:
+                problems.append(Problem(message, key=("model", name)))
+        return problems
 
 
 TASKS: dict[str, type[TaskOptions]] = {}

@@ -1,12 +1,13 @@
 """The options of `classify` and `domain_adapt`."""
 
 from dataclasses import replace
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
-from pydantic import Field, NonNegativeFloat, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, model_validator
 
 from schemas import roles
 from schemas.roles import Role
+from schemas.section import Names
 from schemas.tasks.base import Better, ClassWeights, TaskOptions, register
 
 METRICS: dict[str, Better] = {
@@ -81,7 +82,7 @@ class DomainAdaptOptions(LabelOptions):
     type: Literal["domain_adapt"] = "domain_adapt"
     alpha: NonNegativeFloat = 0.1
     """The weight of the domain's loss."""
-    unlabelled: list[str] = Field(default=[])
+    unlabelled: Names = Field(default=[])
     """Domains whose labels neither training nor validation sees. The gate still does."""
 
     implementation = "trainer.tasks.domain_adapt:DomainAdapt"
@@ -93,8 +94,3 @@ class DomainAdaptOptions(LabelOptions):
         roles.WEIGHT,
         roles.ID,
     )
-
-    @field_validator("unlabelled", mode="before")
-    @classmethod
-    def _one_or_many(cls, given: Any) -> Any:
-        return [given] if isinstance(given, str) else given

@@ -7,13 +7,14 @@ import pytest
 import tensorflow as tf
 
 from schemas.model import Model
-from schemas.spec import Train
+from schemas.train import Train
 from tests import toy
 from tests.trainer.stand_ins import classify
 from trainer.batches import collate
 from trainer.bert import pretrained
 from trainer.bert.pooling import PooledEncoder
 from trainer.noise import Noise
+from trainer.training.feed import Share
 from trainer.training.step import Learner
 
 ROLES = ("text", "text_pair", "label")
@@ -71,6 +72,8 @@ def test_training_steps_match_pytorch(reference):
     train = Train(optimizer="adamw", weight_decay=0.5, precision="float32")
     learner = Learner(task, train)
 
-    steps = [learner.learn([batch], number, 0.01) for number in range(4)]
+    steps = [
+        learner.learn(Share([batch], [len(batch["weight"])]), number, 0.01) for number in range(4)
+    ]
     ours = [[float(step["loss"]), float(step["gradient_norm"])] for step in steps]
     np.testing.assert_allclose(ours, reference["toy"]["steps"], rtol=1e-3)

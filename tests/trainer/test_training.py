@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from trainer.training.adam import Adam
 
 from schemas.errors import RunError
 from schemas.progress import Validations
-from schemas.spec import Train
+from schemas.train import Train
 from tests import toy
 from tests.trainer.stand_ins import classify, records_of, shares, small_encoder
 from trainer.noise import Noise
 from trainer.training import checkpoints
-from trainer.training.adam import Adam
 from trainer.training.loop import Training, best_checkpoint
 from trainer.training.schedule import rate_at
 from trainer.training.step import Learner

@@ -10,10 +10,16 @@ from trainer.text.packing import Packed
 class Attention:
     """Holds what all layers share for one batch: the layout and its mask."""
 
-    def __init__(self, packed: Packed, heads: int, dropout: float, noise: Noise) -> None:
+    def __init__(
+        self, packed: Packed, heads: int, dropout: float, noise: Noise, is_causal: bool = False
+    ) -> None:
+        """If causal, a token of `for_all` sees no later one."""
         self._packed, self._heads, self._dropout, self._noise = packed, heads, dropout, noise
         owners = packed.grid_owners
         together = owners[:, None, :, None] == owners[:, None, None, :]
+        if is_causal:
+            places = tf.range(tf.shape(owners)[1])
+            together &= places[:, None] >= places
         self._mask = tf.where(together, 0.0, -1e9)  # [rows, 1, width, width]
 
     def for_all(self, queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor) -> tf.Tensor:

@@ -31,9 +31,24 @@ class RegressionMetrics(Metrics):
         self, truth: Sequence[Any], answers: Mapping[str, np.ndarray], labels: Sequence[str]
     ) -> Examined:
         observations = self.observe({"label": truth}, answers)
-        errors = np.abs(observations[:, 0] - observations[:, 1])
-        expected, answered = ([f"{value:.5g}" for value in side] for side in observations.T)
+        sides = np.split(observations, 2, 1)
+        errors = np.abs(sides[0] - sides[1]).mean(1)
+        expected, answered = (
+            [", ".join(f"{n:.5g}" for n in row) for row in side] for side in sides
+        )
         return Examined(observations, (-errors).tolist(), [None] * len(errors), expected, answered)
+
+
+class SeveralTargetsMetrics(RegressionMetrics):
+    """`label` is [rows, targets]. A metric is the mean of each target's."""
+
+    def observe(self, targets: Mapping[str, Any], answers: Mapping[str, np.ndarray]) -> np.ndarray:
+        truth = getattr(targets["label"], "values", targets["label"])
+        return super().observe({"label": np.asarray(truth)}, answers)
+
+    def weighted(self, name: str, observations: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        each, count = super().weighted, observations.shape[1] // 2
+        return np.mean([each(name, observations[:, n::count], counts) for n in range(count)], 0)
 
 
 def _ranks(values: np.ndarray, counts: np.ndarray) -> np.ndarray:  # [samples, units]

@@ -30,6 +30,7 @@ from trainer.exported import Exported
 from trainer.layers import Part
 from trainer.metrics.base import Examined, Metrics
 from trainer.noise import Noise
+from trainer.text.vectors import WordVectors
 
 Options = TypeVar("Options", bound=TaskOptions)
 Outputs = Mapping[str, tf.Tensor]
@@ -73,8 +74,19 @@ class Context:
 
     model: Model
     analysis: Analysis
-    encoder: Pretrained
+    start: Pretrained | WordVectors
     extra_metrics: Sequence[str] = ()
+
+    @property
+    def encoder(self) -> Pretrained:
+        assert isinstance(self.start, Pretrained)
+        return self.start
+
+    @property
+    def vectors(self) -> WordVectors:
+        """For a task without an encoder. There are none unless its options name a file."""
+        assert isinstance(self.start, WordVectors)
+        return self.start
 
 
 class Task(abc.ABC, Generic[Options]):
@@ -91,6 +103,9 @@ class Task(abc.ABC, Generic[Options]):
     """A network that `encode` uses. It is exported, and never trained."""
     couples_rows = False
     """Whether a row's loss reads other rows' outputs, through `shared`."""
+    carried_size = 0
+    """The width of a state that passes from each record to the next. `forward` finds it in
+    `batch["carried"]`, and gives the next as its output `carried`."""
 
     def __init__(self, options: Options, context: Context) -> None:
         self.options = options
@@ -103,6 +118,9 @@ class Task(abc.ABC, Generic[Options]):
             raise InputError(Problem(message, key=("task",)))
         names = [*options.reported, *context.extra_metrics]
         self.directions = {name: options.direction(name) or "higher" for name in names}
+        self.validated = {n: d for n, d in self.directions.items() if n not in options.unvalidated}
+        if not options.has_encoder:
+            self.learning_rate = options.defaults["train"]["learning_rate"]
         if self.measured_by:
             self.metrics = self.measured_by(list(self.directions))
 
@@ -121,6 +139,11 @@ class Task(abc.ABC, Generic[Options]):
         """The sorted names of each category role."""
         roles = [role.name for role in self.roles if role.is_category and not role.trains_only]
         return {role: list(self.context.analysis.counts(role)) for role in roles}
+
+    @property
+    def dropout(self) -> float:
+        """For a task without an encoder, whose `defaults` give the usual rate."""
+        return self.context.model.dropout or 0.0
 
     @property
     def yardstick(self) -> dict[str, str]:
@@ -152,6 +175,10 @@ class Task(abc.ABC, Generic[Options]):
     def caveats(self, columns: Columns) -> Mapping[str, tf.Tensor]:
         """Marks the rows that the user should hear of, under a phrase that follows "12 rows"."""
         return {}
+
+    def count_words(self, batch: Batch) -> int:
+        """If it gives any, training logs words a second."""
+        return 0
 
     def validation_batch(self, batch_size: int) -> int:
         return batch_size
@@ -209,8 +236,12 @@ def task_class(options: TaskOptions) -> type[Task]:
     return pkgutil.resolve_name(options.implementation)
 
 
-def load_task(config: TaskConfig, transform_graph: str, encoder: str) -> Task:
+def load_start(options: TaskOptions, folder: str | None) -> Pretrained | WordVectors:
+    return Pretrained.load(folder) if folder and options.has_encoder else WordVectors(folder)
+
+
+def load_task(config: TaskConfig, transform_graph: str, encoder: str | None) -> Task:
     """Makes the task from a step's configuration and the folders of its input artefacts."""
-    analysis = Analysis(transform_graph)
-    context = Context(config.model, analysis, Pretrained.load(encoder), config.extra_metrics)
+    start = load_start(config.task, encoder)
+    context = Context(config.model, Analysis(transform_graph), start, config.extra_metrics)
     return task_class(config.task)(config.task, context)

@@ -7,7 +7,7 @@ import tensorflow as tf
 from schemas.manifests import WarmStart
 from schemas.records import Scalar, Tokens
 from schemas.tasks import RegressOptions
-from trainer.analysis import Columns, measure_moments
+from trainer.analysis import Columns, measure_columns
 from trainer.batches import Batch
 from trainer.bert.pooling import EncoderWithHead
 from trainer.layers import Part
@@ -23,14 +23,15 @@ class Regress(BertTask[RegressOptions]):
 
     def __init__(self, options: RegressOptions, context: Context) -> None:
         super().__init__(options, context)
-        self.mean, spread = context.analysis.moments("label")
+        mean, deviation, _ = context.analysis.measures("label", ["label"])
+        self.mean, spread = float(mean[0]), float(deviation[0])
         # A power of ten stays the same as the data grow, so an earlier version's head still fits.
-        power = 0 if spread == 0 or 0.1 <= spread <= 3 else round(math.log10(spread))
+        power = 0 if 0.1 <= spread <= 3 else round(math.log10(spread))
         self.scale = options.scale or 10.0**-power
 
     @classmethod
     def analyse(cls, options: RegressOptions, columns: Columns) -> Columns:
-        return {**columns, **measure_moments("label", columns["label"])}
+        return {**columns, **measure_columns("label", ["label"], columns)}
 
     def network(self) -> EncoderWithHead:
         return self.encoder_with_head(1)

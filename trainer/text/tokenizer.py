@@ -6,12 +6,10 @@ Its only TensorFlow Text operation is the fast word-piece one, which TensorFlow 
 import re
 from typing import NamedTuple
 
-import numpy as np
 import tensorflow as tf
-import tensorflow_text as tf_text
-from tensorflow_text.core.pybinds import pywrap_fast_wordpiece_tokenizer_model_builder as builder
 
 from trainer.text.characters import PAGE, character_tables
+from trainer.text.lookup import word_piece_cutter
 from trainer.text.runs import runs
 from trainer.text.vocabulary import SPECIAL_TOKENS, Vocabulary
 
@@ -39,16 +37,11 @@ class Tokenizer:
             piece if piece and self.ids[piece] == index else f"[unreachable {index}]"
             for index, piece in enumerate(vocabulary.pieces)
         ]
-        model = builder.build_fast_wordpiece_model(
-            pieces, 4 * MAX_WORD_LENGTH, "##", "[UNK]", True, False
-        )
         self._openers = {token: mark for token, mark in _OPENERS.items() if token in self.ids}
         marks = {mark: f" {token[:-1]}" for token, mark in self._openers.items()}
         tables = character_tables(vocabulary.normalisation, {**marks, _CLOSER: "] "})
         self._pages, self._entries, self._starts, self._points = map(tf.constant, tables)
-        self._word_pieces = tf_text.FastWordpieceTokenizer(
-            model_buffer=tf.constant(np.frombuffer(model, np.uint8)), token_out_type=tf.int32
-        )
+        self._word_pieces = word_piece_cutter(pieces, "[UNK]", 4 * MAX_WORD_LENGTH)
 
     def __call__(self, texts: tf.Tensor) -> Tokens:
         """Tokenises rank-1 `texts`. A graph that reads only `ids` does not compute the offsets."""

@@ -43,7 +43,7 @@ def needs_fresh_process(hardware: Hardware) -> bool:
 
 
 def open_devices(hardware: Hardware) -> Replicas:
-    return _opened(Hardware(**hardware.model_dump(include={"device", "replicas", "tpu"})))
+    return _opened(Hardware(**hardware.model_dump(include={"device", "replicas", "split", "tpu"})))
 
 
 @functools.cache
@@ -58,6 +58,8 @@ def _opened(hardware: Hardware) -> Replicas:
     gpus = tf.config.list_physical_devices("GPU")[: hardware.replicas] if kind == "GPU" else []
     count = len(gpus) or hardware.replicas or 1
     if workers.count > 1:
+        if hardware.split == "model":
+            _refuse("split", "a model is divided on one machine. Remove this key, or TF_CONFIG.")
         if kind == "CPU" and count > 1:
             _refuse("replicas", "a worker's CPU is one device. Remove this key, or TF_CONFIG.")
         tf.config.set_visible_devices(gpus, "GPU")
@@ -70,6 +72,8 @@ def _opened(hardware: Hardware) -> Replicas:
         if len(tf.config.get_logical_device_configuration(cpu) or ()) < count:
             parts = [tf.config.LogicalDeviceConfiguration()] * count
             tf.config.set_logical_device_configuration(cpu, parts)
+    if hardware.split == "model":
+        return Replicas(tf.distribute.get_strategy(), kind, shard_devices=names)
     return Replicas(tf.distribute.MirroredStrategy(names), kind)
 
 

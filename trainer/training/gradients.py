@@ -4,6 +4,7 @@ Each part of the loss is a weighted mean over the whole batch. A replica's share
 sum over the total weight of all, so shares, and their gradients, add up to those of one device.
 """
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,26 +14,31 @@ from trainer.batches import Batch
 from trainer.layers import Part
 from trainer.noise import Noise
 from trainer.tasks.base import Mean, Outputs, Task
-from trainer.training.adam import Gradient, densified
+from trainer.training.optimizer import Gradient, densified
 from trainer.training.replicas import Replicas
 
 Shares = dict[str, tf.Tensor]
 """By part of the loss."""
 Found = tuple[Shares, dict[str, Gradient]]
+Kept = dict[str, tf.Tensor]
+"""The output `carried`, if the task has it."""
 
 
 class Gradients:
     """Every method runs on each replica. `scale` multiplies the gradients, but not the shares."""
 
-    def __init__(self, task: Task, network: Part, replicas: Replicas) -> None:
+    def __init__(
+        self, task: Task, network: Part, variables: Mapping[str, tf.Variable], replicas: Replicas
+    ) -> None:
         self._task, self._network, self._replicas = task, network, replicas
-        self._variables = network.named_variables()
+        self._variables = dict(variables)
 
-    def at_once(self, part: Batch, seed: tf.Tensor, scale: tf.Tensor) -> Found:
-        with tf.GradientTape() as tape:
-            shares = self._shares([part], [self._forward(part, seed)])
+    def at_once(self, part: Batch, seed: tf.Tensor, scale: tf.Tensor) -> tuple[Found, Kept]:
+        with self._tape() as tape:
+            outputs = self._forward(part, seed)
+            shares = self._shares([part], [outputs])
             loss = scale * tf.add_n(list(shares.values()))
-        return shares, _present(tape.gradient(loss, self._variables))
+        return (shares, self._of(loss, tape)), _kept(outputs)
 
     # In turns, all parts are surveyed, the findings settled, and then each part goes backward.
 
@@ -54,9 +60,11 @@ class Gradients:
         each = {name: share / len(parts) for name, share in shares.items()}
         return [(each, own) for own in tape.gradient(loss, surveys, unconnected_gradients="zero")]
 
-    def backward(self, part: Batch, seed: tf.Tensor, plan: Any, scale: tf.Tensor) -> Found:
+    def backward(
+        self, part: Batch, seed: tf.Tensor, plan: Any, scale: tf.Tensor
+    ) -> tuple[Found, Kept]:
         """The seed is the survey's, so the outputs come out the same."""
-        with tf.GradientTape() as tape:
+        with self._tape() as tape:
             outputs = self._forward(part, seed)
             if self._task.couples_rows:
                 shares, upstream = plan
@@ -64,7 +72,20 @@ class Gradients:
             else:
                 shares = _over(self._task.losses(part, outputs), plan)
                 loss = scale * tf.add_n(list(shares.values()))
-        return shares, densified(_present(tape.gradient(loss, self._variables)))
+        return (shares, densified(self._of(loss, tape))), _kept(outputs)
+
+    def _tape(self) -> Any:
+        return contextlib.nullcontext() if self._replicas.shard_devices else tf.GradientTape()
+
+    def _of(self, loss: tf.Tensor, tape: tf.GradientTape | None) -> dict[str, Gradient]:
+        variables = list(self._variables.values())
+        if tape is None:
+            # A tape would compute the gradients of all shards on the first device.
+            found = tf.compat.v1.gradients(loss, variables, colocate_gradients_with_ops=True)
+        else:
+            found = tape.gradient(loss, variables)
+        named = zip(self._variables, found, strict=True)
+        return {name: gradient for name, gradient in named if gradient is not None}
 
     def _forward(self, part: Batch, seed: tf.Tensor) -> Outputs:
         return self._task.forward(self._network, part, Noise(tf.ensure_shape(seed, [2])))
@@ -89,5 +110,5 @@ def _over(means: Mapping[str, Mean], totals: Mapping[str, tf.Tensor]) -> Shares:
     return {name: mean.share(totals[name]) for name, mean in means.items()}
 
 
-def _present(gradients: Mapping[str, Gradient | None]) -> dict[str, Gradient]:
-    return {name: gradient for name, gradient in gradients.items() if gradient is not None}
+def _kept(outputs: Outputs) -> Kept:
+    return {name: values for name, values in outputs.items() if name == "carried"}

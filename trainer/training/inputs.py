@@ -14,6 +14,8 @@ from trainer.record_io import parse_records, read_shards
 SHUFFLE_RECORDS = 200_000
 _OPEN_SHARDS = 64
 LayOut = Callable[[Features], Any]
+Raw = dict[str, tf.Tensor]
+"""A batch's serialised `records`, and what their places say of them."""
 
 
 @dataclass(frozen=True)
@@ -23,13 +25,19 @@ class Records:
     shards: list[str]
     count: int
     layout: Layout
+    in_lanes: bool = False
+    """Whether each row of a batch gets the record after the one that it had in the batch before.
+
+    Such a batch is always full, and its field `continues` is 0 where a lane starts anew.
+    """
 
     def steps_per_epoch(self, batch_size: int) -> int:
         return math.ceil(self.count / batch_size)
 
     def in_order(self, batch_size: int, lay_out: LayOut = collate) -> tf.data.Dataset:
-        batches = read_shards(self.shards).batch(batch_size)
-        return batches.map(lambda batch: lay_out(parse_records(batch, self.layout))).prefetch(2)
+        records = read_shards(self.shards)
+        batches = _lanes(records, batch_size) if self.in_lanes else _plain(records, batch_size)
+        return batches.map(lambda batch: lay_out(self._parsed(batch))).prefetch(2)
 
     def shuffled(
         self,
@@ -46,21 +54,52 @@ class Records:
         """
 
         def epoch(number: tf.Tensor) -> tf.data.Dataset:
+            key = tf.stack([tf.constant(seed, tf.int64), number])
+
             # Not `Dataset.shuffle`, whose order also depends on TensorFlow's global seed.
             def shuffle(items: tf.Tensor) -> tf.Tensor:
-                key = tf.stack([tf.constant(seed, tf.int64), number])
                 return tf.random.experimental.stateless_shuffle(items, key)
 
-            # Files are often sorted by label, so many shards are read at once.
             shards = tf.data.Dataset.from_tensor_slices(shuffle(tf.constant(self.shards)))
+            if self.in_lanes:
+                shift = tf.random.stateless_uniform([], key, 0, SHUFFLE_RECORDS, tf.int32)
+                return _lanes(shards.flat_map(read_shards), batch_size, shift)
+            # Files are often sorted by label, so many shards are read at once.
             records = shards.interleave(read_shards, cycle_length=_OPEN_SHARDS)
-            return records.batch(SHUFFLE_RECORDS).map(shuffle).unbatch().batch(batch_size)
+            return _plain(records.batch(SHUFFLE_RECORDS).map(shuffle).unbatch(), batch_size)
 
-        def prepare(step: tf.Tensor, records: tf.Tensor) -> Any:
+        def prepare(step: tf.Tensor, batch: Raw) -> Any:
             # The seed and the step. Negative, so that it is no seed of the shuffles or of dropout.
             key = tf.stack([tf.constant(-1 - seed, tf.int64), step])
-            return lay_out(vary(parse_records(records, self.layout), key))
+            return lay_out(vary(self._parsed(batch), key))
 
         first_epoch, done = divmod(first_step, self.steps_per_epoch(batch_size))
         batches = tf.data.Dataset.counter(first_epoch).flat_map(epoch).skip(done)
         return batches.enumerate(first_step).map(prepare).prefetch(2)
+
+    def _parsed(self, batch: Raw) -> Features:
+        features = dict(parse_records(batch["records"], self.layout))
+        if self.in_lanes:
+            features["weight"] *= batch["is_real"]
+            features["continues"] = batch["continues"]
+        return features
+
+
+def _plain(records: tf.data.Dataset, batch_size: int) -> tf.data.Dataset:
+    return records.batch(batch_size).map(lambda batch: {"records": batch})
+
+
+def _lanes(records: tf.data.Dataset, lanes: int, shift: tf.Tensor | int = 0) -> tf.data.Dataset:
+    """Cuts each block of records, rotated by `shift`, into equal runs that are read side by side."""
+
+    def batches(block: tf.Tensor) -> Raw:
+        count = tf.size(block)
+        steps = (count + lanes - 1) // lanes
+        places = tf.range(steps)[:, None] + steps * tf.range(lanes)  # [steps, lanes]
+        return {
+            "records": tf.gather(block, (places + shift) % count),
+            "is_real": tf.cast(places < count, tf.float32),
+            "continues": tf.cast(places % steps > 0, tf.float32),
+        }
+
+    return records.batch(SHUFFLE_RECORDS // lanes * lanes).map(batches).unbatch()

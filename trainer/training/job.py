@@ -11,10 +11,9 @@ from schemas.manifests import RecordsManifest
 from schemas.steps import TrainerConfig
 from schemas.tasks import own
 from trainer import storage
-from trainer.bert.pretrained import Pretrained
 from trainer.digests import code_digest, digest_files
 from trainer.record_io import list_shards, split_folder
-from trainer.tasks.base import Task, load_task
+from trainer.tasks.base import Task, load_start, load_task
 from trainer.training.inputs import Records
 from trainer.training.loop import Training
 from trainer.training.step import Learner
@@ -32,7 +31,7 @@ class Job:
     config: TrainerConfig
     records: str
     transform_graph: str
-    encoder: str
+    encoder: str | None
     folder: str
 
     def task(self) -> Task:
@@ -41,12 +40,12 @@ class Job:
     @functools.cached_property
     def key(self) -> str:
         """A digest of all that decides what is learned, wherever its files lie."""
-        encoder = Pretrained.load(self.encoder)
+        start = load_start(self.config.task, self.encoder)
         shards = [path for paths in self._shards().values() for path in paths]
         parts = [
             self.config.model_dump(mode="json", include=_LEARNING),  # type: ignore[arg-type]
-            encoder.described(),
-            digest_files([*shards, *encoder.weight_files]),
+            start.described(),
+            digest_files([*shards, *start.weight_files]),
             code_digest(),
             own.code_digest(self.config.task),
         ]
@@ -59,7 +58,7 @@ class Job:
     def run(self, task: Task) -> None:
         config, counts = self.config, storage.read_manifest(self.records, RecordsManifest).rows
         splits = {
-            split: Records(paths, counts[split], task.layout)
+            split: Records(paths, counts[split], task.layout, bool(task.carried_size))
             for split, paths in self._shards().items()
         }
         learner = Learner(task, config.train, config.hardware)

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from schemas.errors import RunError
 from schemas.manifests import TrainingManifest
-from schemas.spec import Train
+from schemas.train import Train
 from trainer import progress
 from trainer.batches import Features
 from trainer.training import checkpoints
@@ -33,6 +33,10 @@ def best_checkpoint(folder: str) -> str:
     return os.path.join(folder, "checkpoints", "best")
 
 
+class _Stopped(Exception):
+    """Leaves a validation before the save, since it runs on other weights than training."""
+
+
 class Training:
     """It leaves the TensorBoard logs and the weights to export in `folder`."""
 
@@ -50,8 +54,8 @@ class Training:
         self._learner, self._train, self._records, self._folder = learner, train, records, folder
         self._per_epoch = records.steps_per_epoch(train.batch_size)
         self._total = train.epochs * self._per_epoch if train.steps is None else train.steps
-        self._peak = train.learning_rate or learner.task.learning_rate
-        self._judge = Judge(learner.task.directions, train.monitor)
+        self._peak = learner.peak_rate
+        self._judge = Judge(learner.task.validated, train.monitor)
         self._validation = validation
         self._saves, self._save_seconds = saves, save_seconds
         self._resumable = Resumable(saves, folder, learner.state, learner.replicas)
@@ -66,17 +70,24 @@ class Training:
         try:
             with on_stop(self._stop.set):
                 self._loop()
+        except _Stopped:
+            self._save()
+            sequel = "Run again to go on from there." if self._saves else "Nothing was saved."
+            message = f"A signal stopped training after step {now.step:,}. {sequel}"
+            raise RunError(message) from None
         finally:
             for writer in self._logs.values():
                 writer.close()
         if not now.validations.best:
-            checkpoints.save(best_checkpoint(self._folder), learner.variables, now.step)
+            with learner.optimizer.averaged():
+                checkpoints.save(best_checkpoint(self._folder), learner.variables, now.step)
         return TrainingManifest(
             steps=now.step,
             planned_steps=self._total,
             best_step=now.validations.best_step or now.step,
             resumed_after=first_step,
             examples=now.examples,
+            words=now.words,
             seconds=now.seconds,
             devices=str(learner.replicas),
             precision=learner.precision,
@@ -93,7 +104,8 @@ class Training:
             every = train.validate_every or self._per_epoch
             is_due = now.step % every == 0 or now.step == self._total
             if self._validation and is_due and now.step > now.validations.last_step:
-                self._validate()
+                with self._learner.optimizer.averaged():
+                    self._validate()
             if now.step == self._total or 0 < train.patience <= now.validations.misses:
                 return
             if time.monotonic() - saved_at >= self._save_seconds:
@@ -124,8 +136,11 @@ class Training:
         started = time.perf_counter()
         rate = rate_at(now.step, self._total, self._peak, self._train)
         scale = now.scale.factor if is_scaled else 1.0
-        scalars = self._learner.learn(next(shares).parts, now.step, rate.value, scale)
-        now.seconds += time.perf_counter() - started
+        scalars = self._learner.learn(next(shares), now.step, rate.value, scale)
+        seconds = time.perf_counter() - started
+        now.seconds += seconds
+        if words := round(scalars.pop("words", 0)):
+            now.words, scalars["words_per_second"] = now.words + words, words / seconds
         now.examples += min(size, self._records.count - now.step % self._per_epoch * size)
         now.step += 1
 
@@ -169,9 +184,7 @@ class Training:
         """All workers stop at the same batch, whichever of them got the signal."""
         for share in shares:
             if self._learner.replicas.any(self._stop.is_set()):
-                self._save()
-                sequel = "Run again to go on from there." if self._saves else "Nothing was saved."
-                raise RunError(f"A signal stopped training after step {self._now.step:,}. {sequel}")
+                raise _Stopped
             yield share
 
     def _save(self) -> None:

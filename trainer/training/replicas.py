@@ -15,8 +15,14 @@ Stage = Callable[..., Sequence[Any]]
 
 class Replicas:
     def __init__(
-        self, strategy: tf.distribute.Strategy, kind: str, workers: Workers | None = None
+        self,
+        strategy: tf.distribute.Strategy,
+        kind: str,
+        workers: Workers | None = None,
+        shard_devices: Sequence[str] = (),
     ) -> None:
+        """With `shard_devices` there is one copy, whose shards lie on those devices."""
+        self.shard_devices = shard_devices
         self.strategy, self.kind, self.workers = strategy, kind, workers or Workers()
         self.count: int = strategy.num_replicas_in_sync
         self.local = self.count // self.workers.count
@@ -25,6 +31,8 @@ class Replicas:
         self._gathers: dict[tf.TensorSpec, Any] = {}
 
     def __str__(self) -> str:
+        if self.shard_devices:
+            return f"{counted(len(self.shard_devices), self.kind)} that divide the model"
         noun = "TPU core" if self.kind == "TPU" else self.kind
         workers = f" on each of {self.workers.count} workers" if self.workers.count > 1 else ""
         return counted(self.local, noun) + workers

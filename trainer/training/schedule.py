@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from schemas.spec import Train
+from schemas.train import Train
 
 
 class Rate(NamedTuple):

@@ -9,16 +9,19 @@ import tensorflow as tf
 
 from schemas.errors import InputError, Problem
 from schemas.runtime import Hardware
-from schemas.spec import Train
+from schemas.train import Train
 from trainer.batches import Batch
 from trainer.bert.weights import read_optimizer_state
 from trainer.layers import computing_in
-from trainer.noise import Noise
+from trainer.noise import PART_SHIFT, Noise
+from trainer.placement import spread_over
 from trainer.tasks.base import Outputs, Task
-from trainer.training.adam import Adam, densified
+from trainer.training.carry import Carry
 from trainer.training.devices import open_devices
 from trainer.training.feed import Feed, Share
-from trainer.training.gradients import Found, Gradients, added
+from trainer.training.gradients import Found, Gradients, Kept, added
+from trainer.training.optimizer import Optimizer, densified
+from trainer.training.parts import settings_of
 from trainer.training.precision import resolve_precision
 
 Scalars = dict[str, tf.Tensor]
@@ -31,10 +34,14 @@ class Learner:
         self.replicas = replicas = open_devices(hardware)
         self.precision = resolve_precision(train.precision, replicas.kind)
         keras.utils.set_random_seed(train.seed)
+        self.peak_rate = train.learning_rate or task.learning_rate
         with replicas.strategy.scope(), computing_in(self.precision):
-            self.network = task.network()
+            with spread_over(replicas.shard_devices):
+                self.network = task.network()
             self.variables = self.network.named_variables()
-            self.optimizer = Adam(self.variables, train)
+            settings = settings_of(self.variables, train, task.options.parts(train))
+            self.optimizer = Optimizer(self.variables, settings, self.peak_rate)
+        self._lanes, self._carry = train.batch_size, self._new_carry(train.batch_size)
         self.warm_start = task.warm_start(self.network)
         if train.load_optimizer:
             self._load_optimizer()
@@ -44,7 +51,9 @@ class Learner:
         # XLA takes an exchange between replicas into its program only on a TPU.
         is_split = xla and replicas.count > 1 and replicas.kind != "TPU"
         self._is_whole = self._turns == 1 and not is_split
-        self._gradients = gradients = Gradients(task, self.network, replicas)
+        self._gradients = gradients = Gradients(
+            task, self.network, self.optimizer.variables, replicas
+        )
         self.whole_step = replicas.stage(self._whole_step, xla)
         self._survey = replicas.stage(gradients.survey, xla)
         self._settle = replicas.stage(gradients.settle, xla=False)
@@ -56,50 +65,72 @@ class Learner:
     @property
     def state(self) -> dict[str, tf.Variable]:
         """All that a step changes."""
-        return self.variables | self.optimizer.state
+        carried = {"carried": self._carry.state} if self._carry else {}
+        return self.variables | self.optimizer.state | carried
 
-    def learn(
-        self, parts: Sequence[Batch], step: int, rate: float, scale: float = 1.0
-    ) -> dict[str, float]:
+    def learn(self, share: Share, step: int, rate: float, scale: float = 1.0) -> dict[str, float]:
         """Makes one update, unless its gradient is not finite. Gives the losses and its norm."""
+        parts = self._carry.into(share) if self._carry else share.parts
         turns = self._by_turn(parts)
         numbers = range(self.replicas.first * self._turns, self.replicas.count * self._turns)
         seeds = self._by_turn(
-            [tf.constant([self._seed, step + (n << 40)], tf.int64) for n in numbers[: len(parts)]]
+            [
+                tf.constant([self._seed, step + (number << PART_SHIFT)], tf.int64)
+                for number in numbers[: len(parts)]
+            ]
         )
         rates, scales = ([tf.constant(x, tf.float32)] * self.replicas.local for x in (rate, scale))
         if self._is_whole:
-            scalars = self.whole_step(turns[0], seeds[0], rates, scales)
+            scalars, own = _transposed(self.whole_step(turns[0], seeds[0], rates, scales))
+            kept = [own]
         else:
             surveys = list(map(self._survey, turns, seeds))
             plans = self._settle(_transposed(turns), _transposed(surveys), scales)
-            found = None
+            found, kept = None, []
             for turn, seed, plan in zip(turns, seeds, _transposed(plans), strict=True):
-                more = self._backward(turn, seed, plan, scales)
+                more, own = _transposed(self._backward(turn, seed, plan, scales))
                 found = more if found is None else self._add(found, more)
+                kept.append(own)
             scalars = self._finish(found, rates, scales)
-        return {name: float(value) for name, value in scalars[0].items()}
+        if self._carry:
+            self._carry.keep(share, [own["carried"] for own in _by_part(kept)])
+        return {name: float(value) for name, value in scalars[0].items()} | self._words(parts)
 
     def measure(self, shares: Iterable[Share]) -> dict[str, float]:
         metrics, observations = self.task.metrics, []
-        for parts, rows in shares:
-            outputs = _transposed([self._infer(turn) for turn in self._by_turn(parts)])
-            flat = (turn for replica in outputs for turn in replica)
-            for part, own, count in zip(parts, flat, rows, strict=True):
+        carry = self._new_carry(self.task.validation_batch(self._lanes))
+        for share in shares:
+            parts = carry.into(share) if carry else share.parts
+            outputs = _by_part([self._infer(turn) for turn in self._by_turn(parts)])
+            if carry:
+                carry.keep(share, [own["carried"] for own in outputs])
+            for part, own, count in zip(parts, outputs, share.rows, strict=True):
                 arrays = tf.nest.map_structure(np.asarray, (part, self.task.answers(own)))
                 observations.append(metrics.observe(*arrays)[:count])
-        return metrics.measure(self.replicas.joined(np.concatenate(observations, dtype=float)))
+        values = metrics.measure(self.replicas.joined(np.concatenate(observations, dtype=float)))
+        return {name: values[name] for name in self.task.validated}
+
+    def _words(self, parts: Sequence[Batch]) -> dict[str, float]:
+        if type(self.task).count_words is Task.count_words:
+            return {}
+        own = np.array([self.task.count_words(part) for part in parts], float)
+        return {"words": float(self.replicas.joined(own).sum())}
+
+    def _new_carry(self, lanes: int) -> Carry | None:
+        size = self.task.carried_size
+        return Carry(lanes, size, self.replicas) if size else None
 
     def _by_turn(self, parts: Sequence[Any]) -> list[list[Any]]:
         return [list(parts[turn :: self._turns]) for turn in range(self._turns)]
 
     def _whole_step(
         self, part: Batch, seed: tf.Tensor, rate: tf.Tensor, scale: tf.Tensor
-    ) -> Scalars:
-        shares, gradients = self._gradients.at_once(part, seed, scale)
+    ) -> tuple[Scalars, Kept]:
+        (shares, gradients), kept = self._gradients.at_once(part, seed, scale)
         # A list of the rows in use has no fixed size, and differs between replicas.
         is_dense = self._xla or self.replicas.count > 1
-        return self._update((shares, densified(gradients) if is_dense else gradients), rate, scale)
+        found = shares, densified(gradients) if is_dense else gradients
+        return self._update(found, rate, scale), kept
 
     def _update(self, found: Found, rate: tf.Tensor, scale: tf.Tensor) -> Scalars:
         shares, gradients = self.replicas.total(found)
@@ -118,11 +149,10 @@ class Learner:
             raise InputError(Problem(message, key=("train", "load_optimizer")))
         # A head's classes may have been reordered since, so its moments start anew.
         loaded = [name for name in self.warm_start.loaded if not name.startswith("head/")]
-        names = [name for name in loaded if name in state.moments]
+        slots = {name: own for name, own in self.optimizer.slots.items() if "adam_m" in own}
+        names = [name for name in loaded if name in state.moments and name in slots]
         for name in names:
-            for moment, values in zip(
-                self.optimizer.moments[name], state.moments[name], strict=True
-            ):
+            for moment, values in zip(slots[name].values(), state.moments[name], strict=True):
                 moment.assign(values)
         self.optimizer.steps.assign(state.step)
         self.warm_start.moments, self.warm_start.step = len(names), state.step
@@ -130,3 +160,7 @@ class Learner:
 
 def _transposed(table: Sequence[Sequence[Any]]) -> list[list[Any]]:
     return [list(column) for column in zip(*table, strict=True)]
+
+
+def _by_part(turns: Sequence[Sequence[Any]]) -> list[Any]:
+    return [own for replica in _transposed(turns) for own in replica]

@@ -14,8 +14,8 @@ import numpy as np
 import tensorflow as tf
 
 from schemas.runtime import Hardware
-from schemas.spec import Train
 from schemas.tasks import TASKS
+from schemas.train import Train
 from tests import toy
 from tests.task_cases import CASES
 from tests.trainer import stand_ins
@@ -92,7 +92,7 @@ def take_steps(name, folder, **hardware):
     task.metrics.measure = lambda rows: seen.append(len(rows)) or observe(rows)
     metrics = learner.measure(stand_ins.shares(learner, records, BATCH_SIZE))
     shares = stand_ins.shares(learner, records, BATCH_SIZE)
-    steps = [learner.learn(share.parts, step, RATE) for step, share in enumerate(shares)]
+    steps = [learner.learn(share, step, RATE) for step, share in enumerate(shares)]
     state = {name: variable.numpy() for name, variable in learner.state.items()}
     return learner, {"metrics": metrics | {"rows": seen[0]}, "steps": steps, "state": state}
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 from schemas.errors import InputError
 from schemas.progress import LossScale
 from schemas.runtime import Hardware
-from schemas.spec import Train
+from schemas.train import Train
 from schemas.workers import Workers
 from tests.trainer import stand_ins
 from tests.trainer.devices import cases
@@ -98,9 +98,9 @@ def test_an_overflow_in_float16_changes_nothing_and_halves_the_scale(tmp_path):
         return [variable.numpy().tobytes() for variable in learner.state.values()]
 
     before = state()
-    assert not tf.math.is_finite(learner.learn(share.parts, 0, 0.1, 2.0**40)["gradient_norm"])
+    assert not tf.math.is_finite(learner.learn(share, 0, 0.1, 2.0**40)["gradient_norm"])
     assert state() == before
-    norms = [learner.learn(share.parts, 0, 0, scale)["gradient_norm"] for scale in (64, 1024)]
+    norms = [learner.learn(share, 0, 0, scale)["gradient_norm"] for scale in (64, 1024)]
     assert norms[0] == pytest.approx(norms[1], rel=0.01)
 
     assert next_scale(LossScale(factor=8, calm_steps=5), True) == LossScale(factor=4)

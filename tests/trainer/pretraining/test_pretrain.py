@@ -7,8 +7,8 @@ import pytest
 import tensorflow as tf
 
 from schemas.errors import InputError
-from schemas.spec import Train
 from schemas.tasks import PretrainOptions
+from schemas.train import Train
 from tests import toy
 from tests.trainer import stand_ins
 from tests.trainer.stand_ins import ask, shares, started
@@ -156,5 +156,5 @@ def test_adam_starts_from_a_checkpoints_moments_on_request(encoder, tmp_path):
     adam = Learner(task, train).optimizer
     assert int(adam.steps) == 70
     for name, moments in state.moments.items():
-        np.testing.assert_array_equal([part.numpy() for part in adam.moments[name]], moments)
+        np.testing.assert_array_equal([part.numpy() for part in adam.slots[name].values()], moments)
     assert int(Learner(task, Train(precision="float32")).optimizer.steps) == 0

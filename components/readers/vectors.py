@@ -1,0 +1,48 @@
+"""Word vectors as GloVe, word2vec and fastText write them in text: a word and its numbers a line."""
+
+import re
+
+import numpy as np
+
+from components.readers.base import is_decoded
+from components.readers.line_formats import PlainLines
+from schemas.data import FileLayout
+from schemas.errors import InputError, Problem
+
+MOST_VECTORS = 400_000
+"""Such files list the commonest words first, and only these are read."""
+
+
+def read_vectors(path: str, most: int = MOST_VECTORS) -> dict[str, np.ndarray]:
+    """Of a word that is listed twice, the first vector counts."""
+    reader = PlainLines(path, FileLayout(), ["line"])
+    vectors: dict[str, np.ndarray] = {}
+    size = 0
+    for line, cells, _ in reader.read(reader.start):
+        text = cells["line"].strip(" \t")
+        if not size and re.fullmatch(r"\d+\s+\d+", text):
+            continue  # word2vec's counts
+        if not is_decoded(text):
+            raise reader.refusal("is no UTF-8 text. Save the vectors as text, not binary.", line)
+        fields = list(filter(None, text.replace("\t", " ").split(" ")))
+        size = size or len(fields) - 1
+        try:
+            vector = np.array(fields[-size:], np.float32)
+        except ValueError:
+            vector = np.array([np.nan])
+        # Some of GloVe's words hold spaces. No text has those as one word, so they are left out.
+        has_spaces = len(fields) > size + 1 and not re.fullmatch(
+            r"-?\d+\.\d+\S*", fields[-size - 1]
+        )
+        if not np.isfinite(vector).all() or not (0 < size == len(fields) - 1 or has_spaces):
+            message = (
+                f"needs a word and {size or 'its'} numbers, with spaces between. Mend the line."
+            )
+            raise reader.refusal(message, line)
+        if not has_spaces:
+            vectors.setdefault(fields[0], vector)
+        if len(vectors) == most:
+            break
+    if not vectors:
+        raise InputError(Problem("is empty. It needs a word and its numbers on each line.", path))
+    return vectors

@@ -1,0 +1,133 @@
+"""The options of the recurrent tasks, which read whole words: `lstm_lm`, `rnn_classify`, `spinn`."""
+
+from dataclasses import replace
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field, PositiveInt
+
+from schemas import roles
+from schemas.roles import Role
+from schemas.section import Location
+from schemas.tasks.base import Better, TaskOptions, register
+from schemas.tasks.classify import LabelOptions
+from schemas.train import Train
+
+
+class WordOptions(TaskOptions):
+    tokens: Literal["words", "spaces"] = "words"
+    """`words` also parts punctuation from words. `spaces` is for text that is tokenised already."""
+    lowercase: bool = True
+    vocabulary: int = Field(default=50_000, ge=1, le=1_000_000)
+    """How many of the commonest training words are known. All others are `<unk>`."""
+    min_count: PositiveInt = 2
+    """A rarer word is unknown too, so that `<unk>` is trained."""
+    embedding: int = Field(default=128, ge=1, le=4096)
+    """The size of a word's vector. `vectors` bring their own."""
+
+    has_encoder = False
+
+
+@register
+class LstmLmOptions(WordOptions):
+    """A language model: one LSTM with a projection (Jozefowicz et al., 2016)."""
+
+    type: Literal["lstm_lm"] = "lstm_lm"
+    lowercase: bool = False
+    cells: int = Field(default=512, ge=1, le=8192)
+    """The LSTM's size. Its output is projected to the size `embedding`."""
+    unroll: int = Field(default=20, ge=1, le=1024)
+    """Words a record, and so how far gradients flow back. The state itself goes on."""
+    samples: int = Field(default=1024, ge=0, le=65536)
+    """Words drawn for training's sampled softmax; 0 for the full one."""
+    shards: int = Field(default=1, ge=1, le=64)
+    """Into how many parts the embedding and softmax tables are split."""
+    top_k: int = Field(default=5, ge=1, le=100)
+    """How many next words the export gives."""
+
+    implementation = "trainer.tasks.lstm_lm:LstmLm"
+    source = "documents"
+    roles = (roles.PROSE, roles.ID)
+    outputs = ("candidates", "probabilities", "perplexity")
+    metrics: ClassVar[dict[str, Better]] = {"bits_per_byte": "lower", "perplexity": "lower"}
+    unvalidated = ("bits_per_byte",)
+    defaults: ClassVar = {
+        "model": {"dropout": 0.3},
+        "train": {
+            "epochs": 10,
+            "optimizer": "adagrad",
+            "accumulator": 1.0,
+            "learning_rate": 0.2,
+            "schedule": "constant",
+            "warmup": 0,
+            "clip_norm": 0,
+        },
+    }
+
+    @property
+    def shard_count(self) -> int:
+        return self.shards
+
+    def parts(self, train: Train) -> dict[str, dict[str, Any]]:
+        return {
+            "words": {"gradient_scale": train.batch_size},
+            "lstm": {"clip_norm": train.clip_norm or 10.0, "average": train.average or 0.999},
+        }
+
+
+class WordLabelOptions(WordOptions, LabelOptions):
+    vectors: Location | None = None
+    """A text file of GloVe, word2vec or fastText vectors to start from. Its words are known too."""
+
+    defaults: ClassVar = {
+        "model": {"dropout": 0.3},
+        "train": {"epochs": 8, "learning_rate": 2e-3, "clip_norm": 5.0},
+    }
+
+    @property
+    def vector_file(self) -> str | None:
+        return self.vectors
+
+
+@register
+class RnnClassifyOptions(WordLabelOptions):
+    """One label for a text, from the last state of a recurrent network."""
+
+    type: Literal["rnn_classify"] = "rnn_classify"
+    cell: Literal["simple", "gru", "lstm"] = "gru"
+    hidden: int = Field(default=128, ge=1, le=4096)
+    layers: int = Field(default=1, ge=1, le=8)
+
+    implementation = "trainer.tasks.rnn_classify:RnnClassify"
+    roles = (roles.TEXT, roles.LABEL, roles.WEIGHT, roles.ID)
+
+
+@register
+class SpinnOptions(WordLabelOptions):
+    """One label for two sentences, each composed along its parse (Bowman et al., 2016)."""
+
+    type: Literal["spinn"] = "spinn"
+    tokens: Literal["words", "spaces"] = "spaces"
+    """A parse has its words apart already. `words` counts only without `trees`."""
+    trees: bool = True
+    """If false, brackets are ignored and words are composed from left to right."""
+    hidden: int = Field(default=100, ge=1, le=2048)
+    tracker: int = Field(default=32, ge=0, le=1024)
+    """The size of the tracking LSTM; 0 for none."""
+    classifier: int = Field(default=256, ge=1, le=8192)
+    """The size of the hidden layer that reads both sentences."""
+
+    implementation = "trainer.tasks.spinn:Spinn"
+    roles = (
+        Role("text", "parse", served=True, aliases=("sentence1_binary_parse", "premise")),
+        Role("text_pair", "parse", served=True, aliases=("sentence2_binary_parse", "hypothesis")),
+        replace(roles.LABEL, may_be_empty=True, aliases=("gold_label",)),
+        roles.WEIGHT,
+        roles.ID,
+    )
+
+    @property
+    def chosen_roles(self) -> list[Role]:
+        return [replace(r, kind="text") if r.served and not self.trees else r for r in self.roles]
+
+    def parts(self, train: Train) -> dict[str, dict[str, Any]]:
+        return {"words": {"frozen": True}} if self.vectors else {}

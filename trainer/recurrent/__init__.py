@@ -1,0 +1,1 @@
+"""The networks that read word by word."""

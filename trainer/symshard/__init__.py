@@ -1,0 +1,1 @@
+"""The Transformer in equal shards, and how it decodes."""

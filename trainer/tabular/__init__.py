@@ -1,0 +1,1 @@
+"""The features and the network of the tabular task."""
