@@ -58,7 +58,7 @@ class Train(Section):
     """For `ftrl`, as is `l2`."""
     l2: NonNegativeFloat = 0.0
     average: Decay = 0.0
-    """The decay of a running average of the weights, which is validated and exported; 0 for none."""
+    """The decay of a running mean of the weights, which is validated and exported; 0 for none."""
     parts: dict[str, PartSettings] = Field(default={})
     """Other settings for the variables under a name or pattern, such as `encoder/embeddings`."""
     clip_norm: NonNegativeFloat = 1.0

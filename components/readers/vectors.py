@@ -1,4 +1,4 @@
-"""Word vectors as GloVe, word2vec and fastText write them in text: a word and its numbers a line."""
+"""Word vectors in the text format of GloVe, word2vec and fastText: a word and its numbers."""
 
 import re
 

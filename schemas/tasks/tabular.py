@@ -113,10 +113,9 @@ class TabularOptions(LabelOptions):
         own += [role(column, "nominal") for column in self.categories]
         own += [role(column, "number") for column in self.targets]
         # A column of body weights is no weight of its row.
-        taken = {r.name.rstrip("_") for r in own} - {"label"} | (
-            {"label"} if self.targets else set()
-        )
-        return own + [r for r in self.roles if r.name not in taken]
+        taken = {r.name.rstrip("_") for r in own}
+        label, *others = self.roles
+        return own + ([] if self.targets else [label]) + [r for r in others if r.name not in taken]
 
     @property
     def reported(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""The options of the recurrent tasks, which read whole words: `lstm_lm`, `rnn_classify`, `spinn`."""
+"""The options of the tasks that read whole words: `lstm_lm`, `rnn_classify`, `spinn`."""
 
 from dataclasses import replace
 from typing import Any, ClassVar, Literal

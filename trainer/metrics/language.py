@@ -20,9 +20,8 @@ class LanguageMetrics(Metrics):
         """Validation has only `loss` and `words`. `overlaps` are those of `overlaps`."""
         nothing = np.zeros(len(answers["loss"]))
         overlaps = [answers["overlaps"]] if "overlaps" in answers else []
-        return np.column_stack([*(answers.get(name, nothing) for name in _SUMS), *overlaps]).astype(
-            float
-        )
+        sums = [answers.get(name, nothing) for name in _SUMS]
+        return np.column_stack([*sums, *overlaps]).astype(float)
 
     def weighted(self, name: str, observations: np.ndarray, counts: np.ndarray) -> np.ndarray:
         sums = counts @ observations

@@ -75,7 +75,7 @@ CELLS: dict[str, Callable[[int, int], Cell]] = {"simple": Simple, "gru": Gru, "l
 
 
 def through_time(step: Callable[..., Stepped], state: Any, *inputs: tf.Tensor) -> Stepped:
-    """Calls `step(state, *each of inputs at one time)`. Inputs and outputs are [times, rows, ...]."""
+    """Calls `step(state, *each of inputs at one time)`. Inputs and outputs are [times, ...]."""
     times = tf.shape(inputs[0])[0]
     slices = [tf.TensorArray(own.dtype, times).unstack(own) for own in inputs]
 
@@ -126,6 +126,5 @@ def by_token(values: tf.Tensor, packed: Packed) -> tf.Tensor:
 def lasts(packed: Packed) -> tf.Tensor:
     """Gives each sequence's last token."""
     ones, count = tf.ones_like(packed.owners), tf.size(packed.firsts)
-    return packed.firsts + tf.maximum(
-        tf.math.unsorted_segment_sum(ones, packed.owners, count) - 1, 0
-    )
+    lengths = tf.math.unsorted_segment_sum(ones, packed.owners, count)
+    return packed.firsts + tf.maximum(lengths - 1, 0)

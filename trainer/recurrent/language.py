@@ -79,10 +79,8 @@ class LanguageNetwork(Part):
             chunk = slice(tf.size(found), tf.size(found) + _CHUNK)
             return [tf.concat([found, self.losses(states[chunk], targets[chunk])], 0)]
 
-        shapes = [tf.TensorShape([None])]
-        return tf.while_loop(lambda found: tf.size(found) < count, extend, [tf.zeros([0])], shapes)[
-            0
-        ]
+        start, shapes = [tf.zeros([0])], [tf.TensorShape([None])]
+        return tf.while_loop(lambda found: tf.size(found) < count, extend, start, shapes)[0]
 
     def sampled_losses(self, states: tf.Tensor, targets: tf.Tensor, draws: tf.Tensor) -> tf.Tensor:
         """Estimates the softmax's sum over the other words from a sample that follows Zipf's law.
@@ -95,8 +93,6 @@ class LanguageNetwork(Part):
         biases = self.biases.rows(sample)[:, 0] - tf.math.log(draws.shape[0] * chances)
         others = tf.matmul(states, self.softmax.rows(sample), transpose_b=True) + biases
         others = tf.where(targets[:, None] == sample, -1e9, others)
-        true = tf.reduce_sum(states * self.softmax.rows(targets), 1, True) + self.biases.rows(
-            targets
-        )
-        logits = tf.concat([true, others], 1)
+        true = tf.reduce_sum(states * self.softmax.rows(targets), 1, True)
+        logits = tf.concat([true + self.biases.rows(targets), others], 1)
         return tf.nn.sparse_softmax_cross_entropy_with_logits(tf.zeros_like(targets), logits)

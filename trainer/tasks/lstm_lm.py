@@ -55,9 +55,8 @@ class LstmLm(WordTask[LstmLmOptions]):
             filled = tf.pad(values, [[0, -tf.size(values) % unroll]], constant_values=START)
             return one_each(tf.reshape(filled, [-1, unroll]))
 
-        names = tf.gather(
-            tf.boolean_mask(columns["id"], has_words), inputs.value_rowids()[::unroll]
-        )
+        documents = tf.boolean_mask(columns["id"], has_words)
+        names = tf.gather(documents, inputs.value_rowids()[::unroll])
         return {
             "id": names,
             "weight": tf.ones(tf.shape(names)),
@@ -66,9 +65,8 @@ class LstmLm(WordTask[LstmLmOptions]):
         }
 
     def count_words(self, batch: Batch) -> int:
-        return np.count_nonzero(
-            np.asarray(batch["targets"].values)[np.asarray(batch["weight"]) > 0]
-        )
+        targets = np.asarray(batch["targets"].values)[np.asarray(batch["weight"]) > 0]
+        return np.count_nonzero(targets != START)
 
     def network(self) -> LanguageNetwork:
         return LanguageNetwork(self.options, len(self.words))
@@ -123,7 +121,7 @@ class LstmLm(WordTask[LstmLmOptions]):
         losses, rows = network.losses_in_chunks(outputs, packed.segments), tf.size(packed.firsts)
         loss = tf.math.unsorted_segment_sum(losses, packed.owners, rows)
         count = ids.row_lengths() + 1
-        # A word that it does not know has to be spelled, or a smaller vocabulary would score better.
+        # An unknown word has to be spelled, or a smaller vocabulary would score better.
         is_spelled = (ids.values == UNKNOWN) & (words.values != SPECIALS[UNKNOWN])
         sizes = tf.where(is_spelled, tf.strings.length(words.values) + 1, 0)
         spelled = tf.math.unsorted_segment_sum(sizes, ids.value_rowids(), rows)
@@ -138,9 +136,8 @@ class LstmLm(WordTask[LstmLmOptions]):
     def _go_on(self, network: LanguageNetwork, columns: Columns) -> Outputs:
         """A state of zeros is the start of a document."""
         given = columns["state"]
-        ids = tf.pad(
-            self.ids(columns["text"]).to_tensor(-1), [[0, 0], [1, 0]], constant_values=START
-        )
+        ids = between(self.ids(columns["text"]), START, None).to_tensor(-1)
+        ids = tf.pad(ids, [[0, 0], [0, 1]], constant_values=-1)  # a step even without any row
         is_read = tf.concat([tf.reduce_all(given == 0, 1, True), ids[:, 1:] >= 0], 1)
 
         def step(before: tf.Tensor, own: tf.Tensor, reads: tf.Tensor) -> Stepped:

@@ -46,9 +46,8 @@ class Seq2seq(Task[Seq2seqOptions]):
     @functools.cached_property
     def pieces(self) -> Pieces:
         if not (counts := self.context.analysis.counts("words")):
-            raise InputError(
-                Problem("every text is empty. Check the columns.", key=("data", "train"))
-            )
+            message = "every text is empty. Check data.columns."
+            raise InputError(Problem(message, key=("data", "train")))
         return Pieces(counts, self.options.vocabulary, self.options.lowercase)
 
     @property
@@ -84,9 +83,9 @@ class Seq2seq(Task[Seq2seqOptions]):
         def by_row(values: tf.Tensor) -> tf.Tensor:
             return tf.math.unsorted_segment_sum(values, target.owners, tf.size(target.firsts))
 
+        smoothing = self.options.label_smoothing * network.lead(states, target.segments)
         return {
-            "smoothed": losses
-            + self.options.label_smoothing * network.lead(states, target.segments),
+            "smoothed": losses + smoothing,
             "loss": by_row(losses),
             "words": by_row(self.pieces.opens_word(target.segments)),
         }

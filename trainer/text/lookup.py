@@ -29,7 +29,7 @@ class Lookup:
     """Gives each string's place among `names`, or else that of `unknown`."""
 
     def __init__(self, names: Sequence[str], unknown: str) -> None:
-        # No name starts with a line break, so none goes on a word, and a word is found whole or not.
+        # No name starts with a line break, so none goes on a word: a word is found whole or not.
         self._cutter = word_piece_cutter(names, unknown, MOST_BYTES, "\n")
 
     def __call__(self, strings: tf.Tensor) -> tf.Tensor:

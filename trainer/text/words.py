@@ -48,7 +48,7 @@ def between(ids: tf.RaggedTensor, first: int | None, last: int | None) -> tf.Rag
     before, after = (int(mark is not None) for mark in (first, last))
     splits = ids.row_splits + (before + after) * tf.range(tf.size(ids.row_splits))
     places = tf.range(tf.size(ids.values)) + (before + after) * ids.value_rowids() + before
-    values = tf.scatter_nd(places[:, None], ids.values, splits[-1:])
+    values = tf.scatter_nd(places[:, None], ids.values, [splits[-1]])
     for mark, at in ((first, splits[:-1]), (last, splits[1:] - 1)):
         if mark is not None:
             values = tf.tensor_scatter_nd_update(values, at[:, None], tf.fill(tf.shape(at), mark))

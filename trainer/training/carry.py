@@ -21,8 +21,8 @@ class Carry:
 
     def into(self, share: Share) -> list[Batch]:
         """Gives the parts with `carried`, which is zero in a lane that starts anew."""
-        lanes, parts = self.state.shape[0], []
-        first = lanes * self._replicas.first // self._replicas.count
+        parts: list[Batch] = []
+        first = self.state.shape[0] * self._replicas.first // self._replicas.count
         starts = itertools.accumulate(share.rows[:-1], initial=first)
         for part, start, rows in zip(share.parts, starts, share.rows, strict=True):
             filler = [[0, len(part["weight"]) - rows], [0, 0]]

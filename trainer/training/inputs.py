@@ -90,7 +90,7 @@ def _plain(records: tf.data.Dataset, batch_size: int) -> tf.data.Dataset:
 
 
 def _lanes(records: tf.data.Dataset, lanes: int, shift: tf.Tensor | int = 0) -> tf.data.Dataset:
-    """Cuts each block of records, rotated by `shift`, into equal runs that are read side by side."""
+    """Cuts each block of records, rotated by `shift`, into equal runs, read side by side."""
 
     def batches(block: tf.Tensor) -> Raw:
         count = tf.size(block)

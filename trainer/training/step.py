@@ -80,13 +80,15 @@ class Learner:
             ]
         )
         rates, scales = ([tf.constant(x, tf.float32)] * self.replicas.local for x in (rate, scale))
+        scalars: Sequence[Scalars]
         if self._is_whole:
             scalars, own = _transposed(self.whole_step(turns[0], seeds[0], rates, scales))
             kept = [own]
         else:
             surveys = list(map(self._survey, turns, seeds))
             plans = self._settle(_transposed(turns), _transposed(surveys), scales)
-            found, kept = None, []
+            found: Sequence[Found] | None = None
+            kept = []
             for turn, seed, plan in zip(turns, seeds, _transposed(plans), strict=True):
                 more, own = _transposed(self._backward(turn, seed, plan, scales))
                 found = more if found is None else self._add(found, more)
