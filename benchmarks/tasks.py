@@ -6,7 +6,6 @@
 FOLDER keeps the work, so a second call repeats no finished step.
 """
 
-import argparse
 import csv
 import gzip
 import json
@@ -15,7 +14,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-from runs import ROOT, WEFT, run
+from runs import ROOT, WEFT, estimate, main, run
 from scipy.stats import spearmanr
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -24,11 +23,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 DATA = Path(os.environ["WEFT_DATA"])
-
-
-def estimate(result: dict, metric: str) -> str:
-    value, low, high = result["comparisons"][metric]["candidate"].values()
-    return f"{metric} {value:.4f} ({low:.3f} to {high:.3f})"
 
 
 def answered(result: dict, name: str) -> dict[str, np.ndarray]:
@@ -127,17 +121,5 @@ def multimodal(folder: Path) -> None:
         print(f"multimodal, {' '.join(settings)}: {estimate(result, 'ndcg@5')}.", *result["notes"])
 
 
-def main() -> None:
-    tasks = {
-        f.__name__: f for f in (regress, domain_adapt, confidence, two_factor, evidence, multimodal)
-    }
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("tasks", nargs="*", help=f"some of: {', '.join(tasks)}")
-    options = parser.parse_args()
-    for name in options.tasks or tasks:
-        tasks[name](options.folder.resolve())
-
-
 if __name__ == "__main__":
-    main()
+    main(__doc__, regress, domain_adapt, confidence, two_factor, evidence, multimodal)

@@ -1,12 +1,14 @@
 """Guesses, from a look at some data, the task and the values of a first spec."""
 
 import collections
+import heapq
 import itertools
 import math
 import re
 import statistics
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from components.readers.base import fold
 from components.readers.table import (
@@ -16,14 +18,15 @@ from components.readers.table import (
     open_reader,
     starts_with_header,
 )
-from components.readers.values import as_name, as_text
+from components.readers.values import NO_NUMBER, as_name, as_text
 from schemas import beir, roles
 from schemas.data import FileLayout
 from schemas.errors import InputError, Problem, listing, quote, unknown
-from schemas.tasks import TASKS
+from schemas.tasks import TASKS, TabularOptions
 from schemas.train import Train
 
 SAMPLE_ROWS = 20_000
+_MOST_NUMBERED_LABELS = 20
 _USUAL_NAMES = {
     "label": [
         "label",
@@ -51,14 +54,20 @@ class Draft:
     task: str
     columns: dict[str, str]
     """By role."""
-    values: dict[str, object] = field(default_factory=dict)
+    values: dict[str, Any] = field(default_factory=dict)
     """For the template of the task's kind of data."""
     gate: str | None = None
     """The template of its `$gate`."""
+    template: str | None = None
+    """By default that of the task's kind of data."""
 
     @property
     def reads(self) -> str:
         named = ", ".join(f"{quote(column)} as {role}" for role, column in self.columns.items())
+        if self.template == "table":
+            kinds = ("numbers", "categories", "targets")
+            lists = [f"{listing(own)} as {kind}" for kind in kinds if (own := self.values[kind])]
+            return "; ".join(filter(None, [*lists, named]))
         is_search = TASKS[self.task].source == "search"
         return named or ("a BEIR folder" if is_search else "documents between blank lines")
 
@@ -72,23 +81,37 @@ def draft(path: str, layout: FileLayout, task: str | None) -> Draft:
             raise InputError(Problem(f"is no table, so it cannot train {task}. Name a file.", path))
         return Draft(task or "retrieve", {})
     if source in (None, "documents") and _is_running_text(path, layout.encoding, bool(task)):
-        return Draft(task or "pretrain", {})
+        return _prose(task or "pretrain", {})
     sample = _sample(path, layout)
     pairs = _by_usual_names(sample, _spellings(roles.PAIRS))
     task = task or ("retrieve" if {"query", "document"} <= pairs.keys() else _row_task(sample))
-    return _DRAFTS[TASKS[task].source](task, sample, path)
+    drafter = _table if task == "tabular" else _DRAFTS[TASKS[task].source]
+    return drafter(task, sample, path)
 
 
 def _row_task(sample: Sample) -> str:
     for task, names in _TELLING_ROLES.items():
         if _named(task, sample).keys() >= names:
             return task
-    column = (_named("regress", sample) | _named("classify", sample)).get("label", "labels")
+    named = _named("regress", sample) | _named("classify", sample)
+    if "text" not in named and len(sample) > 3 and not any(map(_is_text, sample.values())):
+        return "tabular"
+    column = named.get("label", "labels")
     # In a column of several labels, 2,14 is no number.
-    labels = set() if fold(column) == "labels" else set(sample[column]) - {""}
-    is_number = all(re.fullmatch(r"-?\d+([.,]\d+)?", label) for label in labels)
-    has_fractions = not all(label.lstrip("-").isdecimal() for label in labels)
-    return "regress" if is_number and has_fractions else "classify"
+    return "regress" if fold(column) != "labels" and _has_fractions(sample[column]) else "classify"
+
+
+def _is_text(values: list[str]) -> bool:
+    return statistics.fmean(len(value.split()) for value in values) > 3
+
+
+def _is_number(values: list[str]) -> bool:
+    given = {value for value in values if value.casefold() not in NO_NUMBER}
+    return bool(given) and all(re.fullmatch(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?", v) for v in given)
+
+
+def _has_fractions(values: list[str]) -> bool:
+    return _is_number(values) and any(re.search("[.,]", value) for value in values)
 
 
 def _named(task: str, sample: Sample) -> dict[str, str]:
@@ -133,8 +156,10 @@ def _by_usual_names(sample: Sample, usual: dict[str, list[str]]) -> dict[str, st
     }
 
 
-def _longest(sample: Sample, names: Iterable[str]) -> str:
-    return max(names, key=lambda name: statistics.fmean(map(len, sample[name])))
+def _longest(sample: Sample, names: Iterable[str], count: int = 1) -> list[str]:
+    """Gives them in the file's order."""
+    longest = heapq.nlargest(count, names, key=lambda n: statistics.fmean(map(len, sample[n])))
+    return [name for name in sample if name in longest]
 
 
 def _refusal(needs: str, sample: Sample, path: str) -> InputError:
@@ -149,21 +174,20 @@ def _rows(task: str, sample: Sample, path: str) -> Draft:
     def free() -> list[str]:
         return [name for name in sample if name not in found.values()]
 
-    for role in (role for role in needed if role.name not in found):
-        distinct = {name: len(set(sample[name]) - {""}) for name in free()}
-        repeating = [name for name, count in distinct.items() if 1 < count < len(sample[name])]
-        if role.kind == "text" and free():
-            found[role.name] = _longest(sample, free())
-        elif role.name == "label" and repeating:
-            found["label"] = (max if role.kind == "number" else min)(
-                repeating, key=distinct.__getitem__
-            )
+    singles = [role.name for role in options.chosen_roles if role.kind in ("text", "parse")]
+    lacking = [role.name for role in needed if role.name in singles and role.name not in found]
+    found.update(zip(lacking, _longest(sample, free(), len(lacking)), strict=False))
+    distinct = {name: len(set(sample[name]) - {""}) for name in free()}
+    repeating = [name for name, count in distinct.items() if 1 < count < len(sample[name])]
+    for role in (role for role in needed if role.name == "label" and repeating):
+        choose = max if role.kind == "number" else min
+        found.setdefault("label", choose(repeating, key=distinct.__getitem__))
     if not found.keys() >= {role.name for role in needed}:
         needs = f"and columns for {listing(role.name for role in needed)} (or give another --task)"
         raise _refusal(needs, sample, path)
 
     columns = {role.name: found[role.name] for role in options.chosen_roles if role.name in found}
-    texts = [sample[found[r.name]] for r in options.roles if r.kind == "text" and r.name in found]
+    texts = [sample[found[name]] for name in singles if name in found]
     lengths = sorted(sum(map(len, row)) for row in zip(*texts, strict=True))
     # A word piece is about four characters.
     tokens = lengths[int(0.95 * (len(lengths) - 1))] / 4
@@ -175,12 +199,38 @@ def _rows(task: str, sample: Sample, path: str) -> Draft:
         "batch_size": train.batch_size,
         "metric": options.main_metric[0],
     }
-    if values["metric"] != "accuracy":
-        return Draft(task, columns, values, "no_rules")
-    labels = collections.Counter(filter(None, sample[columns["label"]]))
+    return _gated(Draft(task, columns, values), sample)
+
+
+def _table(task: str, sample: Sample, path: str) -> Draft:
+    """Without a usual name, the last column is the one to predict."""
+    columns = _by_usual_names(sample, {role: _USUAL_NAMES[role] for role in ("label", "id")})
+    goal = columns.setdefault("label", list(sample)[-1])
+    inputs = [
+        name for name in sample if name not in columns.values() and not _is_text(sample[name])
+    ]
+    if not inputs:
+        raise _refusal("a column to predict, and others of numbers or categories", sample, path)
+    numbers = [name for name in inputs if _is_number(sample[name])]
+    is_amount = _is_number(sample[goal]) and len(set(sample[goal])) > _MOST_NUMBERED_LABELS
+    targets = [columns.pop("label")] if is_amount or _has_fractions(sample[goal]) else []
+    options = TabularOptions(
+        numbers=numbers, categories=[n for n in inputs if n not in numbers], targets=targets
+    )
+    values = options.model_dump(include={"numbers", "categories", "targets"})
+    values["metric"] = options.main_metric[0]
+    values["epochs"] = min(math.ceil(10 * SAMPLE_ROWS / len(sample[goal])), 200)
+    return _gated(Draft(task, columns, values, template="table"), sample)
+
+
+def _gated(drafted: Draft, sample: Sample) -> Draft:
+    if drafted.values["metric"] != "accuracy":
+        return replace(drafted, gate="no_rules")
+    column = drafted.columns["label"]
+    labels = collections.Counter(filter(None, sample[column]))
     commonest = max(labels.values()) / labels.total()
-    values |= {"label": columns["label"], "at_least": round(commonest + (1 - commonest) / 10, 3)}
-    return Draft(task, columns, values, "label_rules")
+    values = {"label": column, "at_least": round(commonest + (1 - commonest) / 10, 3)}
+    return replace(drafted, values=drafted.values | values, gate="label_rules")
 
 
 def _search(task: str, sample: Sample, path: str) -> Draft:
@@ -193,10 +243,12 @@ def _search(task: str, sample: Sample, path: str) -> Draft:
 def _documents(task: str, sample: Sample, path: str) -> Draft:
     if not sample:
         raise _refusal("and a column of texts", sample, path)
-    return Draft(
-        task,
-        _by_usual_names(sample, _spellings([roles.PROSE])) or {"text": _longest(sample, sample)},
-    )
+    named = _by_usual_names(sample, _spellings([roles.PROSE]))
+    return _prose(task, named or {"text": _longest(sample, sample)[0]})
+
+
+def _prose(task: str, columns: dict[str, str]) -> Draft:
+    return Draft(task, columns, template=None if TASKS[task].has_encoder else "words")
 
 
 _DRAFTS: dict[str, Callable[[str, Sample, str], Draft]] = {

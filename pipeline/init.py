@@ -46,14 +46,22 @@ def init(data: str, output: str | None, encoding: str, force: bool, task: str | 
         "push": f"serving/{name}",
         **drafted.values,
     }
-    values = {key: _scalar(item) if isinstance(item, str) else item for key, item in given.items()}
+    values = {key: _spelled(item) for key, item in given.items()}
+    encoder = f"  encoder: {values['encoder']}  # a hub name or a folder\n"
+    values["encoder_key"] = encoder if options.has_encoder else ""
     columns = [f"    {role}: {_scalar(column)}\n" for role, column in drafted.columns.items()]
     values["columns"] = "".join(["  columns:  # role: column\n", *columns]) if columns else ""
     values["encoding"] = "" if encoding == "utf-8" else f"  encoding: {_scalar(encoding)}\n"
     values["gate"] = drafted.gate and _filled(f"{drafted.gate}.yaml.in", values)
-    _write(spec, f"{options.source}.yaml.in", values)
+    _write(spec, f"{drafted.template or options.source}.yaml.in", values)
     _write(entry, "entry.py.in", {"name": name, "spec": repr(os.path.basename(spec))})
     return Written(spec, entry, drafted)
+
+
+def _spelled(value: object) -> object:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_scalar, value))}]"
+    return _scalar(value) if isinstance(value, str) else value
 
 
 def _scalar(text: str) -> str:

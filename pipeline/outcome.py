@@ -42,6 +42,7 @@ class Outcome(RunRecord):
             "warnings": self.warnings,
             "train": {
                 "examples_per_second": training.examples_per_second,
+                "words_per_second": training.words / training.seconds if training.words else None,
                 **training.model_dump(
                     include={"seconds", "steps", "best_step", "resumed_after"}
                     | {"devices", "precision", "validation"}

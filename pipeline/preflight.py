@@ -15,7 +15,6 @@ from components.readers.values import role_value
 from components.readers.vectors import read_vectors
 from schemas.errors import InputError, Key, Problem, counted, listing, unknown
 from schemas.gate import TEXT_LENGTH, MustPass, Rule
-from schemas.model import ENCODER_KEYS
 from schemas.section import is_uri
 from schemas.spec import Spec
 from schemas.spec_file import SpecFile
@@ -33,7 +32,8 @@ class Checked:
 
     def resolved(self) -> str:
         """Gives the spec as YAML, with every default filled in."""
-        spec, task = self.spec.model_dump(mode="json"), self.spec.task
+        spec = self.spec.model_dump(mode="json", exclude={"model": self.spec.idle_keys})
+        task = self.spec.task
         if not self.spec.data.corpus:
             columns = {role.name: name for role, name in self.tables["train"][0].columns.items()}
             spec["data"]["columns"] = {r: columns[r] for r in columns if r in task.role_names()}
@@ -41,8 +41,6 @@ class Checked:
         if self.encoder:
             usual_rate = self.encoder.config.learning_rate * task.rate_factor
             train["learning_rate"] = train["learning_rate"] or float(f"{usual_rate:.3g}")
-        else:
-            spec["model"] = {k: v for k, v in spec["model"].items() if k not in ENCODER_KEYS}
         train["monitor"] = train["monitor"] or task.validated[0]
         train["parts"] = task.parts(self.spec.train)
         for name, part in self.spec.train.parts.items():

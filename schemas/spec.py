@@ -7,7 +7,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from schemas.data import Data
 from schemas.formats import check_version
 from schemas.gate import AnyRule, metric_rules
-from schemas.model import Model
+from schemas.model import ENCODER_KEYS, Model
 from schemas.runtime import Runtime
 from schemas.section import Location, Names, Section
 from schemas.tasks import AnyTask, options_class
@@ -49,6 +49,11 @@ class Spec(Section):
         """Those that the spec names beyond the ones that its task always reports."""
         named = [self.train.monitor, *(rule.metric for rule in metric_rules(self.gate))]
         return sorted({name for name in named if name and name not in self.task.reported})
+
+    @property
+    def idle_keys(self) -> set[str]:
+        """Those of `model` that its task does not read."""
+        return set() if self.task.has_encoder else set(ENCODER_KEYS)
 
     @model_validator(mode="before")
     @classmethod

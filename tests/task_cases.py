@@ -58,6 +58,30 @@ def _product(number, row, other):
     return {"query": row["text"], "class_labels": classes, **spelled, **ids, **sides}
 
 
+def _parses(number, row, other):
+    return {"text": toy.parse(row["text"], number), "text_pair": toy.parse(other["text"], number)}
+
+
+def _customer(number, row, other):
+    """Some lack a number or a category."""
+    age = "?" if number % 9 == 2 else 20 + 10 * LABELS.index(row["label"]) + number % 7
+    pet = other["label"] * (number % 11 != 1)
+    return {
+        "Age (years)": age,
+        "size": len(row["text"]),
+        "pet": pet,
+        "cost": 3 * number,
+        "n": -number,
+    }
+
+
+_TABLE = {
+    "type": "tabular",
+    "numbers": ["Age (years)", "size"],
+    "categories": ["pet"],
+    "buckets": 4,
+}
+_SHARDED = {"type": "seq2seq", "hidden": 8, "heads": 2, "layers": 1, "vocabulary": 60, "beam": 2}
 CASES = {
     "classify": Case({}, _paired(lambda n, row, other: {"text_pair": other["text"]})),
     "multi_label": Case(
@@ -87,5 +111,20 @@ CASES = {
     "rerank": Case({}, list(toy.search_rows(40))),
     "retrieve": Case({}, list(toy.search_rows(40))),
     "pretrain": Case({}, [{"text": text.replace("is", "[MASK]", 1)} for text in toy.documents(60)]),
+    "lstm_lm": Case(
+        {"embedding": 8, "cells": 12, "unroll": 4, "samples": 6, "shards": 2},
+        [{"text": text} for text in toy.documents(60)],
+    ),
+    "rnn_classify": Case({"embedding": 8, "hidden": 8, "layers": 2}, _paired(lambda *_: {})),
+    "spinn": Case({"embedding": 8, "hidden": 6, "tracker": 4, "classifier": 8}, _paired(_parses)),
+    "seq2seq": Case(
+        _SHARDED, _paired(lambda n, row, other: {"source": row["text"], "target": other["text"]})
+    ),
+    "decoder_only": Case({**_SHARDED, "decoder_only": True}, _paired(lambda *_: {})),
+    "tabular": Case(
+        {**_TABLE, "crosses": [["pet", "size"]], "cross_buckets": 50, "hidden": [8]},
+        _paired(_customer),
+    ),
+    "tabular_targets": Case({**_TABLE, "targets": ["cost", "n"]}, _paired(_customer)),
 }
 CASES = {name: Case({"type": name, **task}, rows) for name, (task, rows) in CASES.items()}

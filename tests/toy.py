@@ -124,6 +124,15 @@ def documents(count, seed=0):
         yield "\n".join(f"{draw.choice(FILLER[:6])} {word} is here !" for _ in sentences)
 
 
+def parse(text, seed=0):
+    """Brackets the words as a random binary tree."""
+    draw, parts = random.Random(seed), text.split()
+    while len(parts) > 1:
+        at = draw.randrange(len(parts) - 1)
+        parts[at : at + 2] = [f"( {parts[at]} {parts[at + 1]} )"]
+    return parts[0]
+
+
 def worker_environments(count):
     """Gives each worker's `TF_CONFIG`, with free ports on loopback."""
     with contextlib.ExitStack() as stack:

@@ -15,7 +15,7 @@ from schemas.errors import quote
 from schemas.roles import Role
 
 MAX_LABEL_LENGTH = 1000
-_NO_NUMBER = {"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+NO_NUMBER = {"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 _ANSWERS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
@@ -71,7 +71,7 @@ def _single(role: Role, cell: Any, layout: FileLayout) -> str | float:
     if role.name == "label":
         text = layout.relabel.get(as_name(text), text)
     name = as_name(text)
-    if role.kind == "measure" and name.casefold() in _NO_NUMBER:
+    if role.kind == "measure" and name.casefold() in NO_NUMBER:
         return math.nan
     may_be_empty = role.may_be_missing or role.kind == "categories"
     if not name and not may_be_empty and (role.required or role.kind == "grade"):

@@ -2,6 +2,7 @@
 
 import math
 import os
+from typing import Any
 
 import jinja2
 import yaml
@@ -32,6 +33,8 @@ def render(spec: Spec, run: RunRecord) -> str:
     }
     environment.globals |= {"charts": charts, "direction": spec.task.direction}
     main, better = spec.task.main_metric
+    # A runner's options may hold credentials.
+    hidden: dict[str, Any] = {"runtime": True, "model": spec.idle_keys}
     page = environment.get_template("report.html").render(
         spec=spec,
         run=run,
@@ -39,9 +42,8 @@ def render(spec: Spec, run: RunRecord) -> str:
         slices=run.evaluation.weakest_first(main, better),
         slices_shown=SLICES_SHOWN,
         written=publishing.now(),
-        # A runner's options may hold credentials.
         spec_text=yaml.safe_dump(
-            spec.model_dump(mode="json", exclude={"runtime"}, exclude_none=True),
+            spec.model_dump(mode="json", exclude=hidden, exclude_none=True),
             sort_keys=False,
             allow_unicode=True,
         ),

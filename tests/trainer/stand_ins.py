@@ -1,6 +1,9 @@
 """A task without a pipeline run: Transform's results are given by hand."""
 
+import collections
 from dataclasses import replace
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import safetensors.numpy
@@ -14,10 +17,11 @@ from schemas.steps import TaskConfig
 from schemas.tasks import ClassifyOptions
 from tests import toy
 from tests.task_cases import CASES, LABELS
-from trainer import record_io
+from trainer import analysis, record_io
 from trainer.bert import pretrained
 from trainer.tasks.base import Context, task_class
 from trainer.tasks.classify import Classify
+from trainer.text.vectors import WordVectors
 from trainer.training.inputs import Records
 
 
@@ -28,8 +32,39 @@ class GivenAnalysis:
     def counts(self, role):
         return self._counts.get(role, {})
 
-    def moments(self, role):
-        return 1500.0, 800.0
+    def measures(self, name, roles):
+        return analysis.Measures(np.array([1500.0]), np.array([800.0]), np.zeros((1, 0)))
+
+
+class EagerAnalysis(analysis.Analysis):
+    """Runs a task's own `analyse`, with NumPy in the place of tensorflow-transform."""
+
+    def __init__(self, options, rows):
+        self._counts, self.roles = {}, frozenset(rows[0])
+        columns = {role: tf.constant([[row[role]] for row in rows]) for role in self.roles}
+        library = SimpleNamespace(
+            vocabulary=self._count,
+            mean=lambda values, **_: np.nanmean(values, 0),
+            var=lambda values, **_: np.nanvar(values, 0),
+            quantiles=lambda v, n, *_, **__: np.float32(
+                np.nanquantile(v, np.arange(1, n) / n, 0).T
+            ),
+        )
+        with mock.patch.object(analysis, "tft", library):
+            self._outputs = task_class(options).analyse(options, columns)
+
+    def _count(self, values, top_k, frequency_threshold, vocab_filename, **_):
+        common = collections.Counter(map(bytes.decode, np.ravel(values))).most_common(top_k)
+        kept = [
+            (name, count) for name, count in common if name and count >= (frequency_threshold or 1)
+        ]
+        self._counts[vocab_filename] = dict(sorted(kept))
+
+    def counts(self, role):
+        return self._counts[role]
+
+    def apply(self, columns):
+        return {name: values[:, 0] for name, values in self._outputs.items()}
 
 
 def small_encoder(folder):
@@ -58,12 +93,20 @@ def of_case(name, folder, model=None, **options):
     """The task of one of `CASES` on a stored encoder, and its rows as ExampleGen reads them."""
     options = TaskConfig(task=CASES[name].task | options).task
     rows = read_rows(CASES[name].rows, options, folder)
+    model = {"max_length": 16, **(model or {})}
+    if not options.has_encoder:
+        return on_rows(options, rows, **model), rows
     roles = [role for role in options.chosen_roles if role.name in rows[0]]
     counts = {"label": dict.fromkeys(LABELS, 1), "domain": dict.fromkeys("abc", 1)}
-    analysis = GivenAnalysis(counts | {"rows": {"all": 4}}, [role.profiled for role in roles])
-    model = Model(**{"max_length": 16, **(model or {})})
-    context = Context(model, analysis, pretrained.find(stored_encoder(folder)))
+    given = GivenAnalysis(counts | {"rows": {"all": 4}}, [role.profiled for role in roles])
+    context = Context(Model(**model), given, pretrained.find(stored_encoder(folder)))
     return task_class(options)(options, context), rows
+
+
+def on_rows(options, rows, vectors=None, **model):
+    """A task without an encoder, which has learned its vocabulary from `rows`."""
+    context = Context(Model(**model), EagerAnalysis(options, rows), WordVectors(vectors))
+    return task_class(options)(options, context)
 
 
 def read_rows(rows, options, folder):
@@ -77,8 +120,8 @@ def columns_of(task, rows):
 
 
 def classify(encoder, counts=None, roles=("text", "label"), model=None, **options):
-    analysis = GivenAnalysis({"label": counts or dict.fromkeys(toy.TOPICS, 1)}, roles)
-    return Classify(ClassifyOptions(**options), Context(model or Model(), analysis, encoder))
+    given = GivenAnalysis({"label": counts or dict.fromkeys(toy.TOPICS, 1)}, roles)
+    return Classify(ClassifyOptions(**options), Context(model or Model(), given, encoder))
 
 
 def task(options, encoder, **model):
@@ -93,7 +136,9 @@ def started(task):
 
 
 def ask(task, network, signature="serving_default", **columns):
-    tensors = {role: tf.constant(values, tf.string) for role, values in columns.items()}
+    tensors = {
+        role: tf.constant(values, None if values else tf.string) for role, values in columns.items()
+    }
     answers = task.signatures()[signature].answer(network, tensors)
     return {name: values.numpy() for name, values in answers.items()}
 
@@ -107,7 +152,8 @@ def records_of(task, rows, folder):
         serialised = record_io.serialise_records(features, task.layout).numpy()
         record_io.write_shard(str(folder), "train", f"{shard}.gz", serialised)
     shards = record_io.list_shards(str(folder / "Split-train"))
-    return Records(shards, sum(1 for _ in record_io.read_shards(shards)), task.layout)
+    count = sum(1 for _ in record_io.read_shards(shards))
+    return Records(shards, count, task.layout, bool(task.carried_size))
 
 
 def shares(learner, records, batch_size):

@@ -33,8 +33,8 @@ TEXT_OPERATIONS = {"FastWordpieceTokenizeWithOffsets"}
 
 # Each of these costs a run several seconds, so only some cases have them.
 EXPLAINING = {"own", "rerank"}
-VALIDATING = {"multi_label", "domain_adapt", "multimodal"}
-QUICK = ["domain_adapt", "evidence", "multimodal", "own", "retrieve"]
+VALIDATING = {"multi_label", "domain_adapt", "multimodal", "lstm_lm", "seq2seq"}
+QUICK = ["domain_adapt", "evidence", "multimodal", "own", "retrieve", "seq2seq", "tabular"]
 
 SESSION_LOADER = """
 import json, sys
@@ -64,7 +64,9 @@ class Trained:
         self.name, case = name, CASES[name]
         folder.mkdir(exist_ok=True)
         toy.write_jsonl(folder / "train.jsonl", case.rows)
-        model = {"encoder": stored_encoder(folder), "max_length": 16, "explain": name in EXPLAINING}
+        model = {"max_length": 16}
+        if TaskConfig(task=case.task).task.has_encoder:
+            model |= {"encoder": stored_encoder(folder), "explain": name in EXPLAINING}
         path = toy.project(
             folder,
             task=case.task,
@@ -76,7 +78,7 @@ class Trained:
         self.outcome, spec = run_spec(file), file.validate()[0]
         folders = self.outcome.folders
         config = TaskConfig(task=spec.task, model=spec.model)
-        self.task = load_task(config, folders["transform_graph"], folders["encoder"])
+        self.task = load_task(config, folders["transform_graph"], folders.get("encoder"))
         self.network = self.task.network()
         checkpoints.restore(best_checkpoint(folders["model_run"]), self.network.named_variables())
 
@@ -112,13 +114,18 @@ def assert_same_answers(actual, expected):
 def test_the_export_answers_raw_rows_as_the_network_answers_their_records(trained):
     task, rows = trained.task, trained.rows
     if task.options.source == "documents":
-        pytest.skip("its records are masked at random, so no raw text stands for one")
+        pytest.skip("no raw text stands for one of its records")
     expected = task.answers(task.forward(trained.network, collate(trained.features), Noise()))
     if task.options.type == "multimodal":  # a row's own product comes before its negatives
         expected = {"score": tf.gather(expected["score"], trained.features["label"].row_starts())}
     ids = [name.decode() for name in trained.features["id"].numpy()]
     asked = [row for name in ids for row in rows if row.get("id", row.get("query_id")) == name]
-    answers = trained.exported.answer(trained.raw(asked))
+    if task.options.type == "seq2seq":
+        texts = {role.name: [row[role.name] for row in asked] for role in task.texts}
+        answers = trained.exported.answer(texts, "likelihood")
+        answers["loss"] = -answers["log_probability"]
+    else:
+        answers = trained.exported.answer(trained.raw(asked))
     assert_same_answers({name: answers[name] for name in expected}, expected)
 
 
@@ -174,7 +181,9 @@ def test_predictions_pass_the_ids_through(trained, tmp_path):
     for row, line in zip(rows, out.getvalue().splitlines(), strict=True):
         ids = {name: value for name, value in row.items() if name.endswith("id")}
         assert json.loads(line).items() >= ids.items()
-        assert json.loads(line).keys() >= set(trained.task.options.outputs)
+        assert (
+            json.loads(line).keys() >= set(manifest.outputs) & set(manifest.task.outputs) != set()
+        )
 
 
 def test_the_report_colours_the_worst_rows_of_a_model_that_explains(trained):

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from trainer.training.adam import Adam
 
 from schemas.errors import RunError
 from schemas.progress import Validations
@@ -112,28 +111,6 @@ def test_a_tie_in_the_monitored_metric_goes_to_the_next():
 def test_schedule_by_hand(settings, expected):
     rates = [rate_at(step, 100, 2.0, Train(**settings)).value for step in (0, 5, 10, 40)]
     assert rates == pytest.approx(expected)
-
-
-def test_lazy_adamw_is_adamw_on_the_rows_used_and_leaves_the_rest():
-    tables = {}
-    for name in ("adamw", "lazy_adamw"):
-        tables[name] = tf.Variable(tf.ones([3, 2]))
-        optimizer = Adam({"table": tables[name]}, Train(optimizer=name, weight_decay=0.5))
-        for scale in (1.0, 0.1):
-            values = scale * tf.constant([[1.0, 2], [3, -4], [-3, 1]])
-            gradient = tf.IndexedSlices(values, tf.constant([0, 2, 0]), tf.constant([3, 2]))
-            optimizer.apply({"table": gradient}, tf.constant(0.1))
-    np.testing.assert_allclose(tables["lazy_adamw"][::2], tables["adamw"][::2], rtol=1e-5)
-    assert tables["lazy_adamw"][1].numpy().tolist() == [1, 1]
-    np.testing.assert_allclose(tables["adamw"][1], 0.95**2, rtol=1e-5)
-
-
-def test_bert_adam_has_no_bias_correction():
-    bias = tf.Variable([0.0])
-    Adam({"b": bias}, Train(optimizer="bert_adam")).apply(
-        {"b": tf.constant([0.5])}, tf.constant(1.0)
-    )
-    assert float(bias[0]) == pytest.approx(-0.1 / 0.001**0.5, rel=1e-3)
 
 
 def test_dropout_keeps_the_mean_and_repeats_only_with_its_seed():

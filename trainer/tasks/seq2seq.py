@@ -121,11 +121,13 @@ class Seq2seq(Task[Seq2seqOptions]):
         )
 
     def _decode(self, network: Symshard, columns: Columns, beam: int) -> Outputs:
-        ids = self._ids(columns[self.texts[0].name])
-        given = (ids if self.options.decoder_only else ids[:, :0]).to_tensor(PAD)
+        starts = columns["text"] if self.options.decoder_only else tf.zeros_like(columns["source"])
+        given = self._ids(starts)
         memory = self._memory(network, collate(self.encode(columns)), Noise())
-        best, score = search(network, memory, given, self.limit, beam)
-        return {"target": self.pieces.texts(best), "log_probability": score}
+        best, score = search(network, memory, given.to_tensor(PAD), self.limit, beam)
+        # A start comes back as it was written, even where it has unknown letters.
+        added = tf.where(tf.sequence_mask(given.row_lengths(), tf.shape(best)[1]), PAD, best)
+        return {"target": self.pieces.texts(added, starts), "log_probability": score}
 
     def _likelihood(self, network: Symshard, columns: Columns) -> Outputs:
         batch = collate({**self.encode(columns), **self.targets(columns)})

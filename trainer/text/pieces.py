@@ -47,9 +47,10 @@ class Pieces:
         splits = tf.gather(pieces.row_splits, words.row_splits)
         return tf.RaggedTensor.from_row_splits(pieces.values, splits, validate=False)
 
-    def texts(self, ids: tf.Tensor) -> tf.Tensor:
-        """Spells each row of `ids` [texts, pieces] out."""
-        return tf.strings.strip(tf.strings.reduce_join(tf.gather(self._spellings, ids), 1))
+    def texts(self, ids: tf.Tensor, starts: tf.Tensor | str = "") -> tf.Tensor:
+        """Spells each row of `ids` [texts, pieces] out, after its start."""
+        spelled = tf.strings.reduce_join(tf.gather(self._spellings, ids), 1)
+        return tf.strings.strip(tf.strings.strip(starts) + spelled)
 
     def opens_word(self, ids: tf.Tensor) -> tf.Tensor:
         """Gives 1 for a piece after a space, and for the end of a text."""

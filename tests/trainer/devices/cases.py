@@ -30,11 +30,11 @@ RECORDS = 16
 RATE = 2e-4
 
 
-def make_task(name, folder):
+def make_task(name, folder, **changed):
     encoder = stand_ins.small_encoder(folder)
     model = {"max_length": 16, "dropout": 0}
-    if TASKS[name].source == "rows":
-        return stand_ins.of_case(name, folder, model)[0]
+    if TASKS[name].source == "rows" or not TASKS[name].has_encoder:
+        return stand_ins.of_case(name, folder, model, **changed)[0]
     if name == "rerank":
         # From the usual small weights all documents score alike, and the gradient is rounding.
         encoder = replace(
@@ -75,18 +75,20 @@ def make_records(task, folder):
     features |= task.records(columns | features, tf.constant([0, 0], tf.int64))
     serialised = record_io.serialise_records(features, task.layout).numpy()[:RECORDS]
     record_io.write_shard(str(folder), "train", "0.gz", serialised)
-    return Records([str(folder / "Split-train/0.gz")], len(serialised), task.layout)
+    return Records(
+        [str(folder / "Split-train/0.gz")], len(serialised), task.layout, bool(task.carried_size)
+    )
 
 
-def take_steps(name, folder, **hardware):
+def take_steps(name, folder, options=None, **hardware):
     """Gives the learner, and its measures before, its losses in and its state after one epoch."""
     folder.mkdir(parents=True, exist_ok=True)
-    task = make_task(name, folder)
+    task = make_task(name, folder, **options or {})
     records = make_records(task, folder)
     # A shift of all scores leaves a softmax as it is, so some biases' gradients are mere rounding.
     # With large weights, AdamW's smaller epsilon would turn that into an arbitrary update.
     optimizer = "lazy_adamw" if name in ("retrieve", "pretrain") else "bert_adam"
-    train = Train(precision="float32", optimizer=optimizer)
+    train = Train(batch_size=BATCH_SIZE, precision="float32", optimizer=optimizer)
     learner = Learner(task, train, Hardware(device="cpu", **hardware))
     seen, observe = [], task.metrics.measure
     task.metrics.measure = lambda rows: seen.append(len(rows)) or observe(rows)
@@ -98,7 +100,7 @@ def take_steps(name, folder, **hardware):
 
 
 def assert_same(actual, expected):
-    assert actual["metrics"]["rows"] == RECORDS
+    assert actual["metrics"]["rows"] == expected["metrics"]["rows"] >= RECORDS
     for ours, theirs in zip(
         [actual["metrics"], *actual["steps"]],
         [expected["metrics"], *expected["steps"]],

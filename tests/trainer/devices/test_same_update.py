@@ -15,10 +15,10 @@ from tests.trainer.devices.cases import assert_same, take_steps
 
 ON_ONE_MACHINE = {
     2: [["classify", {"xla": True}], ["rerank", {}], ["retrieve", {"accumulate": 2}]],
-    3: [["confidence", {}]],
-    4: [["pretrain", {}], ["retrieve", {}]],
+    3: [["confidence", {}], ["lstm_lm", {}]],
+    4: [["pretrain", {}], ["retrieve", {}], ["seq2seq", {}], ["spinn", {}], ["tabular", {}]],
 }
-ON_TWO_WORKERS = [["retrieve", {}], ["pretrain", {"accumulate": 2}]]
+ON_TWO_WORKERS = [["retrieve", {}], ["pretrain", {"accumulate": 2}], ["lstm_lm", {}]]
 
 
 @pytest.fixture(scope="module")
