@@ -1,5 +1,6 @@
 """Runs TFMA over stored scores, and reads its sliced metrics back."""
 
+import collections
 import dataclasses
 import json
 from collections.abc import Iterator, Sequence
@@ -46,11 +47,15 @@ def analyse(
 
 
 def _extracts(candidate: str, baseline: str | None, columns: list[str]) -> Iterator[dict[str, Any]]:
+    """One for all units that share their slices, since TFMA holds kilobytes for each extract."""
+    groups = collections.defaultdict(list)
     for unit, before in read_pairs(candidate, baseline):
-        values = slice_values(unit.cells, unit.length, columns)
+        values = tuple(slice_values(unit.cells, unit.length, columns).items())
+        groups[values].append([unit.observation, *([before.observation] if before else [])])
+    for values, units in groups.items():
         yield {
-            OBSERVATIONS: [unit.observation, *([before.observation] if before else [])],
-            "features": {name: np.array([text.encode()], object) for name, text in values.items()},
+            OBSERVATIONS: [np.stack(own) for own in zip(*units, strict=True)],
+            "features": {name: np.array([text.encode()], object) for name, text in values},
         }
 
 

@@ -1,5 +1,6 @@
 """The Evaluator component."""
 
+import array
 import collections
 import os
 import uuid
@@ -107,17 +108,18 @@ class Executor(step.Executor):
 def _samples(
     metrics: Metrics, shards: Shards, columns: list[str], finder: Finder
 ) -> tuple[Sample, dict[str, dict[str, Sample]]]:
-    ours: list[np.ndarray] = []
-    theirs: list[np.ndarray] = []
+    ours, theirs, count = array.array("d"), array.array("d"), 0
     members: dict[str, dict[str, list[int]]] = {c: collections.defaultdict(list) for c in columns}
     for pair in shards:
         for unit, before in read_pairs(*pair):
             finder.see(unit, before)
             for column, value in slice_values(unit.cells, unit.length, columns).items():
-                members[column][value].append(len(ours))
-            ours.append(unit.observation)
-            theirs.extend([before.observation] if before else [])
-    overall = Sample(metrics, np.stack(ours), np.stack(theirs) if theirs else None)
+                members[column][value].append(count)
+            ours.extend(unit.observation)
+            theirs.extend(before.observation if before else ())
+            count += 1
+    candidate, baseline = (np.asarray(own).reshape(count, -1) for own in (ours, theirs))
+    overall = Sample(metrics, candidate, baseline if theirs else None)
     return overall, {
         column: {value: overall.take(units) for value, units in values.items()}
         for column, values in members.items()

@@ -11,7 +11,7 @@ from components.task_source import TaskSource
 from trainer.metrics.base import Metrics
 
 OBSERVATIONS = "weft_observations"
-"""The candidate's, and the baseline's if there is one."""
+"""Of some units: the candidate's, and the baseline's if there is one."""
 ROWS = "example_count"
 BASELINE = "baseline/"
 
@@ -58,16 +58,16 @@ class _Measure(beam.CombineFn):
     def create_accumulator(self) -> list[Any]:
         return []
 
-    def add_input(self, units: list[Any], unit: Any) -> list[Any]:
-        units.append(unit)
-        return units
+    def add_input(self, groups: list[Any], group: Any) -> list[Any]:
+        groups.append(group)
+        return groups
 
     def merge_accumulators(self, parts: Iterable[list[Any]]) -> list[Any]:
-        return [unit for part in parts for unit in part]
+        return [group for part in parts for group in part]
 
-    def extract_output(self, units: list[Any]) -> dict[Any, float]:
-        values = {ROWS: float(len(units))}
-        for prefix, observations in zip(("", BASELINE), zip(*units, strict=True), strict=False):
-            measured = self._metrics.measure(np.stack(observations))
+    def extract_output(self, groups: list[Any]) -> dict[Any, float]:
+        values = {ROWS: float(sum(len(group[0]) for group in groups))}
+        for prefix, observations in zip(("", BASELINE), zip(*groups, strict=True), strict=False):
+            measured = self._metrics.measure(np.concatenate(observations))
             values |= {prefix + name: value for name, value in measured.items()}
         return {key: values[key.name] for key in self._keys}

@@ -5,6 +5,9 @@ import ast
 import pytest
 import yaml
 
+from pipeline.init import init
+from pipeline.preflight import check
+from schemas.spec_file import SpecFile
 from tests import toy
 
 
@@ -122,3 +125,31 @@ def test_imports_point_one_way():
             names = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
             names += [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
             assert not {name.split(".")[0] for name in names} & set(order[rank + 1 :]), path
+
+
+TABLE = "Age;Net pay;town;Class\n" + "".join(f"{n};{n},5;{'AB'[n % 2]};{n % 3}\n" for n in range(9))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "task", "expected"),
+    [
+        (
+            "a.csv",
+            TABLE,
+            None,
+            {"numbers": ["Age", "Net pay"], "categories": ["town"], "targets": []},
+        ),
+        ("a.csv", "town,pay\nA,1.5\nB,3\n", "tabular", {"targets": ["pay"]}),
+        ("a.txt", "One, two.\nThree.\n", "lstm_lm", {}),
+        ("a.csv", "de,en\nja,yes indeed\nnein,not at all\n", "seq2seq", {}),
+        ("a.csv", "text,label\na,x\nb,y\nc,y\n", "rnn_classify", {}),
+        ("a.csv", "premise,hypothesis,label\n(a b),c,x\nd,e,y\n", "spinn", {}),
+    ],
+)
+def test_init_drafts_the_tasks_without_an_encoder(tmp_path, name, content, task, expected):
+    (tmp_path / name).write_text(content)
+    init(str(tmp_path / name), str(tmp_path / "a.yaml"), "utf-8", False, task)
+    resolved = yaml.safe_load(check(SpecFile(str(tmp_path / "a.yaml"))).resolved())
+    assert resolved["task"].items() >= {"type": task or "tabular", **expected}.items()
+    assert "encoder" not in resolved["model"]
+    assert resolved["data"]["columns"].get("source", "de") == "de"
