@@ -12,9 +12,13 @@ from trainer.bert import pretrained, weights
 from trainer.digests import digest_files
 
 
+def _find(config: EncoderImportConfig) -> pretrained.Pretrained:
+    return pretrained.find(config.encoder, subset=config.vocabulary_subset, layers=config.layers)
+
+
 class Driver(step.Driver):
     def fingerprint(self, config: EncoderImportConfig) -> str:
-        encoder = pretrained.find(config.encoder, subset=config.vocabulary_subset)
+        encoder = _find(config)
         # The same pieces are other rows of the weights once the full vocabulary is reordered.
         files = encoder.weight_files
         rows = files.rows if isinstance(files, weights.SubsetFiles) else None
@@ -24,7 +28,7 @@ class Driver(step.Driver):
 
 class Executor(step.Executor):
     def run(self, config: EncoderImportConfig, encoder: types.Artifact) -> None:
-        pretrained.find(config.encoder, subset=config.vocabulary_subset).save(encoder.uri)
+        _find(config).save(encoder.uri)
 
 
 class EncoderImport(

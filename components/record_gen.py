@@ -69,7 +69,7 @@ def _builder(source: TaskSource) -> Any:
     read = [role for role in task.roles if role.kind != "id"]
 
     def build(examples: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, Mapping[str, tf.Tensor]]:
-        raw = record_io.parse_columns(examples, [*read, roles.ID, roles.WEIGHT])
+        raw = record_io.parse_columns(examples, [*read, *task.added, roles.ID, roles.WEIGHT])
         columns = task.context.analysis.apply(raw)
         common = {"id": columns["id"], "weight": columns["weight"]}
         features = common | dict(task.records(columns, seed))

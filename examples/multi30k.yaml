@@ -6,6 +6,6 @@ data:
   validation: ${WEFT_DATA}/multi30k/val.de.gz
   eval: ${WEFT_DATA}/multi30k/test_2016_flickr.de.gz
   aligned: {source: de, target: en}  # each file has a twin, with `en` for `de` in its name
-train: {epochs: 6}
+train: {epochs: 8}
 gate:
   - {metric: bleu, at_least: 25}

@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from collections.abc import Mapping
 from typing import Any
 
 import tensorflow_data_validation as tfdv
@@ -19,6 +20,7 @@ from components.report.component import Report
 from components.runners import beam_options, check_options
 from components.scorer.component import BaselineScorer, Scorer
 from components.serving_check import ServingCheck
+from components.teacher import Teacher
 from components.vector_import import VectorImport
 from components.vocabulary_gen import VocabularyGen
 from pipeline.sources import SOURCES
@@ -28,6 +30,7 @@ from schemas.data import FileLayout
 from schemas.model import EncoderSize, Model
 from schemas.spec import Spec
 from schemas.tasks import own
+from schemas.train import Teaching
 from schemas.workers import Workers
 
 _RUN_TFX_JOBS = (stock.StatisticsGen, stock.Transform, Evaluator)
@@ -44,11 +47,12 @@ class Graph:
         self.nodes.append(node)
         self.channels |= {renamed.get(name, name): out for name, out in node.outputs.items()}
 
-    def connect(self, step: Any, config: Any, **renamed: str) -> None:
-        """Adds one of Weft's steps, which reads the outputs that have its inputs' names."""
-        inputs = {
-            name: self.channels[name] for name in step.SPEC_CLASS.INPUTS if name in self.channels
-        }
+    def connect(
+        self, step: Any, config: Any, reads: Mapping[str, str] | None = None, **renamed: str
+    ) -> None:
+        """Adds one of Weft's steps. An input reads the output of its name, or that in `reads`."""
+        sources = {name: (reads or {}).get(name, name) for name in step.SPEC_CLASS.INPUTS}
+        inputs = {name: self.channels[own] for name, own in sources.items() if own in self.channels}
         self.add(step(config, **inputs), **renamed)
 
 
@@ -95,8 +99,8 @@ def _add_data_steps(graph: Graph, spec: Spec) -> None:
     size = spec.model.encoder
     if isinstance(size, EncoderSize) and isinstance(size.vocabulary, int):
         texts = [role.name for role in task.chosen_roles if role.is_text]
-        config = steps.VocabularyGenConfig(roles=texts, size=size.vocabulary)
-        graph.connect(VocabularyGen, config, learned="encoder")
+        wanted = steps.VocabularyGenConfig(roles=texts, size=size.vocabulary)
+        graph.connect(VocabularyGen, wanted, learned="encoder")
     graph.connect(Profiler, steps.ProfilerConfig(roles=task.chosen_roles))
 
     profiled = [role.profiled for role in task.chosen_roles if role.kind != "id"]
@@ -126,15 +130,22 @@ def _add_data_steps(graph: Graph, spec: Spec) -> None:
     # The records depend on no other key of `model`, so no other may rerun RecordGen.
     model = Model(max_length=spec.model.max_length)
     seed = spec.train.seed if source.is_seeded else 0
-    graph.connect(source.record_gen, steps.RecordGenConfig(task=task, model=model, seed=seed))
+    config = steps.RecordGenConfig(task=task, model=model, seed=seed)
+    if teacher := spec.train.teacher:
+        graph.connect(Teacher, steps.TeacherConfig(task=task, model=model, teacher=teacher.model))
+        # Nor do they depend on how much the teacher counts.
+        config.teaching = Teaching()
+    graph.connect(source.record_gen, config, reads={"examples": "taught"} if teacher else {})
 
 
 def _add_trainer(graph: Graph, spec: Spec, root: str | None, workers: Workers) -> None:
+    teacher = spec.train.teacher
     config = steps.TrainerConfig(
         task=spec.task,
         model=spec.model,
         # A metric that only the gate names must not rerun the training.
         extra_metrics=[name for name in spec.extra_metrics if name == spec.train.monitor],
+        teaching=teacher and Teaching(temperature=teacher.temperature, share=teacher.share),
         train=spec.train,
         layout=FileLayout(**spec.data.model_dump(include=set(FileLayout.model_fields))),
         hardware=spec.runtime.hardware,

@@ -78,8 +78,12 @@ def check(file: SpecFile) -> Checked:
     encoder = None
     with collecting():
         if spec.task.has_encoder:
+            model = spec.model
             encoder = pretrained.find(
-                spec.model.encoder, subset=spec.model.vocabulary_subset, fetch_weights=False
+                model.encoder,
+                subset=model.vocabulary_subset,
+                layers=model.layers,
+                fetch_weights=False,
             )
             roles = [role.name for table in tables.get("train", []) for role in table.columns]
             problems.extend(encoder.config.misfits(spec.model, roles))
@@ -91,6 +95,10 @@ def check(file: SpecFile) -> Checked:
             pretrained.find(source, fetch_weights=False)
         except InputError as error:
             problems.extend(replace(item, key=("task", name)) for item in error.problems)
+    teacher = spec.train.teacher and spec.train.teacher.model
+    if teacher and not (is_uri(teacher) or os.path.isdir(teacher)):
+        message = f"{teacher} is no folder. Name one that `weft run` pushed to."
+        problems.append(Problem(message, key=("train", "teacher")))
     problems.extend(_overlaps(tables))
     problems.extend(_unwritable(spec.push.to))
 
@@ -110,6 +118,12 @@ def _idle(spec: Spec) -> Iterator[Problem]:
     if spec.train.load_optimizer and not task.has_encoder:
         message = f"reads an encoder's checkpoint, and {task.type} has no encoder. Remove it."
         yield Problem(message, key=("train", "load_optimizer"))
+    if spec.train.teacher and not task.imitated:
+        message = f"is for tasks that answer a label, and for regress, not {task.type}. Remove it."
+        yield Problem(message, key=("train", "teacher"))
+    if spec.data.unlabelled and not spec.train.teacher:
+        message = "needs train.teacher, whose answers stand in for the labels. Add it."
+        yield Problem(message, key=("data", "unlabelled"))
     if spec.train.monitor in task.unvalidated:
         message = f"only the gate measures {spec.train.monitor}. Name {listing(task.validated)}."
         yield Problem(message, key=("train", "monitor"))

@@ -18,6 +18,7 @@ from schemas.errors import InputError, Problem, quote, unknown
 from schemas.section import ONE_OR_MANY, Location, Section, resolve
 
 Format = Literal["csv", "tsv", "jsonl", "parquet", "lines", "documents"]
+UNLABELLED = "unlabelled"
 
 
 Files = Annotated[list[Location], Field(min_length=1), ONE_OR_MANY]
@@ -103,6 +104,8 @@ class Data(FileLayout):
     """The rows that the gate judges: files, or a share of `train` chosen by hash."""
     validation: FilesOrShare = 0.1
     """The rows that choose the checkpoint and stop training early: files, a share, or 0."""
+    unlabelled: Files | None = None
+    """Further rows to train on, with the answers of `train.teacher` in place of labels."""
     max_rejected: float = Field(default=0, ge=0, lt=1)
     """The share of rows that may be unusable before the run stops."""
     aligned: dict[RoleName, str] = Field(default={})
@@ -145,7 +148,7 @@ class Data(FileLayout):
     @property
     def tables(self) -> dict[str, list[str]]:
         """The files of each table, under its key in this section."""
-        given = {"train": self.train, "validation": self.validation, "eval": self.eval}
+        given = {name: getattr(self, name) for name in ("train", "validation", "eval", UNLABELLED)}
         splits = {name: files for name, files in given.items() if isinstance(files, list)}
         return splits | self.collection
 

@@ -8,6 +8,7 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    NonNegativeInt,
     PositiveInt,
     TypeAdapter,
     ValidationInfo,
@@ -18,7 +19,7 @@ from schemas.section import Location, Section, is_uri, resolve
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
-ENCODER_KEYS = ("encoder", "vocabulary_subset", "pooling")
+ENCODER_KEYS = ("encoder", "vocabulary_subset", "layers", "pooling")
 """The keys that mean nothing to a task without an encoder."""
 
 Pooling = Literal["pooler", "cls", "mean", "fresh"]
@@ -86,6 +87,8 @@ class Model(Section):
     """A BERT model's hub name, folder, checkpoint or pushed version, or the size of a new one."""
     vocabulary_subset: Location | None = None
     """A file of word pieces, one a line. The encoder keeps only these, in this order."""
+    layers: PositiveInt | Annotated[list[NonNegativeInt], Field(min_length=1)] | None = None
+    """Prunes the encoder: the numbers of the layers to keep, from 0, or how many, evenly spaced."""
     max_length: int = Field(default=128, ge=5, le=8192)
     """Tokens a row, `[CLS]` and `[SEP]` included. Longer texts are cut at the end."""
     pooling: Pooling | None = None

@@ -11,6 +11,8 @@ CELLS = "source_cells"
 """Eval rows only: a JSON object of every column's short value, by which metrics are sliced."""
 SEARCH = "search"
 """Search only, where an example is a query: its judgments and candidates, as JSON."""
+TAUGHT, TAUGHT_WEIGHT = "teacher-answer", "teacher-weight"
+"""In a student's rows and records."""
 
 
 @dataclass(frozen=True)

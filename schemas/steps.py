@@ -11,7 +11,7 @@ from schemas.roles import Role
 from schemas.runtime import Hardware
 from schemas.tasks import AnyTask
 from schemas.tasks.search import Ranker
-from schemas.train import Train
+from schemas.train import Teaching, Train
 
 
 class NoConfig(BaseModel):
@@ -30,6 +30,7 @@ class ExampleGenConfig(BaseModel):
 class EncoderImportConfig(BaseModel):
     encoder: EncoderChoice
     vocabulary_subset: str | None = None
+    layers: int | list[int] | None = None
 
 
 class VectorImportConfig(BaseModel):
@@ -51,6 +52,7 @@ class TaskConfig(BaseModel):
     task: AnyTask
     model: Model = Model()
     extra_metrics: list[str] = []
+    teaching: Teaching | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Through validation, which finds the module of a user's own task.
@@ -60,6 +62,10 @@ class TaskConfig(BaseModel):
 class TransformConfig(TaskConfig):
     code: str = ""
     """A digest of a user's own task. When it changes, Transform and all that follows run again."""
+
+
+class TeacherConfig(TaskConfig):
+    teacher: str
 
 
 class RecordGenConfig(TaskConfig):

@@ -1,11 +1,18 @@
 """The spec's `train` section."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 
 from schemas.gate import MetricName
-from schemas.section import Section
+from schemas.section import Location, Section
 
 OptimizerName = Literal[
     "lazy_adamw", "adamw", "bert_adam", "adam", "sgd", "adagrad", "ftrl", "adafactor"
@@ -29,6 +36,22 @@ class PartSettings(Section):
     """Limits the norm of this part's gradients, apart from all others."""
     gradient_scale: PositiveFloat | None = None
     """Multiplies its gradients, before they are clipped."""
+
+
+class Teaching(Section):
+    temperature: PositiveFloat = 2.0
+    """Divides the logits of both models. The higher, the more the unlikely labels count."""
+    share: float = Field(default=0.8, gt=0, le=1)
+    """The teacher's share of the loss. The labels have the rest."""
+
+
+class Teacher(Teaching):
+    model: Location
+    """A pushed version, or the folder above, which stands for the version in service."""
+
+
+def _as_teacher(given: Any) -> Any:
+    return {"model": given} if isinstance(given, str) else given
 
 
 class Train(Section):
@@ -61,6 +84,10 @@ class Train(Section):
     """The decay of a running mean of the weights, which is validated and exported; 0 for none."""
     parts: dict[str, PartSettings] = Field(default={})
     """Other settings for the variables under a name or pattern, such as `encoder/embeddings`."""
+    teacher: Annotated[
+        Teacher | None, BeforeValidator(_as_teacher, json_schema_input_type=str | Teacher | None)
+    ] = None
+    """A pushed model whose answers this one learns too."""
     clip_norm: NonNegativeFloat = 1.0
     """The largest global gradient norm; 0 for no limit."""
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"

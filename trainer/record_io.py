@@ -112,7 +112,8 @@ def parse_columns(serialised: tf.Tensor, roles: Sequence[Role]) -> Columns:
         if role.kind == "array":
             return tf.io.FixedLenSequenceFeature(role.shape, tf.float32, allow_missing=True)
         default = 1.0 if role.is_number and not (role.required or role.served) else None
-        return tf.io.FixedLenFeature([], role_spec(role).dtype, _MISSING.get(role.kind, default))
+        missing = _MISSING.get(role.kind, default)
+        return tf.io.FixedLenFeature(role.shape, role_spec(role).dtype, missing)
 
     return tf.io.parse_example(serialised, {role.name: feature(role) for role in roles})
 

@@ -14,12 +14,13 @@ from components.example_gen.review import review
 from components.readers.aligned import twins
 from components.readers.table import find_files
 from components.readers.tables import open_data
+from schemas.data import UNLABELLED
 from schemas.manifests import ExamplesManifest
 from schemas.steps import ExampleGenConfig
 from trainer import storage
 from trainer.digests import digest_file, digest_files
 
-_SPLITS = ("train", "validation", "eval")
+_SPLITS = ("train", UNLABELLED, "validation", "eval")
 
 
 class Driver(step.Driver):
@@ -51,7 +52,8 @@ class Executor(step.Executor):
             warnings=review(tally, data, config.roles) + left_out(tally.rejected.count, folder),
         )
         storage.write_manifest(folder, manifest)
-        describe(examples, list(manifest.rows))
+        # Stock components would find fault with rows that have no label.
+        describe(examples, [split for split in manifest.rows if split != UNLABELLED])
 
     def digests(self, pieces: list[shards.Piece], scratch: str) -> dict[str, str]:
         paths = list(dict.fromkeys(path for piece in pieces for path in piece.table.reader.paths))

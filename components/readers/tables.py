@@ -13,7 +13,7 @@ from components.readers.table import (
 )
 from components.readers.trec import Qrels, Run
 from schemas import roles
-from schemas.data import Data, FileLayout
+from schemas.data import UNLABELLED, Data, FileLayout
 from schemas.errors import InputError
 from schemas.roles import Role
 
@@ -27,6 +27,9 @@ def open_data(data: Data, name: str, row_roles: Sequence[Role]) -> list[Table]:
         opener = functools.partial(open_texts, layout=data, wanted=_ROLES[name])
     elif name == "candidates" or data.corpus:
         opener = functools.partial(_open_references, layout=data, name=name)
+    elif name == UNLABELLED:
+        wanted = [role for role in row_roles if role.served or role.kind == "id"]
+        opener = functools.partial(_open_unlabelled, layout=data, wanted=wanted)
     else:
         wanted = [role for role in row_roles if not (role.trains_only and name == "eval")]
         opener = functools.partial(
@@ -47,6 +50,15 @@ def _open_rows(path: str, layout: FileLayout, wanted: Sequence[Role]) -> Table:
         column = layout.columns.get(role.name)
         if not column or not starts_with_header(path, layout.encoding, [column]):
             layout = layout.model_copy(update={"format": "documents"})
+    return Table(path, layout, wanted)
+
+
+def _open_unlabelled(path: str, layout: FileLayout, wanted: Sequence[Role]) -> Table:
+    """Plain text has a row on each line."""
+    name = wanted[0].name
+    names = [layout.columns.get(name, name)]
+    if is_plain_text(path) and not starts_with_header(path, layout.encoding, names):
+        layout = FileLayout(format="lines", encoding=layout.encoding)
     return Table(path, layout, wanted)
 
 

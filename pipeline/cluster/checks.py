@@ -62,6 +62,7 @@ def _locations(spec: Spec) -> Iterator[tuple[Key, str | int | None]]:
     yield ("task", "vectors"), spec.task.vector_file
     yield ("model", "vocabulary_subset"), spec.model.vocabulary_subset
     yield from ((("task", name), source) for name, source in spec.task.other_encoders.items())
+    yield ("train", "teacher"), spec.train.teacher.model if spec.train.teacher else None
     yield ("push", "to"), spec.push.to
     yield ("runtime", "pipeline_root"), spec.runtime.pipeline_root
 

@@ -82,6 +82,11 @@ class TaskOptions(Section):
         return [name for name in self.reported if name not in self.unvalidated]
 
     @property
+    def imitated(self) -> str | None:
+        """The answer of a teacher that it can learn from."""
+        return None
+
+    @property
     def vector_file(self) -> str | None:
         """The word vectors that it starts from."""
         return None

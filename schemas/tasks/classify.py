@@ -30,6 +30,10 @@ class LabelOptions(TaskOptions):
     outputs: ClassVar[tuple[str, ...]] = ("label",)
     metrics: ClassVar = METRICS
 
+    @property
+    def imitated(self) -> str | None:
+        return "logits"
+
 
 @register
 class ClassifyOptions(LabelOptions):

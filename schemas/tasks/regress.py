@@ -31,3 +31,7 @@ class RegressOptions(TaskOptions):
     roles = (roles.TEXT, roles.TEXT_PAIR, NUMBER, roles.WEIGHT, roles.ID)
     outputs = ("score",)
     metrics: ClassVar = METRICS
+
+    @property
+    def imitated(self) -> str | None:
+        return "score"

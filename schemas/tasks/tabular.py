@@ -97,6 +97,10 @@ class TabularOptions(LabelOptions):
         return f"trainer.tasks.tabular:Tabular{'Regress' if self.targets else 'Classify'}"
 
     @property
+    def imitated(self) -> str | None:
+        return None if self.targets else super().imitated
+
+    @property
     def has_wide(self) -> bool:
         return self.model in ("linear", "wide_deep")
 

@@ -118,7 +118,9 @@ class SpinnOptions(WordLabelOptions):
 
     implementation = "trainer.tasks.spinn:Spinn"
     roles = (
-        Role("text", "parse", served=True, aliases=("sentence1_binary_parse", "premise")),
+        Role(
+            "text", "parse", served=True, aliases=("sentence1_binary_parse", "premise"), groups=True
+        ),
         Role("text_pair", "parse", served=True, aliases=("sentence2_binary_parse", "hypothesis")),
         replace(roles.LABEL, may_be_empty=True, aliases=("gold_label",)),
         roles.WEIGHT,

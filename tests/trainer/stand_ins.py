@@ -73,10 +73,10 @@ def small_encoder(folder):
     return pretrained.find(size)
 
 
-def stored_encoder(folder):
+def stored_encoder(folder, layers=1):
     """Writes an encoder with random weights that are large enough to tell texts apart."""
     blank = small_encoder(folder)
-    config = blank.config.model_copy(update={"num_hidden_layers": 1})
+    config = blank.config.model_copy(update={"num_hidden_layers": layers})
     draw = np.random.default_rng(0)
     weights = {
         name: draw.normal(name.endswith("gamma"), 0.2, shape).astype(np.float32)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from schemas.errors import InputError, Problem
+from schemas.errors import InputError, Problem, counted
 from schemas.formats import VERSIONS, check_version
 from schemas.model import EncoderSize, is_hub_name
 from schemas.section import is_uri
@@ -40,7 +40,7 @@ class Pretrained:
     config: BertConfig
     vocabulary: Vocabulary
     weight_files: list[str]
-    """For `weights.read_weights`, as they are: the list also carries a vocabulary subset.
+    """For `weights.read_weights`, as they are: the list also says what is left out.
 
     None at all for an encoder that starts from random weights.
     """
@@ -86,9 +86,13 @@ class Pretrained:
 
 
 def find(
-    choice: str | EncoderSize, *, subset: str | None = None, fetch_weights: bool = True
+    choice: str | EncoderSize,
+    *,
+    subset: str | None = None,
+    layers: int | list[int] | None = None,
+    fetch_weights: bool = True,
 ) -> Pretrained:
-    """Resolves `model.encoder`, cut down to the pieces in the file `subset`.
+    """Resolves `model.encoder`, cut down to `layers` and to the pieces in the file `subset`.
 
     Without `fetch_weights`, a hub model's weights are left out and TensorFlow is not imported.
     """
@@ -101,7 +105,9 @@ def find(
         else:
             encoder = _stored_encoder(choice, fetch_weights)
             _check(encoder, choice, fetch_weights)
-    return _cut_down(encoder, subsets.read_rows(subset, encoder.vocabulary)) if subset else encoder
+    if subset:
+        encoder = _cut_down(encoder, subsets.read_rows(subset, encoder.vocabulary))
+    return _pruned(encoder, layers) if layers else encoder
 
 
 def download(name: str, *, fetch_weights: bool = True) -> str:
@@ -197,4 +203,19 @@ def _cut_down(encoder: Pretrained, rows: list[int]) -> Pretrained:
         config=encoder.config.model_copy(update={"vocab_size": len(rows)}),
         vocabulary=encoder.vocabulary.model_copy(update={"pieces": pieces}),
         weight_files=weights.SubsetFiles(encoder.weight_files, rows),
+    )
+
+
+def _pruned(encoder: Pretrained, layers: int | list[int]) -> Pretrained:
+    """Of a number of layers, the first and the last are kept, and others evenly between."""
+    count, files = encoder.config.num_hidden_layers, encoder.weight_files
+    if (layers if isinstance(layers, int) else max(layers) + 1) > count:
+        message = f"the encoder has only {counted(count, 'layer')}, numbered from 0. Keep fewer."
+        raise InputError(Problem(message, key=("model", "layers")))
+    if isinstance(layers, int):
+        layers = np.linspace(0, count - 1, layers).round().astype(int).tolist()
+    return replace(
+        encoder,
+        config=encoder.config.model_copy(update={"num_hidden_layers": len(layers)}),
+        weight_files=weights.SubsetFiles(files, getattr(files, "rows", None), layers),
     )

@@ -22,11 +22,13 @@ _NO_WEIGHTS = re.compile(r"(.*\.)?position_ids|beta[12]_power|" + names.STEP)
 
 
 class SubsetFiles(list[str]):
-    """Weight files of which only some word pieces count: those with the ids `rows`."""
+    """Weight files of which only the word pieces with the ids `rows` count, and only `layers`."""
 
-    def __init__(self, paths: Sequence[str], rows: Sequence[int]) -> None:
+    def __init__(
+        self, paths: Sequence[str], rows: list[int] | None, layers: list[int] | None = None
+    ) -> None:
         super().__init__(paths)
-        self.rows = list(rows)
+        self.rows, self.layers = rows, layers
 
 
 class OptimizerState(NamedTuple):
@@ -47,7 +49,7 @@ def read_weights(paths: Sequence[str]) -> dict[str, np.ndarray]:
     if not paths:
         return {}
     with blaming_the_encoder():
-        variables = _weights(renamed(Checkpoint(paths)))
+        variables = _weights(_kept(renamed(Checkpoint(paths)), paths))
         for copy, original in names.TIED.items():
             if copy in variables and np.array_equal(
                 variables[copy].read(), variables[original].read()
@@ -62,7 +64,7 @@ def read_optimizer_state(paths: Sequence[str]) -> OptimizerState | None:
         return None
     with blaming_the_encoder():
         checkpoint = Checkpoint(paths)
-        variables, moments = renamed(checkpoint), {}
+        variables, moments = _kept(renamed(checkpoint), paths), {}
         for name, weight in _weights(variables).items():
             pair = [variables.get(f"{name}/{moment}") for moment in names.MOMENTS]
             fitting = [moment for moment in pair if moment and moment.shape == weight.shape]
@@ -174,12 +176,26 @@ def _weights(variables: Mapping[str, Variable]) -> dict[str, Variable]:
     }
 
 
+def _kept(variables: dict[str, Variable], paths: Sequence[str]) -> dict[str, Variable]:
+    """Numbers the layers that a pruned encoder keeps from 0."""
+    if not (isinstance(paths, SubsetFiles) and paths.layers):
+        return variables
+    kept = {}
+    for name, variable in variables.items():
+        if not (found := re.fullmatch(r"(.*encoder/blocks/)(\d+)(/.*)", name)):
+            kept[name] = variable
+            continue
+        for place in (place for place, old in enumerate(paths.layers) if old == int(found[2])):
+            kept[f"{found[1]}{place}{found[3]}"] = variable
+    return kept
+
+
 def _transposed(variable: Variable) -> Variable:
     return variable._replace(shape=variable.shape[::-1], read=lambda: variable.read().T)
 
 
 def _values(name: str, variable: Variable, paths: Sequence[str]) -> np.ndarray:
     values = variable.read().astype(np.float32, copy=False)
-    if isinstance(paths, SubsetFiles) and name.endswith(_BY_PIECE):
+    if isinstance(paths, SubsetFiles) and paths.rows and name.endswith(_BY_PIECE):
         return values[paths.rows]
     return values

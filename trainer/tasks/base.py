@@ -23,6 +23,7 @@ from schemas.records import Layout
 from schemas.roles import Role
 from schemas.steps import TaskConfig
 from schemas.tasks import TaskOptions, own
+from schemas.train import Teaching
 from trainer.analysis import Analysis, Columns, count_categories
 from trainer.batches import Batch, Features, collate
 from trainer.bert.pretrained import Pretrained
@@ -76,6 +77,7 @@ class Context:
     analysis: Analysis
     start: Pretrained | WordVectors
     extra_metrics: Sequence[str] = ()
+    teaching: Teaching | None = None
 
     @property
     def encoder(self) -> Pretrained:
@@ -101,6 +103,8 @@ class Task(abc.ABC, Generic[Options]):
     """About how much raw data one call of `records` gets."""
     frozen: Part | None = None
     """A network that `encode` uses. It is exported, and never trained."""
+    added: Sequence[Role] = ()
+    """Columns that `records` reads, and that come from a step and not from the user's files."""
     couples_rows = False
     """Whether a row's loss reads other rows' outputs, through `shared`."""
     carried_size = 0
@@ -211,6 +215,10 @@ class Task(abc.ABC, Generic[Options]):
         In training, `batch["progress"]` has for each row the share of the steps that are done.
         """
 
+    def imitation(self, taught: tf.Tensor, outputs: Outputs, temperature: float) -> tf.Tensor:
+        """Gives each row's loss against a teacher's answer `options.imitated`, [rows, numbers]."""
+        raise NotImplementedError
+
     def answers(self, outputs: Outputs) -> Outputs:
         """Gives what is served and measured. Every tensor has one row for each input row."""
         return outputs
@@ -243,5 +251,8 @@ def load_start(options: TaskOptions, folder: str | None) -> Pretrained | WordVec
 def load_task(config: TaskConfig, transform_graph: str, encoder: str | None) -> Task:
     """Makes the task from a step's configuration and the folders of its input artefacts."""
     start = load_start(config.task, encoder)
-    context = Context(config.model, Analysis(transform_graph), start, config.extra_metrics)
-    return task_class(config.task)(config.task, context)
+    analysis, kind = Analysis(transform_graph), task_class(config.task)
+    if config.teaching:
+        kind = pkgutil.resolve_name("trainer.tasks.student:student_of")(kind)
+    context = Context(config.model, analysis, start, config.extra_metrics, config.teaching)
+    return kind(config.task, context)

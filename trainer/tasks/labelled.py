@@ -52,6 +52,15 @@ class Labelled(Task[Options]):
         values = -tf.reduce_sum(truth * tf.nn.log_softmax(logits), -1)
         return Mean(values, batch["weight"] * tf.reduce_sum(truth * self.class_weights, -1))
 
+    def imitation(self, taught: tf.Tensor, outputs: Outputs, temperature: float) -> tf.Tensor:
+        theirs, ours = (self.log_chances(own / temperature) for own in (taught, outputs["logits"]))
+        divergences = tf.reduce_sum(tf.exp(theirs) * (theirs - ours), 2)
+        # Times its square, the gradient is about as large at any temperature.
+        return temperature**2 * tf.reduce_mean(divergences, 1)
+
+    def log_chances(self, logits: tf.Tensor) -> tf.Tensor:  # [rows, choices, options]
+        return tf.nn.log_softmax(logits)[:, None]
+
     def answers(self, outputs: Outputs) -> Outputs:
         logits = outputs["logits"]
         return {

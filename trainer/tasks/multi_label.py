@@ -49,6 +49,9 @@ class MultiLabel(Classifier[ClassifyOptions]):
         each = truth * self.class_weights * present + (1 - truth) * absent
         return {"cross_entropy": Mean(tf.reduce_mean(each, 1), batch["weight"])}
 
+    def log_chances(self, logits: tf.Tensor) -> tf.Tensor:
+        return tf.math.log_sigmoid(tf.stack([logits, -logits], 2))
+
     def answers(self, outputs: Outputs) -> Outputs:
         probabilities = tf.sigmoid(outputs["logits"])
         is_chosen = probabilities >= self.options.threshold

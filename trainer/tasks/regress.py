@@ -51,5 +51,8 @@ class Regress(BertTask[RegressOptions]):
         factor = {"mse": error, "mae": 1.0, "weighted_mae": tf.abs(target)}[self.options.loss]
         return {self.options.loss: Mean(factor * error, batch["weight"])}
 
+    def imitation(self, taught: tf.Tensor, outputs: Outputs, temperature: float) -> tf.Tensor:
+        return tf.square(self.scale * taught[:, 0] - outputs["scaled"])
+
     def answers(self, outputs: Outputs) -> Outputs:
         return {"score": outputs["scaled"] / self.scale}
