@@ -1,0 +1,54 @@
+"""Weft's speed beside its peers, as a table of ratios.
+
+WEFT_DATA=... make bench [ROWS="latency embedding"]
+"""
+
+import argparse
+import multiprocessing
+import pkgutil
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from trainer.environment import set_defaults
+
+MODULES = {
+    "fine_tuning": "training",
+    "whole_job": "jobs",
+    "masked_lm": "training",
+    "embedding": "inference",
+    "reranking": "inference",
+    "latency": "inference",
+    "student": "jobs",
+    "masked_records": "records",
+    "small_run": "jobs",
+}
+
+
+def measure(name: str, folder: Path) -> list[str]:
+    set_defaults()
+    rows = pkgutil.resolve_name(f"benchmarks.speed.{MODULES[name]}:{name}")
+    return list(map(str, rows(folder if MODULES[name] == "jobs" else folder / name)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("rows", nargs="*", help=f"some of: {', '.join(MODULES)}")
+    parser.add_argument("--keep", type=Path, help="a folder for the work, not a temporary one")
+    options = parser.parse_args()
+    if strange := set(options.rows) - set(MODULES):
+        parser.error(f"no such row: {', '.join(sorted(strange))}")
+    lines = ["| Work | Weft | Peer | Its figure | Ratio | Range |", "|---|---|---|---|---|---|"]
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in options.rows or MODULES:
+            # A process for each row, so that none inherits another's memory or threads.
+            with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+                measured = pool.submit(measure, name, (options.keep or Path(scratch)).resolve())
+                print(*measured.result(), sep="\n", file=sys.stderr)
+                lines += measured.result()
+    print(*lines, sep="\n")
+
+
+if __name__ == "__main__":
+    main()

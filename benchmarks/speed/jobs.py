@@ -1,0 +1,101 @@
+"""Whole commands, start-up included, each in a new process and a new folder."""
+
+import csv
+import itertools
+import json
+import shutil
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+import huggingface_hub
+
+from benchmarks.runs import WEFT, run
+from benchmarks.speed.inference import milliseconds, served
+from benchmarks.speed.inputs import MINILM, banking77, data_path
+from benchmarks.speed.rounds import PEER_PYTHON, PEERS, Row, alternate, clocked, compared
+from trainer.training.precision import resolve_precision
+
+PRECISION = resolve_precision("auto", "CPU")
+
+
+def command(*line: object) -> str:
+    done = subprocess.run(list(map(str, line)), capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return done.stdout
+
+
+def in_seconds(seconds: float) -> str:
+    return f"{seconds:,.1f} s"
+
+
+def teacher(folder: Path) -> dict:
+    return run(folder, "banking77", "banking77", f"train.precision={PRECISION}")
+
+
+def whole_job(folder: Path) -> list[Row]:
+    """It takes so long that there is one round."""
+    if (folder / "banking77").exists():
+        raise SystemExit(f"{folder} holds an earlier run, whose cache would count. Name another.")
+    files, accuracies = [data_path(f"banking77/{name}.csv") for name in ("train", "test")], []
+    script = [PEER_PYTHON, PEERS / "trainer_script.py", *files, PRECISION, folder / "peer"]
+    sides = {
+        "Weft": clocked(lambda: accuracies.append(teacher(folder)["metrics"]["accuracy"])),
+        "a `Trainer` script": clocked(
+            lambda: accuracies.append(float(command(*script).split()[-1]))
+        ),
+    }
+    [row] = compared(f"Whole job, {PRECISION}", alternate(sides, 1, warm_up=False), in_seconds)
+    ours, theirs = (f"{value:.2%}" for value in accuracies)
+    return [row._replace(ours=f"{row.ours}, {ours}", theirs=f"{row.theirs}, {theirs}")]
+
+
+def student(folder: Path) -> list[Row]:
+    """The gate judges the student against its teacher, which is the version in service."""
+    taught = teacher(folder)
+    first = folder / "serving/banking77/1"
+    overrides = f"model.encoder={first}", f"train.teacher={first}"
+    learned = run(folder, "banking77", "banking77_student", *overrides)
+    if not learned["pushed"]:
+        raise SystemExit("The gate refused the student.")
+    texts, rows = [row["text"] for row in banking77(512, "test")], []
+    for work, batch in (("A student, one text", 1), ("A student, 32 texts", 32)):
+        sides = {"Weft": served(learned["pushed"], texts, batch)}
+        sides["its teacher"] = served(str(first), texts, batch)
+        rows += compared(work, alternate(sides, 5), milliseconds)
+    ours, theirs = (f"{result['metrics']['accuracy']:.2%}" for result in (learned, taught))
+    return [
+        row._replace(ours=f"{row.ours}, {ours}", theirs=f"{row.theirs}, {theirs}") for row in rows
+    ]
+
+
+def small_run(folder: Path) -> list[Row]:
+    numbers, spec = itertools.count(), folder / "small/spec.yaml"
+    (spec.parent / "data").mkdir(parents=True)
+    with (spec.parent / "data/rows.csv").open("w", newline="") as file:
+        # CsvExampleGen reads by lines.
+        rows = [(" ".join(row["text"].split()), row["label"]) for row in banking77(1000)]
+        csv.writer(file).writerows([("text", "label"), *rows])
+    files = ["config.json", "vocab.txt", "model.safetensors"]
+    huggingface_hub.snapshot_download(
+        MINILM, local_dir=spec.parent / "encoder", allow_patterns=files
+    )
+    given = {"name": "small", "task": "classify", "model": {"encoder": "./encoder"}}
+    given |= {"data": {"train": "data/rows.csv", "validation": 0}}
+    spec.write_text(json.dumps({**given, "train": {"steps": 1, "precision": "float32"}}))
+    copies = [shutil.copytree(spec.parent, folder / f"small-{number}") for number in range(6)]
+    sides = {
+        "Weft": clocked(lambda: command(WEFT, "run", copies[next(numbers)] / spec.name)),
+        "stock TFX": clocked(
+            lambda: command(sys.executable, PEERS / "stock_tfx.py", copies[next(numbers)])
+        ),
+    }
+    rows = compared("1,000 rows, one step", alternate(sides, 3, warm_up=False), in_seconds)
+    ran = copies[0] / spec.name
+    # The first rerun scores the version that the first run pushed.
+    for line in (["run", ran], ["check", ran], ["--help"]):
+        seconds = [clocked(lambda line=line: command(WEFT, *line))() for _ in range(3)]
+        print(f"weft {line[0]}: {in_seconds(statistics.median(seconds))}", file=sys.stderr)
+    return rows

@@ -1,0 +1,103 @@
+"""Training steps beside `transformers`: the same encoder and rows, dropout, clipping and AdamW.
+
+Weft's clock also covers reading, shuffling and packing its records.
+"""
+
+import itertools
+import timeit
+from pathlib import Path
+
+import tensorflow as tf
+
+from benchmarks.speed.inputs import MINILM, TINY_BERT, abstracts, banking77, write_spec
+from benchmarks.speed.rounds import Peer, Row, Side, alternate, clocked, compared, rate
+from pipeline.run import run_spec
+from schemas.spec_file import SpecFile
+from schemas.steps import TaskConfig
+from trainer.record_io import list_shards, read_shards, split_folder
+from trainer.tasks.base import load_task
+from trainer.training.inputs import Records
+from trainer.training.precision import resolve_precision
+from trainer.training.step import Learner
+
+BATCH, RATE, ROUNDS = 32, 2e-4, 5
+ROWS = 1600
+"""Fifty batches: one whole group of the peer's length-grouped sampler."""
+
+
+class Ours:
+    """Has the pipeline build the records of a spec."""
+
+    def __init__(self, path: str) -> None:
+        file = SpecFile(path)
+        folders, self._spec = run_spec(file).folders, file.validate()[0]
+        config = TaskConfig(task=self._spec.task, model=self._spec.model)
+        self.task = load_task(config, folders["transform_graph"], folders["encoder"])
+        shards = list_shards(split_folder(folders["records"], "train"))
+        self.records = Records(shards, sum(1 for _ in read_shards(shards)), self.task.layout)
+
+    def epoch(self, precision: str) -> Side:
+        learner = Learner(self.task, self._spec.train.model_copy(update={"precision": precision}))
+        batches = self.records.shuffled(BATCH, 0, self.task.vary, learner.feed.cut)
+        stream = enumerate(learner.feed.reader(batches)(batches))
+
+        def train() -> None:
+            for step, share in itertools.islice(stream, self.records.steps_per_epoch(BATCH)):
+                learner.learn(share, step, RATE)
+
+        return clocked(train)
+
+    def unpacked(self) -> dict:
+        return next(iter(self.records.in_order(self.records.count, lambda features: features)))
+
+
+def useful_flops(ours: Ours) -> float:
+    """Of an epoch's matrix products, with only those of the last layer that reach `[CLS]`."""
+    config, lengths = ours.task.config, ours.unpacked()["input"].ids.row_lengths().numpy()
+    hidden, lengths = config.hidden_size, lengths.astype(float)
+    dense = 4 * hidden**2 + 2 * hidden * config.intermediate_size
+    whole = dense * lengths + 2 * hidden * lengths**2
+    last = (2 * hidden**2 + 2 * hidden) * lengths + dense - 2 * hidden**2
+    # A multiplication and an addition, once forward and twice backward.
+    return 6 * ((config.num_hidden_layers - 1) * whole + last).sum()
+
+
+def at_peak(flops: float) -> Side:
+    """The seconds that `flops` would take at the best speed of a large product."""
+    square = tf.random.normal([2048, 2048])
+    return lambda: flops * min(timeit.repeat(lambda: square @ square, number=1)) / (2 * 2048**3)
+
+
+def fine_tuning(folder: Path) -> list[Row]:
+    rows = banking77(ROWS)
+    spec = {"task": "classify", "model": {"encoder": MINILM}, "train": {"epochs": 0}}
+    ours, results = Ours(write_spec(folder, rows, **spec)), []
+    for precision in dict.fromkeys(["float32", resolve_precision("auto", "CPU")]):
+        job = {"encoder": MINILM, "batch": BATCH, "rate": RATE, "precision": precision}
+        sides = {"Weft": ours.epoch(precision)}
+        sides["`transformers`"] = Peer("train.py", rows=rows, **job)
+        if precision == "float32":
+            sides["the machine's limit"] = at_peak(useful_flops(ours))
+        work = f"Fine-tuning, {precision}"
+        results += compared(work, alternate(sides, ROUNDS), rate(ROWS, "rows"))
+    return results
+
+
+def masked_lm(folder: Path) -> list[Row]:
+    """The peer gets Weft's records, masks included."""
+    rows = [{"text": text} for text in itertools.islice(abstracts().values(), 120)]
+    task = {"type": "pretrain", "next_sentence": False}
+    spec = {"task": task, "model": {"encoder": TINY_BERT}, "train": {"epochs": 0}}
+    ours = Ours(write_spec(folder, rows, **spec))
+    features = ours.unpacked()
+    columns = features["input"].ids, features["masked_lm_positions"], features["masked_lm_ids"]
+    records = list(zip(*(column.to_list() for column in columns), strict=True))
+    job = {"encoder": TINY_BERT, "batch": BATCH, "rate": RATE, "precision": "float32"}
+    sides = {
+        "Weft": ours.epoch("float32"),
+        "`transformers`": Peer("train.py", records=records, **job),
+        "the same, with its head on masked places only": Peer(
+            "train.py", records=records, masked_only=True, **job
+        ),
+    }
+    return compared("Masked-LM training", alternate(sides, ROUNDS), rate(len(records), "records"))
