@@ -1,4 +1,4 @@
-"""Layer norm and activations, with gradients written to take few passes over memory."""
+"""Layer norm, activations and a loss, with gradients written to take few passes over memory."""
 
 import math
 from collections.abc import Callable
@@ -40,6 +40,24 @@ def layer_norm(values: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor, epsilon: 
 
     scaled = standardise(tf.cast(values, tf.float32)) * scale
     return tf.cast(tf.nn.bias_add(scaled, offset), values.dtype)
+
+
+def cross_entropy(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+    """Of each row of `logits` [rows, classes]. TensorFlow's own is slow on many classes."""
+    places = tf.stack([tf.range(tf.size(targets)), tf.cast(targets, tf.int32)], 1)
+
+    @tf.custom_gradient
+    def losses(logits: tf.Tensor) -> Any:
+        chances = tf.nn.softmax(logits)
+        # By way of the likeliest class, since the target's own chance may round to zero.
+        log_sums = tf.reduce_max(logits, 1) - tf.math.log(tf.reduce_max(chances, 1))
+
+        def gradient(upstream: tf.Tensor) -> tf.Tensor:
+            return tf.tensor_scatter_nd_sub(chances * upstream[:, None], places, upstream)
+
+        return log_sums - tf.gather_nd(logits, places), gradient
+
+    return losses(logits)
 
 
 def segment_softmax(scores: tf.Tensor, owners: tf.Tensor, count: tf.Tensor) -> tf.Tensor:

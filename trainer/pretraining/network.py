@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from trainer.bert.config import BertConfig
 from trainer.bert.encoder import Encoder
-from trainer.functions import ACTIVATIONS
+from trainer.functions import ACTIVATIONS, cross_entropy
 from trainer.layers import Dense, LayerNorm, Part
 
 
@@ -44,5 +44,4 @@ class Pretrainer(Part):
 def restoration(logits: tf.Tensor, originals: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Gives each position's cross-entropy, and 1 where the likeliest piece is the original."""
     is_right = tf.argmax(logits, 1, originals.dtype) == originals
-    losses = tf.nn.sparse_softmax_cross_entropy_with_logits(originals, logits)
-    return losses, tf.cast(is_right, tf.float32)
+    return cross_entropy(logits, originals), tf.cast(is_right, tf.float32)

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -43,7 +44,7 @@ class Optimizer:
         """It moves the variables that have `settings`. `peak` is the top of `apply`'s rates."""
         self.variables = {name: variables[name] for name in settings}
         self._settings, self._peak = settings, peak
-        self._rules = {name: RULES[own.optimizer](own) for name, own in settings.items()}
+        self._rules = {own: RULES[own.optimizer](own) for own in settings.values()}
         self.steps = tf.Variable(0, dtype=tf.int64, trainable=False)
         places = {name: variable.device for name, variable in self.variables.items()}
         self._devices = places if len(set(places.values())) > 1 else dict.fromkeys(places)
@@ -51,13 +52,18 @@ class Optimizer:
         self._averages: dict[str, tf.Variable] = {}
         for name, variable in self.variables.items():
             with on_device(self._devices[name]):
-                starts = self._rules[name].slots(variable.shape).items()
+                starts = self._rules[settings[name]].slots(variable.shape).items()
                 self.slots[name] = {key: tf.Variable(own, trainable=False) for key, own in starts}
                 if settings[name].average:
                     self._averages[name] = tf.Variable(tf.zeros(variable.shape), trainable=False)
         self._averaged_steps = tf.Variable(0.0, trainable=False)
-        # The shapes here never vary, so XLA compiles this once, into one pass for each variable.
-        self._update_whole = tf.function(self._update_all, jit_compile=True, autograph=False)
+        # XLA makes one pass of it, and compiles it once for all variables of a shape and a part.
+        self._compiled = {
+            own: tf.function(
+                functools.partial(self._update_whole, own), jit_compile=True, autograph=False
+            )
+            for own in self._rules
+        }
 
     @property
     def state(self) -> dict[str, tf.Variable]:
@@ -77,17 +83,17 @@ class Optimizer:
         If that is not finite, nothing changes.
         """
         rows: dict[str, tf.IndexedSlices] = {}
-        whole: dict[str | None, dict[str, Gradient]] = collections.defaultdict(dict)
+        whole: dict[str, Gradient] = {}
         squares: dict[str, list[tf.Tensor]] = collections.defaultdict(list)
         for name, gradient in gradients.items():
-            settings, device = self._settings[name], self._devices[name]
-            with on_device(device):
-                if isinstance(gradient, tf.IndexedSlices) and self._rules[name].is_lazy:
+            settings = self._settings[name]
+            with on_device(self._devices[name]):
+                if isinstance(gradient, tf.IndexedSlices) and self._rules[settings].is_lazy:
                     rows[name] = _summed(gradient)
                     values = rows[name].values
                 else:
-                    whole[device] |= densified({name: gradient})
-                    [values] = tf.nest.flatten(whole[device][name])
+                    whole |= densified({name: gradient})
+                    [values] = tf.nest.flatten(whole[name])
                 square = 2 * settings.gradient_scale**2 * tf.nn.l2_loss(values)
             squares[settings.clipped_with].append(square)
 
@@ -98,9 +104,9 @@ class Optimizer:
         is_finite = tf.math.is_finite(norm)
         number = tf.cast(self.steps.assign_add(tf.cast(is_finite, tf.int64)), tf.float32)
         step = _Step(is_finite, gains, rate, number)
-        for device, own in whole.items():
-            with on_device(device):
-                self._update_whole(own, step)
+        for name, gradient in whole.items():
+            with on_device(self._devices[name]):
+                self._compiled[self._settings[name]](self._state_of(name), gradient, step)
         for name, gradient in rows.items():
             with on_device(self._devices[name]):
                 self._update_rows(name, gradient, step)
@@ -135,21 +141,21 @@ class Optimizer:
     def _update_rows(self, name: str, gradient: tf.IndexedSlices, step: _Step) -> None:
         state = self._state_of(name)
         before = [tf.gather(variable, gradient.indices) for variable in state]
-        after = self._updated(name, before, Table(gradient.values), step)
+        after = self._updated(self._settings[name], before, Table(gradient.values), step)
         for variable, values in zip(state, after, strict=True):
             variable.scatter_update(tf.IndexedSlices(values, gradient.indices))
 
-    def _update_all(self, gradients: Mapping[str, Gradient], step: _Step) -> None:
-        for name, gradient in gradients.items():
-            state = self._state_of(name)
-            after = self._updated(name, [own.read_value() for own in state], gradient, step)
-            for variable, values in zip(state, after, strict=True):
-                variable.assign(values)
+    def _update_whole(
+        self, settings: Settings, state: Sequence[tf.Variable], gradient: Gradient, step: _Step
+    ) -> None:
+        after = self._updated(settings, [own.read_value() for own in state], gradient, step)
+        for variable, values in zip(state, after, strict=True):
+            variable.assign(values)
 
     def _updated(
-        self, name: str, state: Sequence[tf.Tensor], gradient: Gradient, step: _Step
+        self, settings: Settings, state: Sequence[tf.Tensor], gradient: Gradient, step: _Step
     ) -> list[tf.Tensor]:
-        rule, settings, moves = self._rules[name], self._settings[name], step.is_finite
+        rule, moves = self._rules[settings], step.is_finite
         if isinstance(gradient, Table):
             gradient = gradient.values
             moves &= tf.reduce_any(gradient != 0, 1, keepdims=True) if rule.is_lazy else True
