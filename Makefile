@@ -3,7 +3,7 @@ BIN := $(VENV)/bin
 PEERS := .venv-peers
 EXTRAS_KEPT := $(or $(EXTRAS),$(shell cat $(VENV)/.installed 2>/dev/null))
 
-.PHONY: always install demo test test-slow lint peers
+.PHONY: always install demo test test-slow lint peers bench
 
 install: $(VENV)/.installed
 
@@ -18,6 +18,7 @@ demo: install
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 test: lint
@@ -33,3 +34,8 @@ $(PEERS)/.installed: benchmarks/peers/requirements.txt | install
 	python3 -m venv $(PEERS)
 	$(PEERS)/bin/pip install --quiet --no-compile -r $< $(PEER_PINS)
 	@touch $@
+
+# Every row takes about an hour in all. ROWS names some of them.
+bench: peers
+	$(PEERS)/bin/pip install --quiet -r benchmarks/peers/speed.txt
+	$(BIN)/python -m benchmarks.speed $(ROWS)

@@ -23,6 +23,8 @@ class Hardware(Section):
     """`local` on a TPU machine; for a slice of several machines, its name."""
     accumulate: int = Field(default=1, ge=1, le=256)
     """A device takes its share of a batch in this many turns, which needs less memory."""
+    strands: int | None = Field(default=None, ge=1, le=16)
+    """A CPU takes a batch in this many parts at once, each on one core. By default if that pays."""
     xla: bool = False
     """Compiles the step with XLA, on batches of fixed shapes. A TPU always does."""
     checkpoint_seconds: NonNegativeFloat = 300
@@ -34,7 +36,13 @@ class Hardware(Section):
             raise ValueError("`tpu` names a TPU, so set `device: tpu` too.")
         if self.split == "model" and (self.xla or self.device == "tpu"):
             raise ValueError("XLA compiles for one device, so a TPU and `xla` need `split: batch`.")
+        if (self.strands or 1) > 1 and not (self.is_one_plain_device and self.device == "cpu"):
+            raise ValueError("`strands` needs `device: cpu`, and no replicas, accumulate or xla.")
         return self
+
+    @property
+    def is_one_plain_device(self) -> bool:
+        return (self.replicas or 1) == self.accumulate == 1 and not self.xla
 
 
 class Volume(Section):

@@ -99,3 +99,6 @@ class Train(Section):
     """The validation metric that chooses the checkpoint. By default the task's main metric."""
     patience: NonNegativeInt = 3
     """Stops after this many validations without a gain; 0 never stops early."""
+
+    def total_steps(self, per_epoch: int) -> int:
+        return self.epochs * per_epoch if self.steps is None else self.steps

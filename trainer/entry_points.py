@@ -27,7 +27,8 @@ def run_fn(fn_args: Any) -> None:
     encoder = fn_args.base_model and os.path.dirname(fn_args.base_model)
     job = Job(config, records, fn_args.transform_graph_path, encoder, fn_args.model_run_dir)
     task, saves = job.task(), job.saves
-    if needs_fresh_process(config.hardware):
+    job = job.settled(task)
+    if needs_fresh_process(job.config.hardware):
         run_apart(job)
     else:
         job.run(task)

@@ -5,7 +5,6 @@ import itertools
 import json
 import shutil
 import statistics
-import subprocess
 import sys
 from pathlib import Path
 
@@ -14,17 +13,10 @@ import huggingface_hub
 from benchmarks.runs import WEFT, run
 from benchmarks.speed.inference import milliseconds, served
 from benchmarks.speed.inputs import MINILM, banking77, data_path
-from benchmarks.speed.rounds import PEER_PYTHON, PEERS, Row, alternate, clocked, compared
+from benchmarks.speed.rounds import PEER_PYTHON, PEERS, Row, alternate, clocked, command, compared
 from trainer.training.precision import resolve_precision
 
 PRECISION = resolve_precision("auto", "CPU")
-
-
-def command(*line: object) -> str:
-    done = subprocess.run(list(map(str, line)), capture_output=True, text=True)
-    if done.returncode:
-        raise SystemExit(done.stderr)
-    return done.stdout
 
 
 def in_seconds(seconds: float) -> str:

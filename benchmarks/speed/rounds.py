@@ -49,6 +49,13 @@ class Peer:
         return seconds
 
 
+def command(*line: object) -> str:
+    done = subprocess.run(list(map(str, line)), capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return done.stdout
+
+
 def clocked(work: Callable[[], object]) -> Side:
     def side() -> float:
         started = time.perf_counter()

@@ -4,21 +4,24 @@ Weft's clock also covers reading, shuffling and packing its records.
 """
 
 import itertools
-import timeit
+import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import tensorflow as tf
 
+from benchmarks.runs import WEFT
 from benchmarks.speed.inputs import MINILM, TINY_BERT, abstracts, banking77, write_spec
-from benchmarks.speed.rounds import Peer, Row, Side, alternate, clocked, compared, rate
-from pipeline.run import run_spec
+from benchmarks.speed.rounds import Peer, Row, Side, alternate, clocked, command, compared, rate
 from schemas.spec_file import SpecFile
 from schemas.steps import TaskConfig
+from trainer.bert.pretrained import Pretrained
 from trainer.record_io import list_shards, read_shards, split_folder
 from trainer.tasks.base import load_task
 from trainer.training.inputs import Records
 from trainer.training.precision import resolve_precision
 from trainer.training.step import Learner
+from trainer.training.strands import set_threads, with_strands
 
 BATCH, RATE, ROUNDS = 32, 2e-4, 5
 ROWS = 1600
@@ -29,15 +32,20 @@ class Ours:
     """Has the pipeline build the records of a spec."""
 
     def __init__(self, path: str) -> None:
-        file = SpecFile(path)
-        folders, self._spec = run_spec(file).folders, file.validate()[0]
-        config = TaskConfig(task=self._spec.task, model=self._spec.model)
+        self._spec = spec = SpecFile(path).validate()[0]
+        folders = json.loads(command(WEFT, "run", path, "--json"))["artifacts"]
+        # As the Trainer would choose for a long training.
+        width = Pretrained.load(folders["encoder"]).config.hidden_size
+        self.hardware = with_strands(spec.runtime.hardware, spec.train, width, steps=10_000)
+        set_threads(self.hardware)
+        config = TaskConfig(task=spec.task, model=spec.model)
         self.task = load_task(config, folders["transform_graph"], folders["encoder"])
         shards = list_shards(split_folder(folders["records"], "train"))
         self.records = Records(shards, sum(1 for _ in read_shards(shards)), self.task.layout)
 
     def epoch(self, precision: str) -> Side:
-        learner = Learner(self.task, self._spec.train.model_copy(update={"precision": precision}))
+        settings = self._spec.train.model_copy(update={"precision": precision})
+        learner = Learner(self.task, settings, self.hardware)
         batches = self.records.shuffled(BATCH, 0, self.task.vary, learner.feed.cut)
         stream = enumerate(learner.feed.reader(batches)(batches))
 
@@ -62,22 +70,27 @@ def useful_flops(ours: Ours) -> float:
     return 6 * ((config.num_hidden_layers - 1) * whole + last).sum()
 
 
-def at_peak(flops: float) -> Side:
-    """The seconds that `flops` would take at the best speed of a large product."""
-    square = tf.random.normal([2048, 2048])
-    return lambda: flops * min(timeit.repeat(lambda: square @ square, number=1)) / (2 * 2048**3)
+def at_peak(flops: float, strands: int) -> Side:
+    """The seconds that `flops` would take at the best speed of large products on all cores."""
+    square, pool = tf.random.normal([2048, 2048]), ThreadPoolExecutor(strands)
+    products = clocked(lambda: list(pool.map(tf.matmul, [square] * strands, [square] * strands)))
+    return lambda: flops * min(products() for _ in range(5)) / (strands * 2 * 2048**3)
 
 
 def fine_tuning(folder: Path) -> list[Row]:
     rows = banking77(ROWS)
-    spec = {"task": "classify", "model": {"encoder": MINILM}, "train": {"epochs": 0}}
+    spec = {
+        "task": "classify",
+        "model": {"encoder": MINILM, "explain": False},
+        "train": {"epochs": 0},
+    }
     ours, results = Ours(write_spec(folder, rows, **spec)), []
     for precision in dict.fromkeys(["float32", resolve_precision("auto", "CPU")]):
         job = {"encoder": MINILM, "batch": BATCH, "rate": RATE, "precision": precision}
         sides = {"Weft": ours.epoch(precision)}
         sides["`transformers`"] = Peer("train.py", rows=rows, **job)
         if precision == "float32":
-            sides["the machine's limit"] = at_peak(useful_flops(ours))
+            sides["the machine's limit"] = at_peak(useful_flops(ours), ours.hardware.strands)
         work = f"Fine-tuning, {precision}"
         results += compared(work, alternate(sides, ROUNDS), rate(ROWS, "rows"))
     return results
@@ -85,7 +98,7 @@ def fine_tuning(folder: Path) -> list[Row]:
 
 def masked_lm(folder: Path) -> list[Row]:
     """The peer gets Weft's records, masks included."""
-    rows = [{"text": text} for text in itertools.islice(abstracts().values(), 120)]
+    rows = [{"text": text} for text in itertools.islice(abstracts().values(), 80)]
     task = {"type": "pretrain", "next_sentence": False}
     spec = {"task": task, "model": {"encoder": TINY_BERT}, "train": {"epochs": 0}}
     ours = Ours(write_spec(folder, rows, **spec))

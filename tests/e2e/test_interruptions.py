@@ -44,8 +44,9 @@ def wait_for(process, words):
 
 
 @pytest.mark.slow
-def test_a_stopped_and_then_killed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
-    spec = toy.project(tmp_path, train=TRAIN)
+@pytest.mark.parametrize("strands", [1, 2])
+def test_a_stopped_and_then_killed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, strands):
+    spec = toy.project(tmp_path, train=TRAIN, runtime={"device": "cpu", "strands": strands})
     unbroken = run_spec(SpecFile(str(spec)))
     # Any change of `runtime` runs the Trainer again, and none changes what it learns.
     rarely, always = "runtime.checkpoint_seconds=1000", "runtime.checkpoint_seconds=0"

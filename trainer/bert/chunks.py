@@ -7,7 +7,9 @@ import tensorflow as tf
 
 from trainer.text.packing import Sequences, pack
 
-CHUNK_TOKENS = 2048
+CHUNK_TOKENS = 1024
+_CHUNKS_AT_ONCE = 2
+"""One keeps the cores busy while the other is at an operation too small to share."""
 
 
 def in_chunks(
@@ -35,6 +37,6 @@ def in_chunks(
     )
     first = (tf.constant(0), chunks.write(0, tf.zeros([0, width])))
     _, chunks = tf.while_loop(
-        lambda done, _: done < tf.size(order), step, first, parallel_iterations=1
+        lambda done, _: done < tf.size(order), step, first, parallel_iterations=_CHUNKS_AT_ONCE
     )
     return tf.gather(chunks.concat(), tf.math.invert_permutation(order))

@@ -33,12 +33,14 @@ class Gradients:
         self._task, self._network, self._replicas = task, network, replicas
         self._variables = dict(variables)
 
-    def at_once(self, part: Batch, seed: tf.Tensor, scale: tf.Tensor) -> tuple[Found, Kept]:
+    def at_once(
+        self, parts: Sequence[Batch], seeds: Sequence[tf.Tensor], scale: tf.Tensor
+    ) -> tuple[Found, list[Kept]]:
         with self._tape() as tape:
-            outputs = self._forward(part, seed)
-            shares = self._shares([part], [outputs])
+            outputs = list(map(self._forward, parts, seeds))
+            shares = self._shares(parts, outputs)
             loss = scale * tf.add_n(list(shares.values()))
-        return (shares, self._of(loss, tape)), _kept(outputs)
+        return (shares, self._of(loss, tape)), list(map(_kept, outputs))
 
     # In turns, all parts are surveyed, the findings settled, and then each part goes backward.
 

@@ -4,7 +4,7 @@ import functools
 import hashlib
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from schemas.errors import InputError, Problem
 from schemas.manifests import RecordsManifest
@@ -17,6 +17,7 @@ from trainer.tasks.base import Task, load_start, load_task
 from trainer.training.inputs import Records
 from trainer.training.loop import Training
 from trainer.training.step import Learner
+from trainer.training.strands import with_strands
 
 _LEARNING = {
     "task": True,
@@ -55,12 +56,16 @@ class Job:
     def saves(self) -> str | None:
         return self.config.checkpoints and os.path.join(self.config.checkpoints, self.key)
 
+    def settled(self, task: Task) -> "Job":
+        """Makes the choices that the spec leaves to this machine."""
+        train = self.config.train
+        steps = train.total_steps(self._splits(task)["train"].steps_per_epoch(train.batch_size))
+        width = task.context.encoder.config.hidden_size if task.options.has_encoder else 0
+        hardware = with_strands(self.config.hardware, train, width, steps)
+        return replace(self, config=self.config.model_copy(update={"hardware": hardware}))
+
     def run(self, task: Task) -> None:
-        config, counts = self.config, storage.read_manifest(self.records, RecordsManifest).rows
-        splits = {
-            split: Records(paths, counts[split], task.layout, bool(task.carried_size))
-            for split, paths in self._shards().items()
-        }
+        config, splits = self.config, self._splits(task)
         learner = Learner(task, config.train, config.hardware)
         self._check_agreement(learner)
         training = Training(
@@ -73,6 +78,13 @@ class Job:
             config.hardware.checkpoint_seconds,
         )
         storage.write_manifest(self.folder, training.run())
+
+    def _splits(self, task: Task) -> dict[str, Records]:
+        counts = storage.read_manifest(self.records, RecordsManifest).rows
+        return {
+            split: Records(paths, counts[split], task.layout, bool(task.carried_size))
+            for split, paths in self._shards().items()
+        }
 
     def _shards(self) -> dict[str, list[str]]:
         splits = storage.read_manifest(self.records, RecordsManifest).rows

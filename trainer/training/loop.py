@@ -53,7 +53,7 @@ class Training:
         """`saves` is the folder of the checkpoints that it resumes from."""
         self._learner, self._train, self._records, self._folder = learner, train, records, folder
         self._per_epoch = records.steps_per_epoch(train.batch_size)
-        self._total = train.epochs * self._per_epoch if train.steps is None else train.steps
+        self._total = train.total_steps(self._per_epoch)
         self._peak = learner.peak_rate
         self._judge = Judge(learner.task.validated, train.monitor)
         self._validation = validation
@@ -89,7 +89,7 @@ class Training:
             examples=now.examples,
             words=now.words,
             seconds=now.seconds,
-            devices=str(learner.replicas),
+            devices=learner.devices,
             precision=learner.precision,
             learning_rate=self._peak,
             validation=now.validations.best,

@@ -13,9 +13,11 @@ from multiprocessing.connection import Connection
 from schemas.errors import InputError, RunError, counted
 from schemas.workers import Workers
 from trainer import progress
+from trainer.environment import set_defaults
 from trainer.training.devices import open_devices
 from trainer.training.job import Job
 from trainer.training.signals import on_stop
+from trainer.training.strands import set_threads
 
 
 def run_apart(job: Job) -> None:
@@ -68,6 +70,7 @@ def _serve(parent: Connection) -> None:
     progress.logger.propagate = False
     if others := Workers.of_environment().count - 1:
         progress.report(progress.Noted(f"waiting for {counted(others, 'other worker')}"))
+    set_threads(job.config.hardware)
     try:
         replicas = open_devices(job.config.hardware)
         job.run(job.task())
@@ -83,4 +86,5 @@ def _serve(parent: Connection) -> None:
 
 
 if __name__ == "__main__":
+    set_defaults()
     _serve(Connection(int(sys.argv[1])))

@@ -30,7 +30,9 @@ ANY_DEVICE = Hardware()
 
 class Learner:
     def __init__(self, task: Task, train: Train, hardware: Hardware = ANY_DEVICE) -> None:
-        self.task, self._seed, self._turns = task, train.seed, hardware.accumulate
+        self.task, self._seed, self._strands = task, train.seed, hardware.strands or 1
+        # Strands are turns that a device takes all at once.
+        self._turns = hardware.accumulate * self._strands
         self.replicas = replicas = open_devices(hardware)
         self.precision = resolve_precision(train.precision, replicas.kind)
         keras.utils.set_random_seed(train.seed)
@@ -50,7 +52,7 @@ class Learner:
         self.feed = Feed(replicas, self._turns, task.context.model.max_length if xla else None)
         # XLA takes an exchange between replicas into its program only on a TPU.
         is_split = xla and replicas.count > 1 and replicas.kind != "TPU"
-        self._is_whole = self._turns == 1 and not is_split
+        self._is_whole = hardware.accumulate == 1 and not is_split
         self._gradients = gradients = Gradients(
             task, self.network, self.optimizer.variables, replicas
         )
@@ -61,6 +63,10 @@ class Learner:
         self._add = replicas.stage(added, xla=False)
         self._finish = replicas.stage(self._update, xla=False)
         self._infer = replicas.stage(self._outputs, xla)
+
+    @property
+    def devices(self) -> str:
+        return f"{self.replicas}" + f", in {self._strands} strands" * (self._strands > 1)
 
     @property
     def state(self) -> dict[str, tf.Variable]:
@@ -82,8 +88,9 @@ class Learner:
         rates, scales = ([tf.constant(x, tf.float32)] * self.replicas.local for x in (rate, scale))
         scalars: Sequence[Scalars]
         if self._is_whole:
-            scalars, own = _transposed(self.whole_step(turns[0], seeds[0], rates, scales))
-            kept = [own]
+            done = self.whole_step(_transposed(turns), _transposed(seeds), rates, scales)
+            scalars, own = _transposed(done)
+            kept = _transposed(own)
         else:
             surveys = list(map(self._survey, turns, seeds))
             plans = self._settle(_transposed(turns), _transposed(surveys), scales)
@@ -103,7 +110,10 @@ class Learner:
         carry = self._new_carry(self.task.validation_batch(self._lanes))
         for share in shares:
             parts = carry.into(share) if carry else share.parts
-            outputs = _by_part([self._infer(turn) for turn in self._by_turn(parts)])
+            turns = self._by_turn(parts)
+            together = [turns] if self._strands > 1 else [[turn] for turn in turns]
+            answered = (_transposed(self._infer(_transposed(own))) for own in together)
+            outputs = _by_part([turn for own in answered for turn in own])
             if carry:
                 carry.keep(share, [own["carried"] for own in outputs])
             for part, own, count in zip(parts, outputs, share.rows, strict=True):
@@ -126,9 +136,9 @@ class Learner:
         return [list(parts[turn :: self._turns]) for turn in range(self._turns)]
 
     def _whole_step(
-        self, part: Batch, seed: tf.Tensor, rate: tf.Tensor, scale: tf.Tensor
-    ) -> tuple[Scalars, Kept]:
-        (shares, gradients), kept = self._gradients.at_once(part, seed, scale)
+        self, parts: Sequence[Batch], seeds: Sequence[tf.Tensor], rate: tf.Tensor, scale: tf.Tensor
+    ) -> tuple[Scalars, list[Kept]]:
+        (shares, gradients), kept = self._gradients.at_once(parts, seeds, scale)
         # A list of the rows in use has no fixed size, and differs between replicas.
         is_dense = self._xla or self.replicas.count > 1
         found = shares, densified(gradients) if is_dense else gradients
@@ -140,8 +150,8 @@ class Learner:
         named = {f"loss/{name}": value for name, value in shares.items()}
         return {"loss": tf.add_n(list(shares.values())), "gradient_norm": norm, **named}
 
-    def _outputs(self, part: Batch) -> Outputs:
-        return self.task.forward(self.network, part, Noise())
+    def _outputs(self, parts: Sequence[Batch]) -> list[Outputs]:
+        return [self.task.forward(self.network, part, Noise()) for part in parts]
 
     def _load_optimizer(self) -> None:
         """A variable that starts new keeps moments of zero."""

@@ -50,6 +50,13 @@ def test_on_several_devices(tmp_path, alone, count):
         assert_same(result, alone(name))
 
 
+@pytest.mark.parametrize(
+    "name", toy.slow_except(["retrieve", "confidence", "lstm_lm"], "confidence")
+)
+def test_in_strands(tmp_path, alone, name):
+    assert_same(take_steps(name, tmp_path, strands=3)[1], alone(name))
+
+
 @pytest.mark.slow
 def test_on_two_worker_processes(tmp_path, alone):
     chief, other = apart(tmp_path, ON_TWO_WORKERS, toy.worker_environments(2))
