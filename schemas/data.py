@@ -17,7 +17,7 @@ from schemas import beir
 from schemas.errors import InputError, Problem, quote, unknown
 from schemas.section import ONE_OR_MANY, Location, Section, resolve
 
-Format = Literal["csv", "tsv", "jsonl", "parquet", "lines", "documents"]
+Format = Literal["csv", "tsv", "jsonl", "parquet", "xlsx", "lines", "documents"]
 UNLABELLED = "unlabelled"
 
 
@@ -66,6 +66,8 @@ class FileLayout(Section):
     """Whether double quotes enclose cells. By default they do, except under a bare TSV header."""
     comment: str | None = Field(default=None, min_length=1)
     """In CSV and TSV, a row that starts with this is no row."""
+    sheet: str | None = None
+    """Of an Excel workbook. By default the one that has the columns."""
     encoding: str = "utf-8"
     label_case: Literal["keep", "lower"] = "keep"
     """`lower` merges labels that differ only in letter case, which are otherwise an error."""

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from components.readers import headers
 from components.readers.base import (
     HEAD_ROWS,
     MAX_ROW_LENGTH,
@@ -13,7 +14,6 @@ from components.readers.base import (
     Lines,
     Span,
     TextReader,
-    fold,
     is_decoded,
     not_decodable,
 )
@@ -26,7 +26,7 @@ _QUOTE_REMEDY = 'Write a quote inside a quoted cell as "", or set data.quoted: f
 
 
 class _Header(NamedTuple):
-    merit: tuple[int, ...]
+    merit: headers.Merit
     delimiter: str
     names: list[str]
     start: Span
@@ -38,10 +38,10 @@ class Delimited(TextReader):
         self._is_csv = layout.format == "csv" or path.lower().endswith((".csv", ".csv.gz"))
         self._quotes_all = not self._is_csv and self._has_quoted_header()
         choices = layout.delimiter or (",;\t" if self._is_csv else "\t,;")
-        headers = [header for choice in choices for header in self._headers(choice, wanted)]
-        if not headers:
+        found = [header for choice in choices for header in self._headers(choice, wanted)]
+        if not found:
             raise self.refusal("is empty. It needs a header row and rows below it.")
-        _, self.delimiter, self.names, self.start = max(headers, key=lambda header: header.merit)
+        _, self.delimiter, self.names, self.start = max(found, key=lambda header: header.merit)
         if not is_decoded("".join(self.names)):
             raise self.refusal(not_decodable(layout), max(self.start.line - 1, 1))
 
@@ -57,34 +57,24 @@ class Delimited(TextReader):
         return usual if self.layout.quoted is None else self.layout.quoted
 
     def _headers(self, delimiter: str, wanted: Sequence[str]) -> Iterator[_Header]:
-        """Rates each row of the head as the header: by the wanted columns that it holds.
-
-        Among equals the best is the first that is as wide as the rows below, which a title is not.
-        """
         self.delimiter = delimiter
         head = []
         with self.lines(TextReader.start) as lines:
             try:
                 for _, row in itertools.islice(self.scan(lines), HEAD_ROWS):
-                    if isinstance(row, list) and _width(row):
+                    if isinstance(row, list) and headers.width(row):
                         head.append(([name.strip() for name in row], lines.span()))
             except InputError:
                 # Under a wrong delimiter sound quoting looks broken. `read` reports a true fault.
                 if not head:
                     raise
-        widths = [_width(row) for row, _ in head]
+        rows = [row for row, _ in head]
         if self.layout.header:
-            merit = (widths.count(len(self.layout.header)),)
-            yield _Header(merit, delimiter, self.layout.header, TextReader.start)
+            fitting = list(map(headers.width, rows)).count(len(self.layout.header))
+            yield _Header((fitting,), delimiter, self.layout.header, TextReader.start)
             return
-        usual = max(widths, key=widths.count, default=0)
-        for (row, after), width in zip(head, widths, strict=True):
-            held = len({fold(name) for name in row} & {fold(name) for name in wanted})
-            named = sum(map(bool, row))
-            is_wide = named > 1 and width >= usual
-            yield _Header(
-                (held, is_wide * widths.count(usual) * (usual > 1)), delimiter, row, after
-            )
+        for (row, after), merit in zip(head, headers.merits(rows, wanted), strict=True):
+            yield _Header(merit, delimiter, row, after)
 
     def scan(self, lines: Lines) -> Iterator[tuple[int, list[str] | str]]:
         """A row's content is its cells, or what is wrong with it."""
@@ -118,25 +108,15 @@ class Delimited(TextReader):
     def cells(self, line: int, content: list[str] | str) -> Cells | None:
         if isinstance(content, str):
             return Cells(line, {}, content)
-        width = _width(content)
-        # Files that were joined end to end repeat their header.
-        is_header = len(self.names) > 1 and [cell.strip() for cell in content] == self.names
-        if not width or is_header:
+        if headers.is_no_row(content, self.names):
             return None
-        values = dict(zip(self.names, content, strict=False))
-        if width > len(self.names) or len(content) < _width(self.names):
+        width, values = headers.width(content), dict(zip(self.names, content, strict=False))
+        named = headers.width(self.names)
+        if width > len(self.names) or len(content) < named:
             fault = (
-                f"has {counted(width, 'cell')} where the header has {_width(self.names)}. Put "
+                f"has {counted(width, 'cell')} where the header has {named}. Put "
                 f"a text that holds {self.delimiter!r} or a line break in double quotes"
                 f"{'' if self._is_quoted else ', and set data.quoted: true'}."
             )
             return Cells(line, values, fault)
         return Cells(line, values)
-
-
-def _width(row: Sequence[str]) -> int:
-    """Leaves out the empty cells that spreadsheets append."""
-    width = len(row)
-    while width and not row[width - 1].strip():
-        width -= 1
-    return width

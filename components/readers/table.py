@@ -23,12 +23,14 @@ _READERS = {
     "lines": "line_formats:PlainLines",
     "documents": "line_formats:Documents",
     "parquet": "parquet:Parquet",
+    "xlsx": "workbook:Workbook",
 }
 _FORMATS = {
     **dict.fromkeys([".csv"], "csv"),
     **dict.fromkeys([".tsv", ".tab", ".txt"], "tsv"),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
 }
 
 
@@ -145,8 +147,8 @@ def open_reader(path: str, layout: FileLayout, wanted: Sequence[str]) -> Reader:
     name = layout.format or _FORMATS.get(extension(path))
     if name is None:
         message = (
-            "its name does not say its format. Weft reads .csv, .tsv, .jsonl and .parquet, plain "
-            "or .gz: save it as one of those, or set data.format."
+            "its name does not say its format. Weft reads .csv, .tsv, .jsonl, .xlsx and .parquet: "
+            "save it as one of those, or set data.format."
         )
         raise InputError(Problem(message, path))
     return pkgutil.resolve_name(f"components.readers.{_READERS[name]}")(path, layout, wanted)

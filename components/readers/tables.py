@@ -18,7 +18,7 @@ from schemas.errors import InputError
 from schemas.roles import Role
 
 _ROLES = {"corpus": roles.CORPUS, "queries": roles.QUERIES, "candidates": roles.CANDIDATES}
-_NEVER_TREC = (".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".pq")
+_NEVER_TREC = (".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".pq", ".xlsx", ".xlsm")
 
 
 def open_data(data: Data, name: str, row_roles: Sequence[Role]) -> list[Table]:

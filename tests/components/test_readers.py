@@ -146,7 +146,8 @@ def test_a_bad_row_is_named_and_the_next_is_read(table, name, bad, reason):
         ("a.json", '[\n{"text": "a", "label": "b"},\n]', "one object a line"),
         ("a.csv.gz", gzip.compress(b"text,label\na,b", mtime=0)[:-9], "no whole gzip file"),
         ("a.parquet", "text,label", "no whole Parquet file"),
-        ("a.xlsx", "PK", "set data.format"),
+        ("a.xlsx", "PK", "no whole Excel workbook"),
+        ("a.xls", "PK", "set data.format"),
     ],
 )
 def test_a_bad_file_is_explained(table, name, content, message):

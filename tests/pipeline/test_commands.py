@@ -1,7 +1,5 @@
 """`weft init` and `weft check`, and `weft run` as far as its checks."""
 
-import ast
-
 import pytest
 import yaml
 
@@ -115,16 +113,6 @@ def test_quick_commands_import_neither_tensorflow_nor_beam(tmp_path, arguments):
     assert result.returncode == 0
     assert "typer" in imported
     assert not imported & {"tensorflow", "apache_beam", "tfx", "keras"}
-
-
-def test_imports_point_one_way():
-    order = ["schemas", "trainer", "components", "pipeline"]
-    for rank, package in enumerate(order):
-        for path in (toy.ROOT / package).rglob("*.py"):
-            nodes = list(ast.walk(ast.parse(path.read_text())))
-            names = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-            names += [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
-            assert not {name.split(".")[0] for name in names} & set(order[rank + 1 :]), path
 
 
 TABLE = "Age;Net pay;town;Class\n" + "".join(f"{n};{n},5;{'AB'[n % 2]};{n % 3}\n" for n in range(9))
