@@ -9,3 +9,7 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Overrides a key, as in train.epochs=1."),
 ]
+WorkdirOption = Annotated[
+    str | None,
+    typer.Option(metavar="DIR", help="The work folder. By default .weft/NAME beside the spec."),
+]

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from pipeline import bulk_cli, checkpoint_cli, cluster_cli, versions_cli
-from pipeline.arguments import Overrides, SpecPath
+from pipeline.arguments import Overrides, SpecPath, WorkdirOption
+from pipeline.clean import clean
 from pipeline.explain import explain
 from pipeline.serve import serve
 from pipeline.terminal import Exit, reporting_errors
@@ -29,7 +30,7 @@ def init(
     file: Annotated[
         str,
         typer.Argument(
-            metavar="FILE", help="A CSV, TSV, JSON Lines, Parquet or text file, or a BEIR folder."
+            metavar="FILE", help="A table (CSV, Excel, JSON Lines, Parquet), text or BEIR folder."
         ),
     ],
     task: Annotated[
@@ -63,10 +64,7 @@ def check(spec: SpecPath, overrides: Overrides = None) -> None:
 @app.command()
 def run(
     spec: SpecPath,
-    workdir: Annotated[
-        str | None,
-        typer.Option(metavar="DIR", help="The work folder. By default .weft/NAME beside the spec."),
-    ] = None,
+    workdir: WorkdirOption = None,
     overrides: Overrides = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
@@ -89,6 +87,7 @@ app.command()(explain)
 app.command()(serve)
 app.command()(versions_cli.versions)
 app.command()(versions_cli.rollback)
+app.command()(clean)
 app.command("compile")(cluster_cli.compile_spec)
 app.command()(cluster_cli.submit)
 app.command(hidden=True)(cluster_cli.step)

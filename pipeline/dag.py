@@ -58,9 +58,8 @@ class Graph:
 
 def build_pipeline(spec: Spec, workdir: Workdir) -> tuple[Pipeline, dict[str, tuple[str, str]]]:
     """For this machine. Also gives, for each named output, its step and its key there."""
-    workers, root = Workers.of_environment(), spec.runtime.pipeline_root
-    root = workers.own(root) if root else os.path.join(workdir.path, "steps")
-    graph = build_graph(spec, root, workers)
+    root = workdir.steps(spec.runtime.pipeline_root)
+    graph = build_graph(spec, root, Workers.of_environment())
     pipeline = Pipeline(
         pipeline_name=spec.name,
         pipeline_root=root,

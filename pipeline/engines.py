@@ -1,7 +1,10 @@
 """Runs a pipeline on one of TFX's local orchestrators, and follows its steps."""
 
+import itertools
+import logging
 import sys
 import time
+from collections.abc import Mapping
 from typing import Any, Protocol
 from unittest import mock
 
@@ -13,8 +16,10 @@ from tfx.orchestration.beam.beam_dag_runner import BeamDagRunner
 from tfx.orchestration.local.local_dag_runner import LocalDagRunner
 from tfx.orchestration.pipeline import Pipeline
 from tfx.orchestration.portable.launcher import Launcher
+from tfx.types import Artifact, artifact_utils
 
 from components.runners import LOCAL_RUNNER
+from pipeline import seals
 from pipeline.outcome import StepRun
 
 ENGINES = {"local": LocalDagRunner, "beam": BeamDagRunner}
@@ -29,7 +34,7 @@ class Watcher(Protocol):
 def run_pipeline(pipeline: Pipeline, engine: str, watcher: Watcher) -> dict[str, StepRun]:
     runs: dict[str, StepRun] = {}
     failures: list[Exception] = []
-    launch = Launcher.launch
+    launch, verify = Launcher.launch, artifact_utils.verify_artifacts
     # Libraries that hush absl for a moment restore its own setting, not the root logger's.
     absl.logging.set_verbosity(absl.logging.INFO)
 
@@ -44,12 +49,23 @@ def run_pipeline(pipeline: Pipeline, engine: str, watcher: Watcher) -> dict[str,
             failures.append(error)
             raise
         runs[step] = _recorded(pipeline, execution.execution_id, time.perf_counter() - started)
+        for folder in runs[step].outputs.values():
+            seals.seal(folder, is_new=not runs[step].cached)
         watcher.finished(step, runs[step])
         return execution
+
+    # On this error TFX looks for another cached output, and without one it runs the step.
+    def verify_sealed(outputs: Mapping[str, list[Artifact]]) -> None:
+        verify(outputs)
+        for artefact in itertools.chain(*outputs.values()):
+            if not seals.is_whole(artefact.uri):
+                logging.warning("%s is damaged, and is not reused.", artefact.uri)
+                raise RuntimeError
 
     # BeamDagRunner takes no options, and Beam's default runner would download Prism.
     with (
         mock.patch.object(Launcher, "launch", watched),
+        mock.patch.object(artifact_utils, "verify_artifacts", verify_sealed),
         mock.patch.object(StandardOptions, "DEFAULT_RUNNER", LOCAL_RUNNER),
         # TFX reads the calling program's arguments as flags of its own, and fails on a `-v`.
         mock.patch.object(sys, "argv", sys.argv[:1]),

@@ -1,8 +1,12 @@
 """One run of a spec, from its checks to its summary."""
 
+import contextlib
 import logging
+import re
 import sys
 import textwrap
+import traceback
+from collections.abc import Iterator
 
 from pipeline import logs, preflight, terminal
 from pipeline.live import LiveRun
@@ -41,6 +45,7 @@ def _run_steps(
     log = work.new_log()
     set_defaults()
     with (
+        _naming_a_full_disk(work),
         work.entered(),
         logs.diverted(log) as (_, stderr),
         LiveRun(terminal.console(stderr)) as live,
@@ -62,5 +67,22 @@ def _run_steps(
         except Exception as error:
             logging.exception("The run failed.")
             cause = f"{type(error).__name__}: {textwrap.shorten(str(error), 400)}"
+            if type(error).__module__.startswith("ml_metadata"):
+                cause += f"\nIf {work.metadata} is damaged, delete {work.path}. It is a cache."
             raise RunError(f"{live.step} failed. {cause}\nThe traceback is in {log}") from error
     return steps, {name: steps[step].outputs[key] for name, (step, key) in sources.items()}, log
+
+
+@contextlib.contextmanager
+def _naming_a_full_disk(work: Workdir) -> Iterator[None]:
+    """SQLite, TensorFlow and Python each report it in their own way, and the log fails too."""
+    try:
+        yield
+    except Exception as error:
+        told = "".join(traceback.format_exception(error))
+        if not re.search("No space left on device|Disk quota exceeded|disk is full", told):
+            raise
+        raise RunError(
+            f"A disk is full. Free some room, for {work.path} by `weft clean SPEC`, and run again. "
+            "The version in service is whole, and finished steps are cached."
+        ) from error

@@ -29,6 +29,12 @@ class Workdir:
     def metadata(self) -> str:
         return os.path.join(self.path, "metadata.sqlite")
 
+    def steps(self, pipeline_root: str | None) -> str:
+        """Where the steps' outputs lie."""
+        if pipeline_root:
+            return Workers.of_environment().own(pipeline_root)
+        return os.path.join(self.path, "steps")
+
     def new_log(self) -> str:
         started = datetime.datetime.now().strftime("%Y%m%d-%H%M%S")
         return os.path.join(self.path, "logs", f"{started}.log")
