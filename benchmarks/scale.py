@@ -1,9 +1,10 @@
 """The time and peak memory of every step, on a table and on one with ten times the rows.
 
-    WEFT_DATA=... .venv/bin/python benchmarks/scale.py [--rows 100000]
+    WEFT_DATA=... .venv/bin/python benchmarks/scale.py [--rows 100000] [--joins]
 
 A row joins two BANKING77 texts and has the first one's label. A small new encoder trains for an
 epoch. Each step runs in a process of its own, where the earlier ones come from the cache.
+With `--joins` the rows are a corpus for `retrieve`, and only the steps before the Trainer run.
 """
 
 import argparse
@@ -29,8 +30,6 @@ from schemas.spec_file import SpecFile
 
 SPEC = {
     "name": "scale",
-    "task": "classify",
-    "data": {"train": "rows.csv"},
     "model": {
         "encoder": {"layers": 1, "hidden": 32, "heads": 1, "vocabulary": 4000},
         "max_length": 32,
@@ -56,22 +55,43 @@ class OneStep:
             os._exit(0)
 
 
-def write_rows(path: Path, count: int) -> None:
+def banking77() -> list[dict]:
     with open(Path(os.environ["WEFT_DATA"], "banking77/train.csv"), newline="") as file:
-        rows = list(csv.DictReader(file))
-    draw = random.Random(0)
-    with path.open("w", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def write_rows(folder: Path, count: int) -> dict:
+    """Gives the spec's keys for them."""
+    rows, draw = banking77(), random.Random(0)
+    with (folder / "rows.csv").open("w", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["text", "label"])
         for _ in range(count):
             first, second = draw.sample(rows, 2)
             writer.writerow([f"{first['text']} {second['text']}", first["category"]])
+    return {"task": "classify", "data": {"train": "rows.csv"}}
 
 
-def measure(folder: Path, rows: int) -> dict[str, tuple[float, float, float]]:
+def write_search(folder: Path, count: int) -> dict:
+    """Documents of about 600 characters. One in ten is judged, for a query of its own."""
+    texts, draw = [row["text"] for row in banking77()], random.Random(0)
+    tables = {
+        "corpus": ({"_id": n, "text": " ".join(draw.sample(texts, 10))} for n in range(count)),
+        "queries": ({"_id": n, "text": f"{draw.choice(texts)} {n}"} for n in range(0, count, 10)),
+        "train": ({"query-id": n, "corpus-id": n, "score": 1} for n in range(0, count, 10)),
+    }
+    for name, rows in tables.items():
+        with (folder / f"{name}.jsonl").open("w") as file:
+            file.writelines(f"{json.dumps(row)}\n" for row in rows)
+    data = {name: f"{name}.jsonl" for name in tables}
+    model = {"encoder": "google/bert_uncased_L-2_H-128_A-2"}
+    return {"task": "retrieve", "data": {**data, "validation": 0}, "model": model}
+
+
+def measure(folder: Path, rows: int, joins: bool) -> dict[str, tuple[float, float, float]]:
     """Gives each step's seconds, and the peak MB of its largest process and of all together."""
-    write_rows(folder / "rows.csv", rows)
-    (folder / "spec.yaml").write_text(json.dumps(SPEC))
+    given = write_search(folder, rows) if joins else write_rows(folder, rows)
+    (folder / "spec.yaml").write_text(json.dumps(SPEC | given))
     spec, work = SpecFile(str(folder / "spec.yaml")).validate()[0], Workdir(str(folder / "work"))
     pipeline = build_pipeline(spec, work)[0]
 
@@ -81,6 +101,8 @@ def measure(folder: Path, rows: int) -> dict[str, tuple[float, float, float]]:
 
     measured = {}
     for node in pipeline.components:
+        if joins and node.id == "Trainer":
+            break
         # A fork shares the imports, and this process has not started TensorFlow's threads.
         process = multiprocessing.get_context("fork").Process(target=run, args=[node.id])
         process.start()
@@ -101,11 +123,12 @@ def measure(folder: Path, rows: int) -> dict[str, tuple[float, float, float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=100_000, help="of the small table")
-    rows = parser.parse_args().rows
+    parser.add_argument("--joins", action="store_true")
+    options = parser.parse_args()
     runs = []
-    for count in (rows, 10 * rows):
+    for count in (options.rows, 10 * options.rows):
         with tempfile.TemporaryDirectory() as folder:
-            runs.append(measure(Path(folder), count))
+            runs.append(measure(Path(folder), count, options.joins))
     print(
         "| Step | Seconds | Peak MB, largest process | Peak MB, all processes |\n|---|---|---|---|"
     )

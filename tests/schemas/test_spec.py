@@ -2,6 +2,7 @@ import pytest
 
 from schemas.errors import InputError
 from schemas.json_schema import json_schema
+from schemas.reference import reference
 from schemas.spec import Spec
 from schemas.spec_file import SpecFile
 from tests import toy
@@ -126,3 +127,7 @@ def test_the_examples_are_valid(path, tmp_path, monkeypatch):
 
 def test_the_stored_json_schema_is_current():
     assert (toy.ROOT / "schemas/spec.schema.json").read_text() == json_schema() + "\n"
+
+
+def test_the_reference_is_current():
+    assert (toy.ROOT / "docs/reference.md").read_text(encoding="utf-8") == reference()
