@@ -1,5 +1,10 @@
 """`weft init` and `weft check`, and `weft run` as far as its checks."""
 
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 import yaml
 
@@ -7,6 +12,10 @@ from pipeline.init import init
 from pipeline.preflight import check
 from schemas.spec_file import SpecFile
 from tests import toy
+from trainer.bert import pretrained
+
+# Each line is nine times the one before.
+ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
 
 
 def weft(folder, *arguments, **environment):
@@ -141,3 +150,38 @@ def test_init_drafts_the_tasks_without_an_encoder(tmp_path, name, content, task,
     assert resolved["task"].items() >= {"type": task or "tabular", **expected}.items()
     assert "encoder" not in resolved["model"]
     assert resolved["data"]["columns"].get("source", "de") == "de"
+
+
+def test_without_the_hub_a_downloaded_encoder_will_do(tmp_path):
+    toy.project(tmp_path, model={"encoder": toy.MINILM})
+    pretrained.download(toy.MINILM)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}"}
+        cached = weft(tmp_path, "check", "toy.yaml", **hub)
+        fresh = weft(tmp_path, "check", "toy.yaml", **hub, HF_HUB_CACHE=str(tmp_path / "empty"))
+    assert cached.returncode == 0, cached.stderr
+    assert (fresh.returncode, "Check the name and the connection" in fresh.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("toy.yaml", "a: " + "[" * 100_000, "nested deeper"),
+        ("toy.yaml", ALIASES, "more than 100,000 values"),
+        ("toy.yaml", None, "over 1 MiB"),
+        ("train.csv", None, "a row is over"),
+    ],
+    ids=["nesting", "aliases", "spec", "row"],
+)
+def test_input_past_a_limit_is_refused_under_caps_on_memory_and_time(
+    tmp_path, name, content, message
+):
+    toy.project(tmp_path)
+    with (tmp_path / name).open("w") as file:
+        file.write(content) if content else file.truncate(8 << 30)
+    line = ["prlimit", f"--data={1 << 30}", "--cpu=60", Path(sys.executable).with_name("weft")]
+    done = subprocess.run(
+        [*line, "check", "toy.yaml"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (done.returncode, message in done.stderr) == (2, True), done.stderr

@@ -46,7 +46,8 @@ def orders(pipeline):
 
 @pytest.mark.parametrize("task", sorted(TASKS))
 def test_kubeflow_gets_the_steps_of_a_local_run_and_nothing_that_it_refuses(tmp_path, task):
-    spec = checked(tmp_path, "kubeflow", f"task={task}")
+    needed = ["task.numbers=[age]"] * (task == "tabular")
+    spec = checked(tmp_path, "kubeflow", f"task={task}", *needed)
     kubeflow.compile_spec(spec, str(tmp_path / "p.yaml"))
     pipeline, containers = launcher.load(tmp_path / "p.yaml")
     assert (pipeline.schema_version, pipeline.pipeline_info.name) == ("2.1.0", "my-model")

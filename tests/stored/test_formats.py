@@ -1,0 +1,89 @@
+"""What an earlier Weft stored still opens.
+
+An archive holds a toy spec, the outputs of its run's steps under their names, and the pushed
+version. When a format changes, add an archive, and leave the earlier ones as they are.
+"""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from components import versions
+from schemas import manifests, results
+from schemas.formats import VERSIONS
+from schemas.spec_file import SpecFile
+from schemas.steps import TaskConfig
+from trainer import probes, record_io, storage
+from trainer.bert import pretrained
+from trainer.exported import Exported
+from trainer.tasks.base import load_task
+from trainer.training import checkpoints
+from trainer.training.loop import best_checkpoint
+
+ARCHIVES = sorted(Path(__file__).parent.glob("version-*.tar.xz"))
+MANIFESTS = {
+    "examples": manifests.ExamplesManifest,
+    "records": manifests.RecordsManifest,
+    "model_run": manifests.TrainingManifest,
+    "blessing": manifests.Verdict,
+    "serving/1": manifests.ExportManifest,
+    "scores": results.ScoresManifest,
+    "evaluation": results.EvaluationManifest,
+    "profile": results.Profile,
+    "pushed_model": results.PushManifest,
+}
+
+
+@pytest.fixture(scope="module", params=ARCHIVES, ids=lambda path: path.name)
+def stored(request, tmp_path_factory):
+    shutil.unpack_archive(request.param, folder := tmp_path_factory.mktemp("stored"))
+    return lambda name: str(folder / name)
+
+
+@pytest.fixture(scope="module")
+def task(stored):
+    spec, problems = SpecFile(stored("spec.yaml")).validate()
+    assert not problems
+    config = TaskConfig(task=spec.task, model=spec.model)
+    return load_task(config, stored("transform_graph"), stored("encoder"))
+
+
+def test_the_newest_formats_have_a_sample():
+    assert len(ARCHIVES) >= max(VERSIONS.values())
+
+
+@pytest.mark.parametrize("name", MANIFESTS)
+def test_a_manifest_opens_and_a_newer_one_is_refused(stored, name):
+    manifest = storage.read_manifest(stored(name), MANIFESTS[name])
+    with pytest.raises(ValueError, match="Upgrade Weft"):
+        MANIFESTS[name].model_validate(manifest.model_dump() | {"format_version": 99})
+
+
+def test_the_records_hold_the_examples(stored, task):
+    examples, records = (
+        record_io.list_shards(record_io.split_folder(stored(name), "train"))[0]
+        for name in ("examples", "records")
+    )
+    rows = list(record_io.read_rows(examples))
+    features = record_io.parse_records(list(record_io.read_shards(records)), task.layout)
+    assert [task.labels[label] for label in features["label"]] == [row["label"] for row in rows]
+    ids = task.tokenizer(np.array([row["text"] for row in rows], object)).ids
+    assert features["input"].ids[:, 1:-1].to_list() == ids.to_list()
+
+
+def test_the_checkpoint_and_the_export_answer_as_they_did(stored, task, tmp_path):
+    network = task.network()
+    checkpoints.restore(best_checkpoint(stored("model_run")), network.named_variables())
+    probes.write(task, network, str(tmp_path))
+    asked, then = (own["serving_default"] for own in probes.read(stored("model_run")))
+    restored = probes.read(str(tmp_path))[1]["serving_default"]
+    for now in (restored, Exported(stored("serving/1")).answer(asked)):
+        np.testing.assert_allclose(now["logits"], then["logits"], 0, 1e-5)
+
+
+def test_the_pushed_version_is_whole_and_starts_another_model(stored):
+    version = versions.in_service(stored("serving"))
+    assert versions.read_release(version).model_digest == versions.model_digest(version)
+    assert pretrained.find(version).config.hidden_size == 8
