@@ -48,13 +48,13 @@ def clean(
         folders = [own for own in _spare(Path(root), everything) if not _overlap(own, pushed)]
         sizes = [sum(path.lstat().st_size for path in own.rglob("*")) for own in folders]
         for folder, size in zip(folders, sizes, strict=True):
-            if dry_run:
+            if dry_run and size:
                 print(f"{filesize.decimal(size):>10}  {folder}")
-            else:
+            elif not dry_run:
                 # The seal goes first, so that a half-deleted folder is never taken for whole.
                 seals.seal_of(folder).unlink(missing_ok=True)
                 shutil.rmtree(folder)
-    amount = f"{filesize.decimal(sum(sizes))} in {counted(len(folders), 'folder')}"
+    amount = f"{filesize.decimal(sum(sizes))} in {counted(sum(map(bool, sizes)), 'folder')}"
     print(f"Would free {amount}." if dry_run else f"Freed {amount}.")
 
 

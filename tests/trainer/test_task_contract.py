@@ -181,9 +181,7 @@ def test_predictions_pass_the_ids_through(trained, tmp_path):
     for row, line in zip(rows, out.getvalue().splitlines(), strict=True):
         ids = {name: value for name, value in row.items() if name.endswith("id")}
         assert json.loads(line).items() >= ids.items()
-        assert (
-            json.loads(line).keys() >= set(manifest.outputs) & set(manifest.task.outputs) != set()
-        )
+        assert json.loads(line).keys() >= set(manifest.outputs) != set()
 
 
 def test_the_report_colours_the_worst_rows_of_a_model_that_explains(trained):

@@ -3,7 +3,7 @@
 import collections
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
@@ -57,13 +57,7 @@ class Optimizer:
                 if settings[name].average:
                     self._averages[name] = tf.Variable(tf.zeros(variable.shape), trainable=False)
         self._averaged_steps = tf.Variable(0.0, trainable=False)
-        # XLA makes one pass of it, and compiles it once for all variables of a shape and a part.
-        self._compiled = {
-            own: tf.function(
-                functools.partial(self._update_whole, own), jit_compile=True, autograph=False
-            )
-            for own in self._rules
-        }
+        self._compiled = {own: self._compile(own) for own in self._rules}
 
     @property
     def state(self) -> dict[str, tf.Variable]:
@@ -145,12 +139,14 @@ class Optimizer:
         for variable, values in zip(state, after, strict=True):
             variable.scatter_update(tf.IndexedSlices(values, gradient.indices))
 
-    def _update_whole(
-        self, settings: Settings, state: Sequence[tf.Variable], gradient: Gradient, step: _Step
-    ) -> None:
-        after = self._updated(settings, [own.read_value() for own in state], gradient, step)
-        for variable, values in zip(state, after, strict=True):
-            variable.assign(values)
+    def _compile(self, settings: Settings) -> Callable[..., None]:
+        """XLA makes one pass of an update, and compiles it once for all variables of a shape."""
+        compiled = functools.partial(tf.function, jit_compile=True, autograph=False)
+        updated = functools.partial(self._updated, settings)
+        # A traced function keeps the first mirrored variable that it gets, so those stay outside.
+        if any(isinstance(own, tf.distribute.DistributedValues) for own in self.variables.values()):
+            return functools.partial(_update_whole, compiled(updated))
+        return compiled(functools.partial(_update_whole, updated))
 
     def _updated(
         self, settings: Settings, state: Sequence[tf.Tensor], gradient: Gradient, step: _Step
@@ -163,6 +159,17 @@ class Optimizer:
         rate = step.rate * ((settings.learning_rate or self._peak) / self._peak)
         after = rule.moved(state, Move(gradient, rate, step.number))
         return [tf.where(moves, new, old) for new, old in zip(after, state, strict=True)]
+
+
+def _update_whole(
+    updated: Callable[..., Sequence[tf.Tensor]],
+    state: Sequence[tf.Variable],
+    gradient: Gradient,
+    step: _Step,
+) -> None:
+    after = updated([own.read_value() for own in state], gradient, step)
+    for variable, values in zip(state, after, strict=True):
+        variable.assign(values)
 
 
 def _clipping(norm: tf.Tensor, limit: float) -> tf.Tensor:
