@@ -27,7 +27,9 @@ class Noise:
     def common(self, count: int) -> tf.Tensor:
         """In training: numbers between 0 and 1 that are the same in all parts of the batch."""
         seed = self._next_seed()
-        return tf.random.stateless_uniform([count], [seed[0], seed[1] % (1 << PART_SHIFT)])
+        of_batch = [seed[0], seed[1] % (1 << PART_SHIFT)]
+        # Left to itself, XLA would choose another generator.
+        return tf.random.stateless_uniform([count], of_batch, alg="philox")
 
     def embedded(self, states: tf.Tensor, packed: Packed) -> tf.Tensor:
         """Sees the output of each embedding layer, which is where saliency takes its gradients."""

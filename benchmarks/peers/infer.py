@@ -80,7 +80,7 @@ def in_bulk(answer, items: list):
         return time.perf_counter() - started, answers.tolist()
 
     timed(items[:8], 8)
-    best = min(BATCH_SIZES, key=lambda batch: timed(items[:64], batch)[0])
+    best = min(BATCH_SIZES, key=lambda batch: timed(items[:32], batch)[0])
     print(f"batches of {best}")
     return lambda: timed(items, best)
 

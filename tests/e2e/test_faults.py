@@ -46,7 +46,7 @@ def test_a_damaged_output_is_made_again_and_clean_keeps_what_is_in_use(spec):
     second = run(spec)
     assert second.steps["Transform"].cached
     assert not second.steps["RecordGen"].cached
-    assert second.push.version == first.push.version
+    assert second.evaluation.metrics == first.evaluation.metrics
 
     assert toy.command("weft", "clean", spec, cwd=spec.parent).returncode == 0
     assert not shard.exists()

@@ -110,7 +110,7 @@ class Optimizer:
     @contextlib.contextmanager
     def averaged(self) -> Iterator[None]:
         """Between steps: inside, the variables that are averaged hold their averages."""
-        steps = float(self._averaged_steps)
+        steps = float(self._averaged_steps.numpy())
         latest = {name: self.variables[name].numpy() for name in self._averages if steps}
         for name in latest:
             # An average starts at zero. Dividing by its total weight takes that start out.
