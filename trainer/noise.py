@@ -8,6 +8,7 @@ from trainer.text.packing import Packed
 
 PART_SHIFT = 40
 """A seed's second half is the step, plus the number of the batch's part shifted by this."""
+_LEVELS = 1 << 23
 
 
 class Noise:
@@ -28,8 +29,9 @@ class Noise:
         """In training: numbers between 0 and 1 that are the same in all parts of the batch."""
         seed = self._next_seed()
         of_batch = [seed[0], seed[1] % (1 << PART_SHIFT)]
-        # Left to itself, XLA would choose another generator.
-        return tf.random.stateless_uniform([count], of_batch, alg="philox")
+        # Left to itself, XLA would choose another generator, and other bits for each float.
+        bits = tf.random.stateless_uniform([count], of_batch, None, None, tf.int32, alg="philox")
+        return tf.cast(bits % _LEVELS, tf.float32) / _LEVELS
 
     def embedded(self, states: tf.Tensor, packed: Packed) -> tf.Tensor:
         """Sees the output of each embedding layer, which is where saliency takes its gradients."""
