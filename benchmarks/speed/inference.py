@@ -16,7 +16,7 @@ from schemas.spec_file import SpecFile
 from trainer.exported import Exported
 
 CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
-ITEMS, LENGTH, ROUNDS = 128, 256, 5
+ITEMS, LENGTH, ROUNDS = 128, 256, 3
 
 
 def published(folder: Path, rows: list[dict], task: object, **model: object) -> str:

@@ -77,14 +77,14 @@ def small_run(folder: Path) -> list[Row]:
     given = {"name": "small", "task": "classify", "model": {"encoder": "./encoder"}}
     given |= {"data": {"train": "data/rows.csv", "validation": 0}}
     spec.write_text(json.dumps({**given, "train": {"steps": 1, "precision": "float32"}}))
-    copies = [shutil.copytree(spec.parent, folder / f"small-{number}") for number in range(6)]
+    copies = [shutil.copytree(spec.parent, folder / f"small-{number}") for number in range(4)]
     sides = {
         "Weft": clocked(lambda: command(WEFT, "run", copies[next(numbers)] / spec.name)),
         "stock TFX": clocked(
             lambda: command(sys.executable, PEERS / "stock_tfx.py", copies[next(numbers)])
         ),
     }
-    rows = compared("1,000 rows, one step", alternate(sides, 3, warm_up=False), in_seconds)
+    rows = compared("1,000 rows, one step", alternate(sides, 2, warm_up=False), in_seconds)
     ran = copies[0] / spec.name
     # The first rerun scores the version that the first run pushed.
     for line in (["run", ran], ["check", ran], ["--help"]):

@@ -90,7 +90,7 @@ def fine_tuning(folder: Path) -> list[Row]:
         sides = {"Weft": ours.epoch(precision)}
         sides["`transformers`"] = Peer("train.py", rows=rows, **job)
         if precision == "float32":
-            sides["the machine's limit"] = at_peak(useful_flops(ours), ours.hardware.strands)
+            sides["the machine's limit"] = at_peak(useful_flops(ours), ours.hardware.strands or 1)
         work = f"Fine-tuning, {precision}"
         results += compared(work, alternate(sides, ROUNDS), rate(ROWS, "rows"))
     return results
@@ -113,4 +113,4 @@ def masked_lm(folder: Path) -> list[Row]:
             "train.py", records=records, masked_only=True, **job
         ),
     }
-    return compared("Masked-LM training", alternate(sides, ROUNDS), rate(len(records), "records"))
+    return compared("Masked-LM training", alternate(sides, 3), rate(len(records), "records"))

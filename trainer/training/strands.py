@@ -31,7 +31,9 @@ def with_strands(hardware: Hardware, train: Train, width: int, steps: int) -> Ha
         and cores <= min(_MOST, train.batch_size // _LEAST_ROWS)
         and steps >= _LEAST_STEPS
     )
-    return hardware.model_copy(update={"strands": hardware.strands or (cores if pays else 1)})
+    if hardware.strands or not pays:
+        return hardware
+    return Hardware(**hardware.model_dump() | {"device": "cpu", "strands": cores})
 
 
 def set_threads(hardware: Hardware) -> None:

@@ -1,5 +1,6 @@
 import joblib
 import pytest
+import tensorflow as tf
 
 from schemas.runtime import Hardware
 from schemas.train import Train
@@ -18,14 +19,17 @@ from trainer.training.strands import with_strands
         ({"hardware": {"accumulate": 2}}, 1),
         ({"hardware": {"xla": True}}, 1),
         ({"hardware": {"strands": 1}}, 1),
-        ({"hardware": {"strands": 3}, "steps": 10}, 3),
+        ({"hardware": {"device": "cpu", "strands": 3}, "steps": 10}, 3),
     ],
 )
 def test_strands_are_for_a_long_training_on_a_few_cores(monkeypatch, changed, expected):
     given = {"cores": 2, "batch": 32, "steps": 1000, "width": 384, "hardware": {}} | changed
     monkeypatch.setattr(joblib, "cpu_count", lambda: given["cores"])
-    hardware, train = Hardware(device="cpu", **given["hardware"]), Train(batch_size=given["batch"])
-    assert with_strands(hardware, train, given["width"], given["steps"]).strands == expected
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: [])
+    hardware, train = Hardware(**given["hardware"]), Train(batch_size=given["batch"])
+    settled = with_strands(hardware, train, given["width"], given["steps"])
+    # The training process validates it again.
+    assert (Hardware(**settled.model_dump()).strands or 1) == expected
 
 
 def test_they_exclude_other_ways_to_divide_a_batch():
