@@ -29,7 +29,7 @@ MODULES = {
 def measure(name: str, folder: Path) -> list[str]:
     set_defaults()
     rows = pkgutil.resolve_name(f"benchmarks.speed.{MODULES[name]}:{name}")
-    return list(map(str, rows(folder if MODULES[name] == "jobs" else folder / name)))
+    return list(map(str, rows(folder / name)))
 
 
 def main() -> None:

@@ -23,18 +23,15 @@ def in_seconds(seconds: float) -> str:
     return f"{seconds:,.1f} s"
 
 
-def teacher(folder: Path) -> dict:
-    return run(folder, "banking77", "banking77", f"train.precision={PRECISION}")
-
-
 def whole_job(folder: Path) -> list[Row]:
     """It takes so long that there is one round."""
     if (folder / "banking77").exists():
         raise SystemExit(f"{folder} holds an earlier run, whose cache would count. Name another.")
     files, accuracies = [data_path(f"banking77/{name}.csv") for name in ("train", "test")], []
     script = [PEER_PYTHON, PEERS / "trainer_script.py", *files, PRECISION, folder / "peer"]
+    example = folder, "banking77", "banking77", f"train.precision={PRECISION}"
     sides = {
-        "Weft": clocked(lambda: accuracies.append(teacher(folder)["metrics"]["accuracy"])),
+        "Weft": clocked(lambda: accuracies.append(run(*example)["metrics"]["accuracy"])),
         "a `Trainer` script": clocked(
             lambda: accuracies.append(float(command(*script).split()[-1]))
         ),
@@ -46,7 +43,7 @@ def whole_job(folder: Path) -> list[Row]:
 
 def student(folder: Path) -> list[Row]:
     """The gate judges the student against its teacher, which is the version in service."""
-    taught = teacher(folder)
+    taught = run(folder, "banking77", "banking77")
     first = folder / "serving/banking77/1"
     overrides = f"model.encoder={first}", f"train.teacher={first}"
     learned = run(folder, "banking77", "banking77_student", *overrides)
