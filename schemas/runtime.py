@@ -23,8 +23,8 @@ class Hardware(Section):
     """`local` on a TPU machine; for a slice of several machines, its name."""
     accumulate: int = Field(default=1, ge=1, le=256)
     """A device takes its share of a batch in this many turns, which needs less memory."""
-    strands: int | None = Field(default=None, ge=1, le=16)
-    """A CPU takes a batch in this many parts at once, each on one core. By default if that pays."""
+    strands: Literal["auto"] | Annotated[int, Field(ge=1, le=16)] = 1
+    """A CPU takes a batch in this many parts at once, each on one core; `auto` where that pays."""
     xla: bool = False
     """Compiles the step with XLA, on batches of fixed shapes. A TPU always does."""
     checkpoint_seconds: NonNegativeFloat = 300
@@ -36,9 +36,14 @@ class Hardware(Section):
             raise ValueError("`tpu` names a TPU, so set `device: tpu` too.")
         if self.split == "model" and (self.xla or self.device == "tpu"):
             raise ValueError("XLA compiles for one device, so a TPU and `xla` need `split: batch`.")
-        if (self.strands or 1) > 1 and not (self.is_one_plain_device and self.device == "cpu"):
+        if self.strand_count > 1 and not (self.is_one_plain_device and self.device == "cpu"):
             raise ValueError("`strands` needs `device: cpu`, and no replicas, accumulate or xla.")
         return self
+
+    @property
+    def strand_count(self) -> int:
+        """`auto` counts as 1 until the Trainer has settled it."""
+        return 1 if self.strands == "auto" else self.strands
 
     @property
     def is_one_plain_device(self) -> bool:

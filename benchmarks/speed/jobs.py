@@ -29,7 +29,13 @@ def whole_job(folder: Path) -> list[Row]:
         raise SystemExit(f"{folder} holds an earlier run, whose cache would count. Name another.")
     files, accuracies = [data_path(f"banking77/{name}.csv") for name in ("train", "test")], []
     script = [PEER_PYTHON, PEERS / "trainer_script.py", *files, PRECISION, folder / "peer"]
-    example = folder, "banking77", "banking77", f"train.precision={PRECISION}"
+    example = (
+        folder,
+        "banking77",
+        "banking77",
+        f"train.precision={PRECISION}",
+        "runtime.strands=auto",
+    )
     sides = {
         "Weft": clocked(lambda: accuracies.append(run(*example)["metrics"]["accuracy"])),
         "a `Trainer` script": clocked(

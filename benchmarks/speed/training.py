@@ -13,6 +13,7 @@ import tensorflow as tf
 from benchmarks.runs import WEFT
 from benchmarks.speed.inputs import MINILM, TINY_BERT, abstracts, banking77, write_spec
 from benchmarks.speed.rounds import Peer, Row, Side, alternate, clocked, command, compared, rate
+from schemas.runtime import Hardware
 from schemas.spec_file import SpecFile
 from schemas.steps import TaskConfig
 from trainer.bert.pretrained import Pretrained
@@ -36,7 +37,7 @@ class Ours:
         folders = json.loads(command(WEFT, "run", path, "--json"))["artifacts"]
         # As the Trainer would choose for a long training.
         width = Pretrained.load(folders["encoder"]).config.hidden_size
-        self.hardware = with_strands(spec.runtime.hardware, spec.train, width, steps=10_000)
+        self.hardware = with_strands(Hardware(strands="auto"), spec.train, width, steps=10_000)
         set_threads(self.hardware)
         config = TaskConfig(task=spec.task, model=spec.model)
         self.task = load_task(config, folders["transform_graph"], folders["encoder"])
@@ -90,7 +91,7 @@ def fine_tuning(folder: Path) -> list[Row]:
         sides = {"Weft": ours.epoch(precision)}
         sides["`transformers`"] = Peer("train.py", rows=rows, **job)
         if precision == "float32":
-            sides["the machine's limit"] = at_peak(useful_flops(ours), ours.hardware.strands or 1)
+            sides["the machine's limit"] = at_peak(useful_flops(ours), ours.hardware.strand_count)
         work = f"Fine-tuning, {precision}"
         results += compared(work, alternate(sides, ROUNDS), rate(ROWS, "rows"))
     return results

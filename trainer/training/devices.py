@@ -38,7 +38,7 @@ def device_kind(hardware: Hardware) -> str:
 def needs_fresh_process(hardware: Hardware) -> bool:
     """TensorFlow joins workers and divides a CPU or its threads only before its first operation."""
     kind = device_kind(hardware)
-    is_divided = kind == "CPU" and max(hardware.replicas or 1, hardware.strands or 1) > 1
+    is_divided = kind == "CPU" and max(hardware.replicas or 1, hardware.strand_count) > 1
     return kind != "TPU" and (is_divided or Workers.of_environment().count > 1)
 
 

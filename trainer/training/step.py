@@ -30,7 +30,7 @@ ANY_DEVICE = Hardware()
 
 class Learner:
     def __init__(self, task: Task, train: Train, hardware: Hardware = ANY_DEVICE) -> None:
-        self.task, self._seed, self._strands = task, train.seed, hardware.strands or 1
+        self.task, self._seed, self._strands = task, train.seed, hardware.strand_count
         # Strands are turns that a device takes all at once.
         self._turns = hardware.accumulate * self._strands
         self.replicas = replicas = open_devices(hardware)

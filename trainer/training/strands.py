@@ -21,7 +21,7 @@ _LEAST_STEPS = 200
 
 
 def with_strands(hardware: Hardware, train: Train, width: int, steps: int) -> Hardware:
-    """Settles `strands`, unless the spec has. `width` is the encoder's, and 0 without one."""
+    """Settles `strands: auto`. `width` is the encoder's, and 0 without one."""
     cores = joblib.cpu_count()
     pays = (
         hardware.is_one_plain_device
@@ -31,12 +31,12 @@ def with_strands(hardware: Hardware, train: Train, width: int, steps: int) -> Ha
         and cores <= min(_MOST, train.batch_size // _LEAST_ROWS)
         and steps >= _LEAST_STEPS
     )
-    if hardware.strands or not pays:
+    if hardware.strands != "auto" or not pays:
         return hardware
     return Hardware(**hardware.model_dump() | {"device": "cpu", "strands": cores})
 
 
 def set_threads(hardware: Hardware) -> None:
     """To be called before the process's first operation."""
-    if (hardware.strands or 1) > 1:
+    if hardware.strand_count > 1:
         tf.config.threading.set_intra_op_parallelism_threads(1)

@@ -26,10 +26,13 @@ def test_strands_are_for_a_long_training_on_a_few_cores(monkeypatch, changed, ex
     given = {"cores": 2, "batch": 32, "steps": 1000, "width": 384, "hardware": {}} | changed
     monkeypatch.setattr(joblib, "cpu_count", lambda: given["cores"])
     monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: [])
-    hardware, train = Hardware(**given["hardware"]), Train(batch_size=given["batch"])
+    hardware, train = (
+        Hardware(**{"strands": "auto"} | given["hardware"]),
+        Train(batch_size=given["batch"]),
+    )
     settled = with_strands(hardware, train, given["width"], given["steps"])
     # The training process validates it again.
-    assert (Hardware(**settled.model_dump()).strands or 1) == expected
+    assert Hardware(**settled.model_dump()).strand_count == expected
 
 
 def test_they_exclude_other_ways_to_divide_a_batch():
