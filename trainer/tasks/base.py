@@ -99,9 +99,8 @@ class Task(abc.ABC, Generic[Options]):
     metrics: Metrics
     learning_rate: float
     """The peak rate when the spec gives none."""
-    rows_at_once = 256
     bytes_at_once = 1 << 20
-    """With `rows_at_once`: about how much raw data one call of `records` gets at most."""
+    """About how much raw data one call of `records` gets."""
     frozen: Part | None = None
     """A network that `encode` uses. It is exported, and never trained."""
     added: Sequence[Role] = ()

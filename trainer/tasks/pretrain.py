@@ -35,8 +35,6 @@ from trainer.text.packing import Sequences
 class Pretrain(BertTask[PretrainOptions]):
     measured_by = MaskedLmMetrics
     can_explain = False
-    # A call tokenises each distinct word once, and the more text, the fewer words are new.
-    rows_at_once, bytes_at_once = 2048, 2 << 20
 
     def __init__(self, options: PretrainOptions, context: Context) -> None:
         super().__init__(options, context)
