@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from pipeline import bulk_cli, checkpoint_cli, cluster_cli, versions_cli
+from pipeline import bulk_cli, checkpoints, cluster_cli, versions_cli
 from pipeline.arguments import Overrides, SpecPath, WorkdirOption
 from pipeline.clean import clean
 from pipeline.explain import explain
@@ -22,7 +22,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.add_typer(checkpoint_cli.app, name="checkpoint")
+app.add_typer(checkpoints.app, name="checkpoint")
 
 
 @app.command()

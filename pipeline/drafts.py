@@ -1,52 +1,34 @@
 """Guesses, from a look at some data, the task and the values of a first spec."""
 
 import collections
-import heapq
-import itertools
 import math
-import re
-import statistics
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from components.readers.base import fold
-from components.readers.table import (
-    extension,
-    first_lines,
-    is_plain_text,
-    open_reader,
-    starts_with_header,
+from pipeline.samples import (
+    SAMPLE_ROWS,
+    USUAL_NAMES,
+    Sample,
+    by_usual_names,
+    has_fractions,
+    is_number,
+    is_running_text,
+    is_text,
+    longest_columns,
+    named_roles,
+    read_sample,
+    spellings,
 )
-from components.readers.values import NO_NUMBER, as_name, as_text
 from schemas import beir, roles
 from schemas.data import FileLayout
 from schemas.errors import InputError, Problem, listing, quote, unknown
 from schemas.tasks import TASKS, TabularOptions
 from schemas.train import Train
 
-SAMPLE_ROWS = 20_000
 _MOST_NUMBERED_LABELS = 20
-_USUAL_NAMES = {
-    "label": [
-        "label",
-        "labels",
-        "class",
-        "category",
-        "target",
-        "sentiment",
-        "intent",
-        "topic",
-        "claim label",
-    ],
-    "id": ["id", "idx", "uid"],
-    "text": ["text", "sentence", "sentence1", "text a", "premise", "question1", "review", "body"],
-    "text_pair": ["text pair", "sentence2", "text b", "hypothesis", "question2"],
-}
 _TELLING_ROLES = {"multimodal": {"query", "boxes"}, "evidence": {"claim", "evidence"}}
-
-Sample = dict[str, list[str]]
-"""Values by column. A BEIR folder and running text have none."""
 
 
 @dataclass(frozen=True)
@@ -80,10 +62,10 @@ def draft(path: str, layout: FileLayout, task: str | None) -> Draft:
         if source not in (None, "search"):
             raise InputError(Problem(f"is no table, so it cannot train {task}. Name a file.", path))
         return Draft(task or "retrieve", {})
-    if source in (None, "documents") and _is_running_text(path, layout.encoding, bool(task)):
+    if source in (None, "documents") and is_running_text(path, layout.encoding, bool(task)):
         return _prose(task or "pretrain", {})
-    sample = _sample(path, layout)
-    pairs = _by_usual_names(sample, _spellings(roles.PAIRS))
+    sample = read_sample(path, layout)
+    pairs = by_usual_names(sample, spellings(roles.PAIRS))
     task = task or ("retrieve" if {"query", "document"} <= pairs.keys() else _row_task(sample))
     drafter = _table if task == "tabular" else _DRAFTS[TASKS[task].source]
     return drafter(task, sample, path)
@@ -91,75 +73,14 @@ def draft(path: str, layout: FileLayout, task: str | None) -> Draft:
 
 def _row_task(sample: Sample) -> str:
     for task, names in _TELLING_ROLES.items():
-        if _named(task, sample).keys() >= names:
+        if named_roles(task, sample).keys() >= names:
             return task
-    named = _named("regress", sample) | _named("classify", sample)
-    if "text" not in named and len(sample) > 3 and not any(map(_is_text, sample.values())):
+    named = named_roles("regress", sample) | named_roles("classify", sample)
+    if "text" not in named and len(sample) > 3 and not any(map(is_text, sample.values())):
         return "tabular"
     column = named.get("label", "labels")
     # In a column of several labels, 2,14 is no number.
-    return "regress" if fold(column) != "labels" and _has_fractions(sample[column]) else "classify"
-
-
-def _is_text(values: list[str]) -> bool:
-    return statistics.fmean(len(value.split()) for value in values) > 3
-
-
-def _is_number(values: list[str]) -> bool:
-    given = {value for value in values if value.casefold() not in NO_NUMBER}
-    return bool(given) and all(re.fullmatch(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?", v) for v in given)
-
-
-def _has_fractions(values: list[str]) -> bool:
-    return _is_number(values) and any(re.search("[.,]", value) for value in values)
-
-
-def _named(task: str, sample: Sample) -> dict[str, str]:
-    """Gives the columns whose names are usual for one of the task's roles."""
-    wanted = _spellings(role for role in TASKS[task]().chosen_roles if role.kind != "weight")
-    usual = {role: [*names, *_USUAL_NAMES.get(role, [])] for role, names in wanted.items()}
-    return _by_usual_names(sample, usual)
-
-
-def _is_running_text(path: str, encoding: str, is_expected: bool) -> bool:
-    if not (is_plain_text(path) if is_expected else extension(path) in (".txt", ".text", ".md")):
-        return False
-    usual = [*_USUAL_NAMES.values(), *_spellings(roles.PAIRS).values()]
-    lines = first_lines(path, encoding, 100)
-    if starts_with_header(path, encoding, itertools.chain(*usual)) and len(lines[0]) < 200:
-        return False
-    # A table has as many separators in every line.
-    counts = ({line.strip().count(mark) for line in lines} for mark in "\t;,")
-    return is_expected or len(lines) < 2 or not any(len(n) == 1 and 0 not in n for n in counts)
-
-
-def _sample(path: str, layout: FileLayout) -> Sample:
-    reader = open_reader(path, layout, [])
-    head = itertools.islice(reader.read(reader.start), SAMPLE_ROWS)
-    rows = [cells.values for cells in head if not cells.fault]
-    if not rows:
-        raise InputError(Problem("has no rows below its header. Add some.", path))
-    columns = {name: [as_name(as_text(row.get(name))) for row in rows] for name in reader.names}
-    return {name: values for name, values in columns.items() if name and any(values)}
-
-
-def _spellings(wanted: Iterable[roles.Role]) -> dict[str, list[str]]:
-    return {role.name: [fold(name) for name in (role.name, *role.aliases)] for role in wanted}
-
-
-def _by_usual_names(sample: Sample, usual: dict[str, list[str]]) -> dict[str, str]:
-    by_name = {fold(name): name for name in sample}
-    return {
-        role: by_name[next(name for name in names if name in by_name)]
-        for role, names in usual.items()
-        if not by_name.keys().isdisjoint(names)
-    }
-
-
-def _longest(sample: Sample, names: Iterable[str], count: int = 1) -> list[str]:
-    """Gives them in the file's order."""
-    longest = heapq.nlargest(count, names, key=lambda n: statistics.fmean(map(len, sample[n])))
-    return [name for name in sample if name in longest]
+    return "regress" if fold(column) != "labels" and has_fractions(sample[column]) else "classify"
 
 
 def _refusal(needs: str, sample: Sample, path: str) -> InputError:
@@ -168,7 +89,7 @@ def _refusal(needs: str, sample: Sample, path: str) -> InputError:
 
 def _rows(task: str, sample: Sample, path: str) -> Draft:
     """Goes by the usual names, and otherwise by length and by the number of distinct values."""
-    options, found = TASKS[task](), _named(task, sample)
+    options, found = TASKS[task](), named_roles(task, sample)
     needed = [role for role in options.chosen_roles if role.required]
 
     def free() -> list[str]:
@@ -176,7 +97,7 @@ def _rows(task: str, sample: Sample, path: str) -> Draft:
 
     singles = [role.name for role in options.chosen_roles if role.kind in ("text", "parse")]
     lacking = [role.name for role in needed if role.name in singles and role.name not in found]
-    found.update(zip(lacking, _longest(sample, free(), len(lacking)), strict=False))
+    found.update(zip(lacking, longest_columns(sample, free(), len(lacking)), strict=False))
     distinct = {name: len(set(sample[name]) - {""}) for name in free()}
     repeating = [name for name, count in distinct.items() if 1 < count < len(sample[name])]
     for role in (role for role in needed if role.name == "label" and repeating):
@@ -204,16 +125,14 @@ def _rows(task: str, sample: Sample, path: str) -> Draft:
 
 def _table(task: str, sample: Sample, path: str) -> Draft:
     """Without a usual name, the last column is the one to predict."""
-    columns = _by_usual_names(sample, {role: _USUAL_NAMES[role] for role in ("label", "id")})
+    columns = by_usual_names(sample, {role: USUAL_NAMES[role] for role in ("label", "id")})
     goal = columns.setdefault("label", list(sample)[-1])
-    inputs = [
-        name for name in sample if name not in columns.values() and not _is_text(sample[name])
-    ]
+    inputs = [name for name in sample if name not in columns.values() and not is_text(sample[name])]
     if not inputs:
         raise _refusal("a column to predict, and others of numbers or categories", sample, path)
-    numbers = [name for name in inputs if _is_number(sample[name])]
-    is_amount = _is_number(sample[goal]) and len(set(sample[goal])) > _MOST_NUMBERED_LABELS
-    targets = [columns.pop("label")] if is_amount or _has_fractions(sample[goal]) else []
+    numbers = [name for name in inputs if is_number(sample[name])]
+    is_amount = is_number(sample[goal]) and len(set(sample[goal])) > _MOST_NUMBERED_LABELS
+    targets = [columns.pop("label")] if is_amount or has_fractions(sample[goal]) else []
     options = TabularOptions(
         numbers=numbers, categories=[n for n in inputs if n not in numbers], targets=targets
     )
@@ -234,7 +153,7 @@ def _gated(drafted: Draft, sample: Sample) -> Draft:
 
 
 def _search(task: str, sample: Sample, path: str) -> Draft:
-    columns = _by_usual_names(sample, _spellings(roles.PAIRS))
+    columns = by_usual_names(sample, spellings(roles.PAIRS))
     if not {"query", "document"} <= columns.keys():
         raise _refusal("and the columns query and document", sample, path)
     return Draft(task, columns)
@@ -243,8 +162,8 @@ def _search(task: str, sample: Sample, path: str) -> Draft:
 def _documents(task: str, sample: Sample, path: str) -> Draft:
     if not sample:
         raise _refusal("and a column of texts", sample, path)
-    named = _by_usual_names(sample, _spellings([roles.PROSE]))
-    return _prose(task, named or {"text": _longest(sample, sample)[0]})
+    named = by_usual_names(sample, spellings([roles.PROSE]))
+    return _prose(task, named or {"text": longest_columns(sample, sample)[0]})
 
 
 def _prose(task: str, columns: dict[str, str]) -> Draft:

@@ -69,6 +69,7 @@ class FileLayout(Section):
     sheet: str | None = None
     """Of an Excel workbook. By default the one that has the columns."""
     encoding: str = "utf-8"
+    """Of every text file, such as `cp1252` or `utf-16`."""
     label_case: Literal["keep", "lower"] = "keep"
     """`lower` merges labels that differ only in letter case, which are otherwise an error."""
     relabel: dict[str, str] = Field(default={})
@@ -115,6 +116,7 @@ class Data(FileLayout):
     corpus: Files | None = None
     """For search: the documents. `train`, `validation` and `eval` then name judgments."""
     queries: Files | None = None
+    """For search: the queries' ids and texts."""
     candidates: Files | None = None
     """For search: a TREC run file of the documents to rerank, or to draw negatives from."""
 

@@ -36,7 +36,9 @@ MetricName = Annotated[str, AfterValidator(_check_metric)]
 
 class Bounds(Section):
     at_least: float | None = None
+    """The lowest value that passes."""
     at_most: float | None = None
+    """The highest value that passes."""
 
     @model_validator(mode="after")
     def _can_be_met(self) -> "Bounds":
@@ -60,6 +62,7 @@ class Rule(Bounds):
     """Limits on a metric, over all eval rows or in each slice."""
 
     metric: MetricName
+    """One of the task's metrics, or `latency_ms`, `latency_p95_ms` or `size_mb`."""
     max_drop: NonNegativeFloat | None = None
     """How much worse than the version in service the model may be, in the metric's own units."""
     min_gain: NonNegativeFloat | None = None

@@ -55,8 +55,11 @@ class EncoderSize(Section):
     """A BERT encoder that starts from random weights."""
 
     layers: int = Field(ge=1, le=48)
+    """Transformer layers."""
     hidden: int = Field(ge=1, le=4096)
+    """The size of a token's vector."""
     heads: PositiveInt
+    """Attention heads, which must divide `hidden`."""
     intermediate: int | None = Field(default=None, ge=1, le=16384)
     """By default four times `hidden`."""
     vocabulary: Annotated[str | int, BeforeValidator(_source_or_count)] = DEFAULT_ENCODER

@@ -65,9 +65,11 @@ class TrainerPod(Section):
     accelerator: str | None = None
     """By default `nvidia.com/gpu` or `google.com/tpu`. Vertex needs a type, such as NVIDIA_L4."""
     cpu: Cores | None = None
+    """Cores, such as 4 or 500m."""
     memory: Bytes | None = None
     """Such as 16G."""
     node_selector: dict[str, Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(default={})
+    """Labels that the Trainer's node must have."""
 
 
 class Runtime(Hardware):
@@ -80,6 +82,7 @@ class Runtime(Hardware):
     volume: Volume | None = None
     """On Kubeflow: storage that every step mounts."""
     trainer: TrainerPod = TrainerPod()
+    """On a cluster: the Trainer's own image and resources."""
 
     @property
     def hardware(self) -> Hardware:

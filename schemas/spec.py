@@ -35,14 +35,21 @@ class Spec(Section):
     name: str = Field(pattern=NAME_PATTERN)
     """Letters, digits, `_`, `.` and `-`. Names the pipeline, its work folder and its model."""
     task: AnyTask
+    """What to learn: a task's name, or a mapping of its `type` and options."""
     data: Data
+    """The files to read, and how they are split."""
     model: Model = Model()
+    """The encoder, and how it reads a row."""
     train: Train = Train()
+    """The optimizer, the schedule, and when to stop."""
     evaluate: Evaluate = Evaluate()
+    """What is measured beyond the task's metrics."""
     gate: list[AnyRule] = Field(default=[])
     """A model must meet every rule. Without any, it must not be significantly worse."""
     push: Push = Field(default={}, validate_default=True)
+    """Where a model that passes goes."""
     runtime: Runtime = Runtime()
+    """Devices, Beam's runner and the cluster."""
 
     @property
     def extra_metrics(self) -> list[str]:

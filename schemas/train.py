@@ -24,14 +24,21 @@ class PartSettings(Section):
     """How some of the variables learn. A key left out is as in `train`."""
 
     frozen: bool | None = None
+    """Keeps these variables as they start."""
     optimizer: OptimizerName | None = None
+    """As in `train`, for this part."""
     learning_rate: PositiveFloat | None = None
     """Its peak. The schedule is that of all parts."""
     weight_decay: NonNegativeFloat | None = None
+    """As in `train`, for this part."""
     accumulator: PositiveFloat | None = None
+    """As in `train`, for this part."""
     l1: NonNegativeFloat | None = None
+    """As in `train`, for this part."""
     l2: NonNegativeFloat | None = None
+    """As in `train`, for this part."""
     average: Decay | None = None
+    """As in `train`, for this part."""
     clip_norm: NonNegativeFloat | None = None
     """Limits the norm of this part's gradients, apart from all others."""
     gradient_scale: PositiveFloat | None = None
@@ -78,8 +85,9 @@ class Train(Section):
     accumulator: PositiveFloat = 0.1
     """For `adagrad` and `ftrl`: where the sums of squared gradients start."""
     l1: NonNegativeFloat = 0.0
-    """For `ftrl`, as is `l2`."""
+    """For `ftrl`: the L1 penalty."""
     l2: NonNegativeFloat = 0.0
+    """For `ftrl`: the L2 penalty."""
     average: Decay = 0.0
     """The decay of a running mean of the weights, which is validated and exported; 0 for none."""
     parts: dict[str, PartSettings] = Field(default={})
@@ -93,6 +101,7 @@ class Train(Section):
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     """`auto` is the fastest that the device computes in. The export is always float32."""
     seed: int = Field(default=0, ge=0, lt=2**31)
+    """Of new weights, the order of records, dropout and masks."""
     validate_every: PositiveInt | None = None
     """Steps between validations. By default an epoch."""
     monitor: MetricName | None = None

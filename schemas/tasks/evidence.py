@@ -35,6 +35,7 @@ class EvidenceOptions(LabelOptions):
     layers: int = Field(default=2, ge=1, le=24)
     """Of the Transformer that combines them."""
     hidden: int = Field(default=128, ge=32, le=4096, multiple_of=32)
+    """That Transformer's width."""
 
     implementation = "trainer.tasks.evidence:Evidence"
     roles = (CLAIM, PIECES, VECTORS, MASK, *_COMMON)

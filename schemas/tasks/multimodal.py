@@ -49,6 +49,7 @@ class ProductNegatives(Section):
     source: Literal["random", "overlap"] = "random"
     """`overlap` prefers the products of queries that share words with this one."""
     count: int = Field(default=3, ge=0, le=100)
+    """How many."""
 
     @model_validator(mode="before")
     @classmethod
@@ -69,6 +70,7 @@ class MultimodalOptions(RankingOptions):
     ] = Field(default={})
     """The name of each class's number: a mapping, a list, or a file with both on each line."""
     negatives: ProductNegatives = ProductNegatives()
+    """Products that a training query does not match."""
 
     implementation = "trainer.tasks.multimodal:Multimodal"
     scoring = "components.scorer.groups:GroupScoring"

@@ -21,6 +21,7 @@ class PretrainOptions(TaskOptions):
     next_sentence: bool = True
     """Also learns whether the second part of a record follows the first."""
     mask_rate: float = Field(default=0.15, gt=0, lt=1)
+    """The share of a record's pieces that is chosen for masking."""
     max_predictions: PositiveInt | None = None
     """The most masked pieces in a record. By default only `mask_rate` limits them."""
     whole_word: bool = False

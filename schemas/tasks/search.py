@@ -24,6 +24,7 @@ class Negatives(Section):
     """Documents that are added to a training query as not relevant. Never one judged relevant."""
 
     source: Literal["random", "candidates", "bm25", "encoder"] = "bm25"
+    """What finds them."""
     count: int = Field(default=1, ge=0, le=1000)
     """For each relevant document."""
     ranks: tuple[PositiveInt, PositiveInt] = (1, 30)
@@ -130,6 +131,7 @@ class RerankOptions(SearchOptions):
 
     type: Literal["rerank"] = "rerank"
     loss: Literal["listwise", "pairwise", "pointwise"] = "listwise"
+    """A softmax over a query's list, a logistic loss on pairs, or a sigmoid on each document."""
     combine: Literal["max", "mean", "first", "attention"] = "max"
     """How the windows give the document's score."""
     classes: int | None = Field(default=None, ge=2, le=100)
@@ -194,6 +196,7 @@ class RetrieveOptions(SearchOptions):
     loss: Literal["in_batch", "hinge", "hinge_max", "hinge_all", "sigmoid_all", "pairwise"] = (
         "in_batch"
     )
+    """`in_batch` is a softmax over the batch's documents. The others read one query's list."""
     towers: Literal["shared", "separate"] | None = None
     """By default shared, unless the checkpoint has a query tower of its own."""
     similarity: Literal["cosine", "dot"] | None = None

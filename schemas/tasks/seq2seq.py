@@ -20,6 +20,7 @@ class Seq2seqOptions(TaskOptions):
     decoder_only: bool = False
     """A language model of the one role `text`, which the export continues."""
     shards: int = Field(default=2, ge=1, le=64)
+    """Equal, narrow Transformers, which `runtime.split: model` lays on several devices."""
     hidden: int = Field(default=128, ge=2, le=4096, multiple_of=2)
     """The width of one shard."""
     heads: PositiveInt = 4
@@ -35,6 +36,7 @@ class Seq2seqOptions(TaskOptions):
     lowercase: bool = False
     """Lower-cases all texts. BLEU then ignores letter case too."""
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
+    """The share of a target's probability that goes to the other pieces in training."""
     beam: int = Field(default=4, ge=1, le=32)
     """How many hypotheses the export's search keeps. Its signature `greedy` keeps one."""
     length_penalty: NonNegativeFloat = 1.0

@@ -40,6 +40,7 @@ class TabularOptions(LabelOptions):
     numbers: Names = Field(default=[], max_length=MOST_COLUMNS)
     """Columns of numbers. Each is read scaled, and as its bucket."""
     categories: Names = Field(default=[], max_length=MOST_COLUMNS)
+    """Columns of categories."""
     crosses: list[Cross] = Field(default=[], max_length=MOST_COLUMNS)
     """Lists of those columns. The linear part gets a weight for each combination of values."""
     targets: Names = Field(default=[], max_length=MOST_COLUMNS)
@@ -53,6 +54,7 @@ class TabularOptions(LabelOptions):
     min_count: PositiveInt = 2
     """A rarer category is unknown too, so that the unknown one is trained."""
     embedding: int = Field(default=8, ge=1, le=1024)
+    """The size of a category's vector in the deep part."""
     hidden: list[Annotated[int, Field(ge=1, le=8192)]] = Field(default=[128, 64], max_length=16)
     """The deep part's layers."""
 

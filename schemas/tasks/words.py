@@ -17,6 +17,7 @@ class WordOptions(TaskOptions):
     tokens: Literal["words", "spaces"] = "words"
     """`words` also parts punctuation from words. `spaces` is for text that is tokenised already."""
     lowercase: bool = True
+    """Lower-cases all texts."""
     vocabulary: int = Field(default=50_000, ge=1, le=1_000_000)
     """How many of the commonest training words are known. All others are `<unk>`."""
     min_count: PositiveInt = 2
@@ -33,6 +34,7 @@ class LstmLmOptions(WordOptions):
 
     type: Literal["lstm_lm"] = "lstm_lm"
     lowercase: bool = False
+    """Lower-cases all texts."""
     cells: int = Field(default=512, ge=1, le=8192)
     """The LSTM's size. Its output is projected to the size `embedding`."""
     unroll: int = Field(default=20, ge=1, le=1024)
@@ -94,8 +96,11 @@ class RnnClassifyOptions(WordLabelOptions):
 
     type: Literal["rnn_classify"] = "rnn_classify"
     cell: Literal["simple", "gru", "lstm"] = "gru"
+    """The kind of recurrent cell."""
     hidden: int = Field(default=128, ge=1, le=4096)
+    """The size of a cell's state."""
     layers: int = Field(default=1, ge=1, le=8)
+    """Cells on top of each other."""
 
     implementation = "trainer.tasks.rnn_classify:RnnClassify"
     roles = (roles.TEXT, roles.LABEL, roles.WEIGHT, roles.ID)
@@ -111,6 +116,7 @@ class SpinnOptions(WordLabelOptions):
     trees: bool = True
     """If false, brackets are ignored and words are composed from left to right."""
     hidden: int = Field(default=100, ge=1, le=2048)
+    """The size of a phrase's vector."""
     tracker: int = Field(default=32, ge=0, le=1024)
     """The size of the tracking LSTM; 0 for none."""
     classifier: int = Field(default=256, ge=1, le=8192)

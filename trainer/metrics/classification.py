@@ -39,10 +39,7 @@ class ClassificationMetrics(Metrics):
         truth, guesses = ids.reshape(2, -1)
         actual, claimed = (by_group(counts, part, len(classes)) for part in (truth, guesses))
         right = by_group(counts * (truth == guesses), truth, len(classes))
-        totals = {"precision_macro": claimed, "recall_macro": actual}.get(name)
-        by_class = ratio(right, (actual + claimed) / 2 if totals is None else totals, 0)
-        # The mean is over the labels that the rows have.
-        return (by_class * (actual > 0)).sum(1) / (actual > 0).sum(1)
+        return macro_mean(name, right, actual, claimed)
 
     def measure(self, observations: np.ndarray) -> dict[str, float]:
         return super().measure(observations[observations[:, 0] != NO_LABEL])
@@ -97,6 +94,13 @@ def of_label(observations: np.ndarray) -> np.ndarray:
     labels = observations[:, 0].astype(int)
     chosen = observations[np.arange(len(labels)), 1 + np.maximum(labels, 0)]
     return np.where(labels <= UNSEEN, 0, chosen).astype(float)
+
+
+def macro_mean(name: str, right: np.ndarray, actual: np.ndarray, claimed: np.ndarray) -> np.ndarray:
+    """Precision, recall or F1 from counts [samples, labels], over the labels that the rows have."""
+    totals = {"precision_macro": claimed, "recall_macro": actual}.get(name)
+    by_label = ratio(right, (actual + claimed) / 2 if totals is None else totals, 0)
+    return ratio((by_label * (actual > 0)).sum(1), (actual > 0).sum(1))
 
 
 def mean_area(labels: Iterable[tuple[np.ndarray, np.ndarray]], counts: np.ndarray) -> np.ndarray:

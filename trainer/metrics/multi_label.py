@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from trainer.metrics.base import Examined, Metrics, ratio
-from trainer.metrics.classification import LEAST_PROBABILITY, mean_area
+from trainer.metrics.classification import LEAST_PROBABILITY, macro_mean, mean_area
 
 
 class MultiLabelMetrics(Metrics):
@@ -43,9 +43,7 @@ class MultiLabelMetrics(Metrics):
         right, actual, claimed = (counts @ part for part in (truth * chosen, truth, chosen))
         if name == "f1_micro":
             return ratio(2 * right.sum(1), (actual + claimed).sum(1) + counts @ (missed + stray))
-        totals = {"precision_macro": claimed, "recall_macro": actual}.get(name)
-        by_label = ratio(right, (actual + claimed) / 2 if totals is None else totals, 0)
-        return ratio((by_label * (actual > 0)).sum(1), (actual > 0).sum(1))
+        return macro_mean(name, right, actual, claimed)
 
     def examine(
         self, truth: Sequence[Any], answers: Mapping[str, np.ndarray], labels: Sequence[str]
