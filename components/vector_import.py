@@ -3,16 +3,14 @@
 from tfx import types
 from tfx.types import standard_artifacts
 
-from components import step
+from components import fingerprints, step
 from components.readers.vectors import read_vectors
 from schemas.steps import VectorImportConfig
-from trainer.digests import digest_file
 from trainer.text.vectors import WordVectors
 
 
 class Driver(step.Driver):
-    def fingerprint(self, config: VectorImportConfig) -> str:
-        return digest_file(config.file)
+    fingerprint = staticmethod(fingerprints.of_vectors)
 
 
 class Executor(step.Executor):

@@ -88,4 +88,5 @@ def _recorded(pipeline: Pipeline, execution_id: int, seconds: float) -> StepRun:
             if event.type == metadata_store_pb2.Event.OUTPUT
         }
     cached = execution.last_known_state == metadata_store_pb2.Execution.CACHED
-    return StepRun(seconds, cached, outputs)
+    config, content = (execution.custom_properties[k].string_value for k in ("config", "content"))
+    return StepRun(seconds, cached, outputs, config, content)

@@ -16,6 +16,9 @@ class StepRun:
     cached: bool
     outputs: dict[str, str]
     """Each output artefact's folder."""
+    config: str = ""
+    fingerprint: str = ""
+    """Of what it read beside its inputs."""
 
 
 class Outcome(RunRecord):

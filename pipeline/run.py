@@ -8,7 +8,7 @@ import textwrap
 import traceback
 from collections.abc import Iterator
 
-from pipeline import logs, preflight, terminal
+from pipeline import logs, preflight, repeats, terminal
 from pipeline.live import LiveRun
 from pipeline.outcome import Outcome, StepRun
 from pipeline.summary import print_summary
@@ -24,7 +24,10 @@ def run_in_role(file: SpecFile, workdir: str | None, engine: str = "local") -> O
     """Gives no outcome on a worker that only helps its chief to train."""
     if not (rank := Workers.of_environment().rank):
         return run_spec(file, workdir, engine)
-    _run_steps(file, preflight.check(file).spec, workdir, engine)
+    spec = preflight.check(file).spec
+    work = Workdir.choose(workdir, file.folder, spec.name)
+    with _naming_a_full_disk(work), work.entered():
+        _run_steps(file, spec, work, engine)
     print(f"Worker {rank} is done. The chief evaluates and pushes.", file=sys.stderr)
     return None
 
@@ -32,24 +35,25 @@ def run_in_role(file: SpecFile, workdir: str | None, engine: str = "local") -> O
 def run_spec(file: SpecFile, workdir: str | None = None, engine: str = "local") -> Outcome:
     """Raises `InputError` for what the user can fix, and `RunError` for any other failure."""
     spec = preflight.check(file).spec
-    outcome = Outcome(*_run_steps(file, spec, workdir, engine))
-    print_summary(outcome, spec.task, terminal.console(sys.stderr))
+    work, out = Workdir.choose(workdir, file.folder, spec.name), terminal.console(sys.stderr)
+    program = repeats.program_of(spec, work)
+    with _naming_a_full_disk(work), work.entered():
+        if outcome := repeats.recall(program, work):
+            out.print("Nothing has changed since the last run, so no step ran.")
+        else:
+            outcome = Outcome(*_run_steps(file, spec, work, engine))
+            repeats.remember(outcome, program, work)
+    print_summary(outcome, spec.task, out)
     return outcome
 
 
 def _run_steps(
-    file: SpecFile, spec: Spec, workdir: str | None, engine: str
+    file: SpecFile, spec: Spec, work: Workdir, engine: str
 ) -> tuple[dict[str, StepRun], dict[str, str], str]:
     """Gives the steps, their outputs' folders, and the log's path."""
-    work = Workdir.choose(workdir, file.folder, spec.name)
     log = work.new_log()
     set_defaults()
-    with (
-        _naming_a_full_disk(work),
-        work.entered(),
-        logs.diverted(log) as (_, stderr),
-        LiveRun(terminal.console(stderr)) as live,
-    ):
+    with logs.diverted(log) as (_, stderr), LiveRun(terminal.console(stderr)) as live:
         try:
             # These take seconds to import and print as they do, so only now.
             from trainer.training.devices import check_devices

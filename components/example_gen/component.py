@@ -7,31 +7,23 @@ from tfx import types
 from tfx.proto import example_gen_pb2
 from tfx.types import artifact_utils, standard_artifacts
 
-from components import step
+from components import fingerprints, step
 from components.example_gen import shards
 from components.example_gen.rejections import left_out
 from components.example_gen.review import review
-from components.readers.aligned import twins
 from components.readers.table import find_files
 from components.readers.tables import open_data
 from schemas.data import UNLABELLED
 from schemas.manifests import ExamplesManifest
 from schemas.steps import ExampleGenConfig
 from trainer import storage
-from trainer.digests import digest_file, digest_files
+from trainer.digests import digest_file
 
 _SPLITS = ("train", UNLABELLED, "validation", "eval")
 
 
 class Driver(step.Driver):
-    def fingerprint(self, config: ExampleGenConfig) -> str:
-        data, digests = config.data, []
-        for name, patterns in data.tables.items():
-            paths = list(find_files(patterns, ("data", name)))
-            if data.aligned:
-                paths = [twin for path in paths for twin in twins(path, data.aligned)]
-            digests.append(digest_files(paths))
-        return " ".join(digests)
+    fingerprint = staticmethod(fingerprints.of_data)
 
 
 class Executor(step.Executor):

@@ -2,9 +2,13 @@
 
 import json
 import os
+import re
 
 import pytest
 
+from pipeline import repeats
+from pipeline.workdir import Workdir
+from schemas.spec_file import SpecFile
 from tests import toy
 
 WORKERS = ["--direct_num_workers=2", "--direct_running_mode=multi_processing"]
@@ -50,6 +54,45 @@ def test_it_learns_and_is_pushed(folder, first_run):
     assert sum(item["rows"] for item in result["slices"]) == result["rows"]["eval"]
     assert result["train"]["examples_per_second"] > 0
     assert not result["steps"]["Trainer"]["cached"]
+
+
+def test_a_repeat_gives_the_same_result_without_tensorflow(folder, first_run):
+    again = toy.command("weft", *first_run.args[1:], cwd=folder, PYTHONPROFILEIMPORTTIME="1")
+    first, second = (json.loads(result.stdout) for result in (first_run, again))
+    assert all(step["cached"] for step in second["steps"].values())
+    assert {**second, "steps": first["steps"]} == first
+    assert "In service" in again.stderr
+    assert not re.search(r"\| +(tensorflow|tfx)$", again.stderr, re.MULTILINE)
+    assert re.search(r"\| +pydantic$", again.stderr, re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        "train.csv",
+        "vocab.txt",
+        "serving/toy/1/variables/variables.index",
+        "serving/toy/2",
+        ".weft/toy/steps/Evaluator/blessing/*/BLESSED",
+        ".weft/toy/last-run.json",
+    ],
+)
+def test_after_any_change_a_run_is_no_repeat(folder, first_run, changed):
+    work = Workdir.choose(None, str(folder), "toy")
+
+    def recalled(*overrides):
+        spec = SpecFile(str(folder / "toy.yaml"), ["model.explain=true", *overrides]).validate()[0]
+        return repeats.recall(repeats.program_of(spec, work), work)
+
+    assert recalled()
+    assert not recalled("train.seed=1")
+    path = next(folder.glob(changed), folder / changed)
+    before = path.read_bytes() if path.exists() else None
+    path.write_bytes((before or b"") + b"\nmore")
+    try:
+        assert not recalled()
+    finally:
+        path.unlink() if before is None else path.write_bytes(before)
 
 
 def test_the_terminal_gets_progress_and_the_log_gets_the_rest(first_run):

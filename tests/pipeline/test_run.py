@@ -5,6 +5,7 @@ import os
 import pytest
 
 from components import step
+from pipeline import repeats
 from pipeline.run import run_spec
 from pipeline.workdir import Workdir
 from schemas.errors import InputError, RunError
@@ -39,6 +40,8 @@ def test_steps_are_cached_by_the_content_of_data_spec_and_code(tmp_path, monkeyp
     assert rerun(first) == everything
 
     os.utime(data, (0, 0))
+    assert rerun(run(spec)) == set()
+    (tmp_path / ".weft/toy/last-run.json").unlink()
     same = run(spec)
     assert (rerun(same), same.push.version, same.push.is_new) == (
         LAST_STEPS,
@@ -55,7 +58,8 @@ def test_steps_are_cached_by_the_content_of_data_spec_and_code(tmp_path, monkeyp
     (tmp_path / "vocab.txt").write_text("\n".join([*toy.PIECES, "bat"]), encoding="utf-8")
     assert rerun(run(spec)) == everything - DATA_STEPS
 
-    monkeypatch.setattr(step, "code_digest", lambda: "edited")
+    for module in (step, repeats):
+        monkeypatch.setattr(module, "code_digest", lambda: "edited")
     assert rerun(run(spec)) == everything
 
 

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from components.encoder_import import Driver
+from components.fingerprints import of_encoder
 from schemas.errors import InputError
 from schemas.model import EncoderSize
 from schemas.steps import EncoderImportConfig
@@ -86,11 +86,8 @@ def test_the_import_is_cached_by_all_that_it_reads(source, tmp_path):
     subset = tmp_path / "subset.txt"
     config = EncoderImportConfig(encoder=str(source), vocabulary_subset=str(subset))
 
-    def fingerprint():
-        return Driver.fingerprint(None, config)
-
-    seen = [fingerprint()]
-    assert fingerprint() == seen[0]
+    seen = [of_encoder(config)]
+    assert of_encoder(config) == seen[0]
     for change in (
         lambda: subset.write_text("\n".join(reversed(KEPT))),
         lambda: (source / "vocab.txt").write_text("\n".join(reversed(toy.PIECES)), "utf-8"),
@@ -98,5 +95,5 @@ def test_the_import_is_cached_by_all_that_it_reads(source, tmp_path):
         lambda: models.save_by_name(source / "model.ckpt", models.random_weights(seed=1)),
     ):
         change()
-        seen.append(fingerprint())
+        seen.append(of_encoder(config))
     assert len(set(seen)) == len(seen)
