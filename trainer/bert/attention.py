@@ -21,22 +21,24 @@ class Attention:
             places = tf.range(tf.shape(owners)[1])
             together &= places[:, None] >= places
         self._mask = tf.where(together, 0.0, -1e9)  # [rows, 1, width, width]
+        # One gather of single heads lays tokens on the grid or takes them off, with no transpose.
+        head, width = tf.range(heads), tf.shape(owners)[1]
+        self._on_grid = packed.grid[:, None] * heads + head[:, None]  # [rows, heads, width]
+        rows, columns = packed.cells[:, None] // width, packed.cells[:, None] % width
+        self._off_grid = (rows * heads + head) * width + columns  # [tokens, heads]
 
     def for_all(self, queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
         """Every token attends. All arguments and the result are [tokens, hidden]."""
         hidden = keys.shape[-1]
         size = hidden // self._heads
-        rows, width = tf.unstack(tf.shape(self._packed.grid))
 
         def on_grid(tokens: tf.Tensor) -> tf.Tensor:  # [rows, heads, width, size]
-            cells = tf.gather(tokens, tf.reshape(self._packed.grid, [-1]))
-            return tf.transpose(tf.reshape(cells, [rows, width, self._heads, size]), [0, 2, 1, 3])
+            return tf.gather(tf.reshape(tokens, [-1, size]), self._on_grid)
 
         scores = tf.matmul(on_grid(queries * size**-0.5), on_grid(keys), transpose_b=True)
         weights = tf.nn.softmax(scores + tf.cast(self._mask, scores.dtype))
         mixed = tf.matmul(self._noise.dropout(weights, self._dropout), on_grid(values))
-        cells = tf.reshape(tf.transpose(mixed, [0, 2, 1, 3]), [-1, hidden])
-        return tf.gather(cells, self._packed.cells)
+        return tf.reshape(tf.gather(tf.reshape(mixed, [-1, size]), self._off_grid), [-1, hidden])
 
     def for_first(self, queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
         """Only first tokens attend: `queries` and the result are [sequences, hidden]."""
