@@ -24,7 +24,6 @@ from trainer import record_io, storage
 
 # The Evaluator asks the export with raw rows, so the eval split needs no records.
 SPLITS = ("train", "validation")
-_BATCH_ROWS = 256
 _LEAST_ROWS = 8
 """A record may draw on the other rows of its batch."""
 
@@ -41,7 +40,7 @@ def build_shard(
 
     def records() -> Iterator[bytes]:
         nonlocal count
-        for number, examples in enumerate(_batches(path, task.bytes_at_once)):
+        for number, examples in enumerate(_batches(path, task.rows_at_once, task.bytes_at_once)):
             # Seeded by place, so the records do not depend on which worker makes them.
             place = zlib.crc32(f"{split}/{name}".encode())
             serialised, marked = build(
@@ -55,9 +54,9 @@ def build_shard(
     return count, caveats
 
 
-def _batches(path: str, size: int) -> Iterator[tf.Tensor]:
+def _batches(path: str, most: int, size: int) -> Iterator[tf.Tensor]:
     """Long rows come in smaller batches, of about `size` bytes."""
-    for rows in record_io.read_shards(path).batch(_BATCH_ROWS):
+    for rows in record_io.read_shards(path).batch(most):
         total = int(tf.reduce_sum(tf.strings.length(rows)))
         count = max(min(math.ceil(total / size), len(rows) // _LEAST_ROWS), 1)
         yield from (rows[first::count] for first in range(count))

@@ -37,7 +37,7 @@ def passages(
         tokens: np.ndarray, starts: np.ndarray, firsts: np.ndarray, key: np.ndarray
     ) -> np.ndarray:
         words = np.append(np.flatnonzero(~continues_word[tokens]), len(tokens))
-        batch = spans.Batch(starts[firsts].tolist(), np.unique(starts).tolist(), words.tolist())
+        batch = spans.Batch(starts[firsts].tolist(), np.unique(starts).tolist(), words.data)
         draw = random.Random(key.tobytes())
         parts = [
             part

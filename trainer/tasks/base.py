@@ -99,8 +99,9 @@ class Task(abc.ABC, Generic[Options]):
     metrics: Metrics
     learning_rate: float
     """The peak rate when the spec gives none."""
+    rows_at_once = 256
     bytes_at_once = 1 << 20
-    """About how much raw data one call of `records` gets."""
+    """One call of `records` gets at most that many rows, and about this much raw data."""
     frozen: Part | None = None
     """A network that `encode` uses. It is exported, and never trained."""
     added: Sequence[Role] = ()

@@ -35,6 +35,8 @@ from trainer.text.packing import Sequences
 class Pretrain(BertTask[PretrainOptions]):
     measured_by = MaskedLmMetrics
     can_explain = False
+    # The larger a batch, the more of its words repeat, and those are tokenised once.
+    rows_at_once, bytes_at_once = 1024, 2 << 20
 
     def __init__(self, options: PretrainOptions, context: Context) -> None:
         super().__init__(options, context)
