@@ -54,9 +54,15 @@ def _extracts(candidate: str, baseline: str | None, columns: list[str]) -> Itera
         groups[values].append([unit.observation, *([before.observation] if before else [])])
     for values, units in groups.items():
         yield {
-            OBSERVATIONS: [np.stack(own) for own in zip(*units, strict=True)],
+            OBSERVATIONS: [_narrowed(np.stack(own)) for own in zip(*units, strict=True)],
             "features": {name: np.array([text.encode()], object) for name, text in values},
         }
+
+
+def _narrowed(numbers: np.ndarray) -> np.ndarray:
+    """TFMA holds about ten copies of an extract, and most numbers came from float32 answers."""
+    narrow = numbers.astype(np.float32)
+    return narrow if np.array_equal(narrow, numbers) else numbers
 
 
 def _read_results(folder: str, names: list[str]) -> EvaluationManifest:

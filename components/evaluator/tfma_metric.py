@@ -68,6 +68,6 @@ class _Measure(beam.CombineFn):
     def extract_output(self, groups: list[Any]) -> dict[Any, float]:
         values = {ROWS: float(sum(len(group[0]) for group in groups))}
         for prefix, observations in zip(("", BASELINE), zip(*groups, strict=True), strict=False):
-            measured = self._metrics.measure(np.concatenate(observations))
+            measured = self._metrics.measure(np.concatenate(observations, dtype=float))
             values |= {prefix + name: value for name, value in measured.items()}
         return {key: values[key.name] for key in self._keys}
