@@ -35,7 +35,7 @@ $(PEERS)/.installed: benchmarks/peers/requirements.txt | install
 	$(PEERS)/bin/pip install --quiet --no-compile -r $< $(PEER_PINS)
 	@touch $@
 
-# All rows together take over an hour. ROWS names some of them.
+# All rows together take two hours. ROWS names some of them.
 bench: peers
 	$(PEERS)/bin/pip install --quiet -r benchmarks/peers/speed.txt
 	$(BIN)/python -m benchmarks.speed $(ROWS)

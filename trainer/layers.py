@@ -16,6 +16,11 @@ class Part(keras.layers.Layer):
         super().__init__()
         self.built = True
 
+    def add_table(self, name: str, rows: int, size: int, spread: float) -> keras.Variable:
+        """Its rows are float32 at any precision."""
+        start = keras.initializers.TruncatedNormal(stddev=spread)
+        return self.add_weight((rows, size), start, name=name, autocast=False)
+
     def named_variables(self) -> dict[str, tf.Variable]:
         """Gives each variable under its path of attributes: `encoder/blocks/0/query/kernel`."""
         return dict(_walk(self, ()))

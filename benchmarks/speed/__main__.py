@@ -16,6 +16,7 @@ from trainer.environment import set_defaults
 MODULES = {
     "fine_tuning": "training",
     "whole_job": "jobs",
+    "hurried_job": "jobs",
     "masked_lm": "training",
     "embedding": "inference",
     "reranking": "inference",

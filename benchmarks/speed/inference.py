@@ -98,4 +98,4 @@ def latency(folder: Path) -> list[Row]:
             "infer.py", engine="transformers", encoder=MINILM, items=texts, labels=labels
         ),
     }
-    return compared("One short text", alternate(sides, ROUNDS), milliseconds)
+    return compared("One short text", alternate(sides, 9), milliseconds)

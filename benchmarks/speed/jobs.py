@@ -16,33 +16,36 @@ from benchmarks.speed.inputs import MINILM, banking77, data_path
 from benchmarks.speed.rounds import PEER_PYTHON, PEERS, Row, alternate, clocked, command, compared
 from trainer.training.precision import resolve_precision
 
-PRECISION = resolve_precision("auto", "CPU")
-
 
 def in_seconds(seconds: float) -> str:
     return f"{seconds:,.1f} s"
 
 
 def whole_job(folder: Path) -> list[Row]:
+    """The example as it is written."""
+    return _whole_job(folder, "float32")
+
+
+def hurried_job(folder: Path) -> list[Row]:
+    """With the settings that are fastest on this machine."""
+    precision = resolve_precision("auto", "CPU")
+    return _whole_job(folder, precision, f"train.precision={precision}", "runtime.strands=auto")
+
+
+def _whole_job(folder: Path, precision: str, *overrides: str) -> list[Row]:
     """It takes so long that there is one round."""
     if (folder / "banking77").exists():
         raise SystemExit(f"{folder} holds an earlier run, whose cache would count. Name another.")
     files, accuracies = [data_path(f"banking77/{name}.csv") for name in ("train", "test")], []
-    script = [PEER_PYTHON, PEERS / "trainer_script.py", *files, PRECISION, folder / "peer"]
-    example = (
-        folder,
-        "banking77",
-        "banking77",
-        f"train.precision={PRECISION}",
-        "runtime.strands=auto",
-    )
+    script = [PEER_PYTHON, PEERS / "trainer_script.py", *files, precision, folder / "peer"]
+    example = folder, "banking77", "banking77", *overrides
     sides = {
         "Weft": clocked(lambda: accuracies.append(run(*example)["metrics"]["accuracy"])),
         "a `Trainer` script": clocked(
             lambda: accuracies.append(float(command(*script).split()[-1]))
         ),
     }
-    [row] = compared(f"Whole job, {PRECISION}", alternate(sides, 1, warm_up=False), in_seconds)
+    [row] = compared(f"Whole job, {precision}", alternate(sides, 1, warm_up=False), in_seconds)
     ours, theirs = (f"{value:.2%}" for value in accuracies)
     return [row._replace(ours=f"{row.ours}, {ours}", theirs=f"{row.theirs}, {theirs}")]
 
@@ -89,7 +92,6 @@ def small_run(folder: Path) -> list[Row]:
     }
     rows = compared("1,000 rows, one step", alternate(sides, 2, warm_up=False), in_seconds)
     ran = copies[0] / spec.name
-    # The first rerun scores the version that the first run pushed.
     for line in (["run", ran], ["check", ran], ["--help"]):
         seconds = [clocked(lambda line=line: command(WEFT, *line))() for _ in range(3)]
         print(f"weft {line[0]}: {in_seconds(statistics.median(seconds))}", file=sys.stderr)

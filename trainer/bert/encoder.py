@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import keras
 import tensorflow as tf
 
 from trainer.bert.attention import Attention
@@ -24,15 +23,11 @@ class Embeddings(Part):
     def __init__(self, config: BertConfig) -> None:
         super().__init__()
         self.config = config
-
-        def table(name: str, rows: int) -> keras.Variable:
-            start = keras.initializers.TruncatedNormal(stddev=config.initializer_range)
-            return self.add_weight((rows, config.hidden_size), start, name=name, autocast=False)
-
-        self.words = table("words", config.vocab_size)
-        self.positions = table("positions", config.max_position_embeddings)
-        self.segments = table("segments", config.type_vocab_size)
-        self.norm = LayerNorm(config.hidden_size, config.layer_norm_eps)
+        hidden, spread = config.hidden_size, config.initializer_range
+        self.words = self.add_table("words", config.vocab_size, hidden, spread)
+        self.positions = self.add_table("positions", config.max_position_embeddings, hidden, spread)
+        self.segments = self.add_table("segments", config.type_vocab_size, hidden, spread)
+        self.norm = LayerNorm(hidden, config.layer_norm_eps)
 
     def call(
         self, packed: Packed, *, noise: Noise, inserted: Inserted | None = None

@@ -1,6 +1,5 @@
 """A small Transformer over a claim's vector and those of its evidence."""
 
-import keras
 import tensorflow as tf
 
 from trainer.bert.attention import Attention
@@ -25,14 +24,9 @@ class Weigher(Part):
         super().__init__()
         self.config, (self.max_pieces, positions, size) = config, shape
         hidden, spread = config.hidden_size, config.initializer_range
-
-        def table(name: str, rows: int) -> keras.Variable:
-            start = keras.initializers.TruncatedNormal(stddev=spread)
-            return self.add_weight((rows, hidden), start, name=name, autocast=False)
-
         self.claim, self.project = Dense(claim_size, hidden, spread), Dense(size, hidden, spread)
-        self.pieces = table("pieces", self.max_pieces + 1)
-        self.positions = table("positions", positions)
+        self.pieces = self.add_table("pieces", self.max_pieces + 1, hidden, spread)
+        self.positions = self.add_table("positions", positions, hidden, spread)
         self.norm = LayerNorm(hidden, config.layer_norm_eps)
         self.blocks = [Block(config) for _ in range(config.num_hidden_layers)]
         self.merit = self.add_weight((hidden, 1), "zeros", name="merit", autocast=False)
