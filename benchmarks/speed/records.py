@@ -11,7 +11,6 @@ import re
 import resource
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -22,6 +21,11 @@ from benchmarks.speed.rounds import PEER_PYTHON, Row, Side, alternate, compared
 from trainer.environment import set_defaults
 
 BUILDERS = ("ExampleGen", "RecordGen")
+
+
+def cpu_seconds() -> float:
+    """Of this process, and of the workers that it has ended."""
+    return sum(os.times()[:4])
 
 
 class UntilTraining:
@@ -35,10 +39,10 @@ class UntilTraining:
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
             print(json.dumps([self.seconds, peak]), flush=True)
             os._exit(0)
-        self.seconds[step] = -time.process_time()
+        self.seconds[step] = -cpu_seconds()
 
     def finished(self, step: str, run: object) -> None:
-        self.seconds[step] += time.process_time()
+        self.seconds[step] += cpu_seconds()
 
 
 def build(path: str) -> None:
