@@ -125,6 +125,9 @@ CASES = {
         {**_TABLE, "crosses": [["pet", "size"]], "cross_buckets": 50, "hidden": [8]},
         _paired(_customer),
     ),
+    "one_column": Case(
+        {"type": "tabular", "numbers": ["size"], "targets": ["n"]}, _paired(_customer)
+    ),
     "tabular_targets": Case({**_TABLE, "targets": ["cost", "n"]}, _paired(_customer)),
 }
 CASES = {name: Case({"type": name, **task}, rows) for name, (task, rows) in CASES.items()}

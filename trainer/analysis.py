@@ -40,8 +40,9 @@ def measure_columns(name: str, roles: Sequence[str], columns: Columns, buckets: 
     """Gives a column for `Task.analyse` to return, from which `Analysis.measures` then reads."""
     values = tf.concat([columns[role] for role in roles], 1)
     exact, apart = tf.cast(values, tf.float64), {"reduce_instance_dims": False}
-    moments = tf.stack([tft.mean(exact, **apart), tf.sqrt(tft.var(exact, **apart))], 1)
-    parts = [tf.cast(moments, tf.float32)]
+    moments = tft.mean(exact, **apart), tf.sqrt(tft.var(exact, **apart))
+    # Of a single column, Transform gives scalars.
+    parts = [tf.reshape(tf.cast(moment, tf.float32), [len(roles), 1]) for moment in moments]
     if buckets > 1:
         edges = tft.quantiles(values, buckets, min(0.01, 0.1 / buckets), **apart)
         parts.append(tf.reshape(edges, [len(roles), buckets - 1]))

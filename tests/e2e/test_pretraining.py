@@ -75,10 +75,10 @@ def test_two_workers_write_the_same_records(spec, pretrained, tmp_path):
         return made
 
     names = ("examples", "anomalies", "transform_graph", "encoder")
-    inputs = [artefact(pretrained.folders[name]) for name in names]
+    inputs = {name: artefact(pretrained.folders[name]) for name in names}
     config = RecordGenConfig(task="pretrain", model={"max_length": 24})
     context = record_gen.Executor.Context(beam_pipeline_args=beam_options(WORKERS))
-    record_gen.Executor(context).run(config, *inputs, artefact(str(tmp_path)))
+    record_gen.Executor(context).run(config, records=artefact(str(tmp_path)), **inputs)
     assert records(str(tmp_path)) == records(pretrained.folders["records"])
 
 

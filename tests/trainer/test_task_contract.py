@@ -34,7 +34,16 @@ TEXT_OPERATIONS = {"FastWordpieceTokenizeWithOffsets"}
 # Each of these costs a run several seconds, so only some cases have them.
 EXPLAINING = {"own", "rerank"}
 VALIDATING = {"multi_label", "domain_adapt", "multimodal", "lstm_lm", "seq2seq"}
-QUICK = ["domain_adapt", "evidence", "multimodal", "own", "retrieve", "seq2seq", "tabular"]
+QUICK = [
+    "domain_adapt",
+    "evidence",
+    "multimodal",
+    "own",
+    "regress",
+    "retrieve",
+    "seq2seq",
+    "tabular",
+]
 
 SESSION_LOADER = """
 import json, sys
