@@ -36,6 +36,10 @@ def init(
     task: Annotated[
         str | None, typer.Option(metavar="NAME", help="By default what the data look like.")
     ] = None,
+    corpus: Annotated[
+        str | None, typer.Option(metavar="TABLE", help="The documents, if FILE holds judgments.")
+    ] = None,
+    queries: Annotated[str | None, typer.Option(metavar="TABLE", help="Their queries.")] = None,
     output: Annotated[str | None, typer.Option(metavar="SPEC", help="The spec to write.")] = None,
     encoding: Annotated[str, typer.Option(help="The data file's encoding.")] = "utf-8",
     force: Annotated[bool, typer.Option("--force", help="Replace existing files.")] = False,
@@ -43,7 +47,8 @@ def init(
     """Look at a data file, and write a spec and the entry file for the tfx command."""
     from pipeline.init import init
 
-    written = init(file, output, encoding, force, task)
+    collection = {key: path for key, path in [("corpus", corpus), ("queries", queries)] if path}
+    written = init(file, output, encoding, force, task, collection)
     print(
         f"Wrote {written.spec}, for the task {written.draft.task}. It reads {written.draft.reads}."
     )

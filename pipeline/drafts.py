@@ -28,6 +28,7 @@ from schemas.tasks import TASKS, TabularOptions
 from schemas.train import Train
 
 _MOST_NUMBERED_LABELS = 20
+_WITH_A_CORPUS = "weft init JUDGMENTS --corpus FILE --queries FILE"
 _TELLING_ROLES = {"multimodal": {"query", "boxes"}, "evidence": {"claim", "evidence"}}
 
 
@@ -42,6 +43,8 @@ class Draft:
     """The template of its `$gate`."""
     template: str | None = None
     """By default that of the task's kind of data."""
+    collection: dict[str, str] = field(default_factory=dict)
+    """The files of `corpus` and `queries`, where the data are judgments."""
 
     @property
     def reads(self) -> str:
@@ -51,13 +54,22 @@ class Draft:
             lists = [f"{listing(own)} as {kind}" for kind in kinds if (own := self.values[kind])]
             return "; ".join(filter(None, [*lists, named]))
         is_search = TASKS[self.task].source == "search"
+        if self.collection:
+            return "judgments, a corpus and queries"
         return named or ("a BEIR folder" if is_search else "documents between blank lines")
 
 
-def draft(path: str, layout: FileLayout, task: str | None) -> Draft:
+def draft(
+    path: str, layout: FileLayout, task: str | None, collection: dict[str, str] | None = None
+) -> Draft:
     if task and task not in TASKS:
         raise InputError(Problem(unknown("task", task, TASKS), "--task"))
     source = TASKS[task].source if task else None
+    if collection:
+        if len(collection) < 2 or source not in (None, "search") or beir.is_beir(path):
+            message = f"is for retrieve and rerank, and needs both options: {_WITH_A_CORPUS}"
+            raise InputError(Problem(message, f"--{next(iter(collection))}"))
+        return Draft(task or "retrieve", {}, collection=collection)
     if beir.is_beir(path):
         if source not in (None, "search"):
             raise InputError(Problem(f"is no table, so it cannot train {task}. Name a file.", path))
@@ -66,6 +78,9 @@ def draft(path: str, layout: FileLayout, task: str | None) -> Draft:
         return _prose(task or "pretrain", {})
     sample = read_sample(path, layout)
     pairs = by_usual_names(sample, spellings(roles.PAIRS))
+    are_ids = {"query_id", "document_id"} <= pairs.keys() and "query" not in pairs
+    if are_ids and source in (None, "search") and not any(map(is_text, sample.values())):
+        raise InputError(Problem(f"holds judgments. Name their texts too: {_WITH_A_CORPUS}", path))
     task = task or ("retrieve" if {"query", "document"} <= pairs.keys() else _row_task(sample))
     drafter = _table if task == "tabular" else _DRAFTS[TASKS[task].source]
     return drafter(task, sample, path)
@@ -155,7 +170,8 @@ def _gated(drafted: Draft, sample: Sample) -> Draft:
 def _search(task: str, sample: Sample, path: str) -> Draft:
     columns = by_usual_names(sample, spellings(roles.PAIRS))
     if not {"query", "document"} <= columns.keys():
-        raise _refusal("and the columns query and document", sample, path)
+        needs = f"and the columns query and document (or: {_WITH_A_CORPUS})"
+        raise _refusal(needs, sample, path)
     return Draft(task, columns)
 
 

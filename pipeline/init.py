@@ -26,7 +26,16 @@ class Written:
     draft: Draft
 
 
-def init(data: str, output: str | None, encoding: str, force: bool, task: str | None) -> Written:
+def init(
+    data: str,
+    output: str | None,
+    encoding: str,
+    force: bool,
+    task: str | None,
+    collection: dict[str, str],
+) -> Written:
+    for pattern in collection.values():
+        find_files([pattern], ())
     first = os.path.abspath(data) if beir.is_beir(data) else next(iter(find_files([data], ())))
     stem = os.path.basename(output or first).partition(".")[0]
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", stem).strip("-_")[:63] or "model"
@@ -36,12 +45,12 @@ def init(data: str, output: str | None, encoding: str, force: bool, task: str | 
         if os.path.exists(path) and not force:
             raise InputError(Problem("exists already. Choose --output, or give --force.", path))
 
-    drafted = draft(first, FileLayout().in_encoding(encoding), task)
+    drafted = draft(first, FileLayout().in_encoding(encoding), task, collection)
     options, folder = TASKS[drafted.task], os.path.dirname(os.path.abspath(spec))
     given = {
         "name": name,
         "task": drafted.task,
-        "train": data if is_uri(data) else os.path.relpath(data, folder),
+        "train": _from(folder, data),
         "encoder": options.defaults.get("model", {}).get("encoder", DEFAULT_ENCODER),
         "push": f"serving/{name}",
         **drafted.values,
@@ -51,11 +60,17 @@ def init(data: str, output: str | None, encoding: str, force: bool, task: str | 
     values["encoder_key"] = encoder if options.has_encoder else ""
     columns = [f"    {role}: {_scalar(column)}\n" for role, column in drafted.columns.items()]
     values["columns"] = "".join(["  columns:  # role: column\n", *columns]) if columns else ""
+    files = (f"  {key}: {_scalar(_from(folder, path))}\n" for key, path in collection.items())
+    values["collection"] = "".join(files)
     values["encoding"] = "" if encoding == "utf-8" else f"  encoding: {_scalar(encoding)}\n"
     values["gate"] = drafted.gate and _filled(f"{drafted.gate}.yaml.in", values)
     _write(spec, f"{drafted.template or options.source}.yaml.in", values)
     _write(entry, "entry.py.in", {"name": name, "spec": repr(os.path.basename(spec))})
     return Written(spec, entry, drafted)
+
+
+def _from(folder: str, path: str) -> str:
+    return path if is_uri(path) else os.path.relpath(path, folder)
 
 
 def _spelled(value: object) -> object:

@@ -124,6 +124,24 @@ def test_quick_commands_import_neither_tensorflow_nor_beam(tmp_path, arguments):
     assert not imported & {"tensorflow", "apache_beam", "tfx", "keras"}
 
 
+def test_init_asks_for_the_texts_of_judgments_and_then_reads_all_three(tmp_path):
+    (tmp_path / "judged.csv").write_text("Query ID;Doc ID;Relevance\n1;7;1\n2;7;1\n2;8;0\n")
+    (tmp_path / "my docs.csv").write_text("Doc ID;Body\n7;cats\n8;dogs\n")
+    (tmp_path / "asked.csv").write_text("id,question\n1,cat\n2,pet\n")
+    line = ["init", "judged.csv", "--output", "specs/pets.yaml"]
+    for given in ([], ["--corpus", "my docs.csv"]):
+        result = weft(tmp_path, *line, *given)
+        assert (result.returncode, "--corpus FILE --queries FILE" in result.stderr) == (2, True)
+    assert weft(tmp_path, *line, "--corpus=my docs.csv", "--queries=asked.csv").returncode == 0
+    spec = SpecFile(str(tmp_path / "specs/pets.yaml")).validate()[0]
+    assert spec.task.type == "retrieve"
+    assert spec.data.tables == {
+        "train": [str(tmp_path / "judged.csv")],
+        "corpus": [str(tmp_path / "my docs.csv")],
+        "queries": [str(tmp_path / "asked.csv")],
+    }
+
+
 TABLE = "Age;Net pay;town;Class\n" + "".join(f"{n};{n},5;{'AB'[n % 2]};{n % 3}\n" for n in range(9))
 
 
@@ -145,7 +163,7 @@ TABLE = "Age;Net pay;town;Class\n" + "".join(f"{n};{n},5;{'AB'[n % 2]};{n % 3}\n
 )
 def test_init_drafts_the_tasks_without_an_encoder(tmp_path, name, content, task, expected):
     (tmp_path / name).write_text(content)
-    init(str(tmp_path / name), str(tmp_path / "a.yaml"), "utf-8", False, task)
+    init(str(tmp_path / name), str(tmp_path / "a.yaml"), "utf-8", False, task, {})
     resolved = yaml.safe_load(check(SpecFile(str(tmp_path / "a.yaml"))).resolved())
     assert resolved["task"].items() >= {"type": task or "tabular", **expected}.items()
     assert "encoder" not in resolved["model"]
