@@ -22,6 +22,7 @@ from components.task_source import load_export
 from schemas.data import FileLayout
 from schemas.errors import InputError, Problem, listing
 from schemas.manifests import ExportManifest
+from schemas.tasks import RetrieveOptions
 from trainer import storage
 
 
@@ -96,6 +97,8 @@ def _open(path: str, manifest: ExportManifest, trained: FileLayout) -> Table:
             return Table(path, chosen, [*manifest.inputs, *manifest.ids])
         needed = listing(" or ".join(dict.fromkeys(spellings[role][:2])) for role in inputs)
         message = f"needs a header row with the columns: {needed}. It has: {listing(names)}."
+        if isinstance(manifest.task, RetrieveOptions):
+            message += " This command scores pairs. For the vectors of texts, use `weft embed`."
         failures.append(InputError(Problem(message, path)))
     raise failures[0]
 

@@ -7,10 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 import tensorflow_transform as tft
+from tensorflow_transform.analyzers import get_empy_vocabulary_dummy_value
 from tensorflow_transform.saved.saved_transform_io_v2 import SavedModelLoader
 
 Columns = Mapping[str, tf.Tensor]
 """Rank-1 tensors by role."""
+_NO_NAMES = (b"", get_empy_vocabulary_dummy_value(tf.string)[1])
+"""Into a vocabulary that would be empty, Transform writes an entry of its own."""
 
 
 class Measures(NamedTuple):
@@ -63,7 +66,8 @@ class Analysis:
         """Gives how many training rows have each category, in the order of the sorted names."""
         with tf.init_scope():
             entries = [entry.split(b" ", 1) for entry in self._output.vocabulary_by_name(role)]
-        return dict(sorted((name.decode(), int(count)) for count, name in entries if name))
+        named = ((name.decode(), int(count)) for count, name in entries if name not in _NO_NAMES)
+        return dict(sorted(named))
 
     def measures(self, name: str, roles: Sequence[str]) -> Measures:
         table = np.nan_to_num(self.apply({roles[0]: tf.zeros([1])})[f"{name}-measures"][0])

@@ -7,6 +7,7 @@ from components.runners import check_options
 from schemas import roles
 from schemas.data import FileLayout
 from schemas.errors import InputError
+from schemas.tasks import RetrieveOptions
 
 BARE = {"header": ["label", "text"]}
 
@@ -34,6 +35,14 @@ def test_a_file_is_read_like_the_training_files_or_by_role(tmp_path, trained, na
         str(tmp_path / name), types.SimpleNamespace(ids=[roles.ID], inputs=[roles.TEXT]), layout
     )
     assert [row.values["text"] for row in table.rows()] == ["café", "text"]
+
+
+def test_queries_alone_are_sent_to_the_command_that_embeds(tmp_path):
+    (tmp_path / "a.csv").write_text("id,query\n1,red fox\n")
+    task = RetrieveOptions()
+    manifest = types.SimpleNamespace(ids=[], inputs=[r for r in task.roles if r.served], task=task)
+    with pytest.raises(InputError, match=r"columns: query, document.*use `weft embed`"):
+        open_inputs(str(tmp_path / "a.csv"), manifest, FileLayout())
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from pipeline.run import run_spec
+from schemas.errors import InputError
 from schemas.spec_file import SpecFile
 from tests import toy
 
@@ -26,3 +27,26 @@ def test_few_rows_an_empty_text_a_huge_cell_and_a_new_label_in_an_odd_folder(tmp
     assert any("no training row has: tree" in warning for warning in outcome.warnings)
     assert outcome.push.version == f"{tmp_path}/out/1"
     assert json.dumps(outcome.as_json())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("task", "row", "message"),
+    [
+        ("rnn_classify", lambda n: {"text": f"w{n}", "label": n % 2}, "no word occurs 2 times"),
+        ("seq2seq", lambda n: {"id": n, "source": "", "target": ""}, "every text is empty"),
+        (
+            {"type": "classify", "multi_label": True},
+            lambda n: {"text": f"cat {n}", "label": []},
+            "no row has a label",
+        ),
+    ],
+)
+def test_rows_that_give_an_empty_vocabulary_are_refused(tmp_path, task, row, message):
+    sections = {} if isinstance(task, dict) else {"model": {}}
+    data = {"train": "rows.jsonl", "eval": "test.jsonl"}
+    spec = toy.project(tmp_path, task=task, data=data, **sections)
+    toy.write_jsonl(tmp_path / "rows.jsonl", list(map(row, range(40))))
+    toy.write_jsonl(tmp_path / "test.jsonl", list(map(row, range(40, 50))))
+    with pytest.raises(InputError, match=message):
+        run_spec(SpecFile(str(spec)), str(tmp_path / "work"))

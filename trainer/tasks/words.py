@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from schemas.errors import InputError, Problem, counted
 from schemas.manifests import WarmStart
 from schemas.tasks.words import WordOptions
 from trainer.analysis import Columns, count_categories
@@ -33,7 +34,14 @@ class WordTask(Task[Options]):
 
     @functools.cached_property
     def words(self) -> Words:
-        return Words(self.context.analysis.counts("words"), list(self._vector_rows))
+        counts = self.context.analysis.counts("words")
+        if not counts and not self._vector_rows:
+            message = (
+                f"no word occurs {counted(self.options.min_count, 'time')} or more. Check "
+                "data.columns, add rows, or lower task.min_count."
+            )
+            raise InputError(Problem(message, key=("data", "train")))
+        return Words(counts, list(self._vector_rows))
 
     def ids(self, texts: tf.Tensor) -> tf.RaggedTensor:
         return self.words.ids(self.split(self.options, texts))
