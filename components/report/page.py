@@ -16,7 +16,7 @@ from schemas.spec import Spec
 SLICES_SHOWN = 200
 
 
-def render(spec: Spec, run: RunRecord) -> str:
+def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("components.report"),
         autoescape=True,
@@ -31,6 +31,11 @@ def render(spec: Spec, run: RunRecord) -> str:
         "counted": counted,
         "basename": os.path.basename,
     }
+    return environment
+
+
+def render(spec: Spec, run: RunRecord) -> str:
+    environment = templates()
     environment.globals |= {"charts": charts, "direction": spec.task.direction}
     main, better = spec.task.main_metric
     # A runner's options may hold credentials.

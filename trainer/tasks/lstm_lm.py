@@ -107,8 +107,8 @@ class LstmLm(WordTask[LstmLmOptions]):
         answers = export.answer(columns)
         sizes = np.array([len(text.strip().encode()) + 1 for text in columns["text"]])
         sums = {**answers, "loss": -answers["log_probability"], "bytes": sizes}
-        answered = [f"perplexity {value:,.1f}" for value in answers["perplexity"]]
         merits, rows = (-answers["bits"] / sizes).tolist(), len(sizes)
+        answered = [f"{-merit:.2f} bits a byte" for merit in merits]
         return Examined(
             self.metrics.observe({}, sums), merits, [None] * rows, [""] * rows, answered
         )
