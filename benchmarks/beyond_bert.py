@@ -22,11 +22,11 @@ def bigrams(result: dict) -> dict[str, list[tuple[int, int]]]:
     """Gives each split's pairs of neighbouring words, as the run's own model reads them."""
     import tensorflow as tf
 
-    from schemas.spec_file import SpecFile
-    from schemas.steps import TaskConfig
-    from trainer import record_io
+    from schemas.spec.file import SpecFile
+    from schemas.steps.task import TaskConfig
+    from trainer.io import record_io
     from trainer.tasks.base import load_task
-    from trainer.text.words import END, START
+    from trainer.tokenizers.words import END, START
 
     spec, folders = (
         SpecFile(str(ROOT / "examples/wikitext_lm.yaml")).validate()[0],

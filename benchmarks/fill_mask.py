@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.run import run_spec
-from schemas.spec_file import SpecFile
+from pipeline.local.run import run_spec
+from schemas.spec.file import SpecFile
 
 ROOT = Path(__file__).resolve().parent.parent
 TEXTS = [
@@ -38,7 +38,7 @@ def main(encoder: str = "google-bert/bert-base-uncased") -> None:
         }
         (folder / "fill.yaml").write_text(json.dumps(spec))
         version = run_spec(SpecFile(str(folder / "fill.yaml"))).push.version
-        from trainer.exported import Exported
+        from trainer.io.exported import Exported
 
         ours = Exported(version).answer({"text": TEXTS})
 

@@ -71,9 +71,9 @@ def banking77(folder: Path) -> None:
 
 
 def simulate() -> None:
-    from components.evaluator.bootstrap import Sample
-    from components.evaluator.gate import Gate
-    from schemas.gate import Rule
+    from components.evaluation.gate.bootstrap import Sample
+    from components.evaluation.gate.rules import Gate
+    from schemas.sections.gate import Rule
     from trainer.metrics.classification import ClassificationMetrics
 
     draw, metrics = np.random.default_rng(0), ClassificationMetrics(["accuracy", "log_loss"])

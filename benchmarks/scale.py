@@ -22,11 +22,11 @@ from pathlib import Path
 
 import psutil
 
-from pipeline import logs
-from pipeline.dag import build_pipeline
-from pipeline.engines import run_pipeline
-from pipeline.workdir import Workdir
-from schemas.spec_file import SpecFile
+from pipeline.local import logs
+from pipeline.local.engines import run_pipeline
+from pipeline.local.tfx_pipeline import build_pipeline
+from pipeline.local.workdir import Workdir
+from schemas.spec.file import SpecFile
 
 SPEC = {
     "name": "scale",
@@ -96,7 +96,7 @@ def measure(folder: Path, rows: int, joins: bool) -> dict[str, tuple[float, floa
     pipeline = build_pipeline(spec, work)[0]
 
     def run(name: str) -> None:
-        with work.entered(), logs.diverted(work.new_log()):
+        with work.entered(), logs.redirected(work.new_log()):
             run_pipeline(pipeline, "local", OneStep(name, folder / name))
 
     measured = {}

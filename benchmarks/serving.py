@@ -28,8 +28,8 @@ import grpc
 import numpy as np
 from tensorflow_serving.apis import prediction_service_pb2_grpc
 
-from components import versions
 from components.serving.warmup import predict_request
+from components.versions import store
 
 NAME = "model"
 LOAD_SECONDS = 300
@@ -153,7 +153,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1, help="in each request")
     parser.add_argument("--seconds", type=float, default=20, help="before the swap, and after it")
     options = parser.parse_args()
-    if not (export := versions.in_service(options.folder)):
+    if not (export := store.in_service(options.folder)):
         parser.error(f"{options.folder} holds no version")
     with tempfile.TemporaryDirectory() as scratch:
         base = Path(scratch, NAME)

@@ -50,12 +50,13 @@ def probe(version: str, domains: list[str]) -> float:
     """The accuracy of a new linear classifier of the domain, on the model's pooled features."""
     import tensorflow as tf
 
-    from trainer.bert import pretrained, weights
-    from trainer.bert.chunks import in_chunks
-    from trainer.bert.pooling import PooledEncoder
-    from trainer.noise import Noise
-    from trainer.text import sequences
-    from trainer.text.tokenizer import Tokenizer
+    from trainer.encoders import pretrained
+    from trainer.encoders.bert import weights
+    from trainer.encoders.chunks import in_chunks
+    from trainer.encoders.pooling import PooledEncoder
+    from trainer.layers.noise import Noise
+    from trainer.tokenizers import sequences
+    from trainer.tokenizers.tokenizer import Tokenizer
 
     files = (
         gzip.decompress((DATA / f"amazon_multidomain/{d}.jsonl.gz").read_bytes()) for d in domains

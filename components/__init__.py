@@ -1,1 +1,3 @@
 """The pipeline's TFX components and their Beam jobs."""
+
+import schemas.old_imports  # noqa: F401

@@ -5,11 +5,11 @@ import sys
 
 import psutil
 
-from pipeline import preflight
-from pipeline.run import run_in_role
-from pipeline.terminal import Exit, reporting_errors
-from pipeline.workdir import Workdir
-from schemas.spec_file import SpecFile
+from pipeline.local.run import run_in_role
+from pipeline.local.terminal import Exit, reporting_errors
+from pipeline.local.workdir import Workdir
+from pipeline.scaffold import preflight
+from schemas.spec.file import SpecFile
 from trainer.environment import set_defaults
 
 
@@ -37,8 +37,8 @@ def _compile_for_vertex(file: SpecFile) -> None:
 
 def _show_to_tfx(file: SpecFile, workdir: str | None, engine: str) -> None:
     """The `tfx` command has replaced its engine's `run`, which now only notes the pipeline."""
-    from pipeline.dag import build_pipeline
-    from pipeline.engines import ENGINES
+    from pipeline.local.engines import ENGINES
+    from pipeline.local.tfx_pipeline import build_pipeline
 
     spec = preflight.check(file).spec
     pipeline, _ = build_pipeline(spec, Workdir.choose(workdir, file.folder, spec.name))

@@ -11,12 +11,12 @@ import signal
 import sys
 from pathlib import Path
 
+import pipeline.dag  # noqa: F401 (imported once, for all forks)
 from tfx.orchestration.portable.launcher import Launcher
 
-import pipeline.dag  # noqa: F401 (imported once, for all forks)
-from components import versions
-from pipeline.run import run_spec
-from schemas.spec_file import SpecFile
+from components.versions import store
+from pipeline.local.run import run_spec
+from schemas.spec.file import SpecFile
 
 
 def run_once(file, killed):
@@ -44,8 +44,7 @@ def main(spec, *overrides):
             sys.exit(process.exitcode)
         folders = [path.parent for path in Path(spec).parent.glob("serving/*/[0-9]*/variables")]
         whole = {
-            own.name: versions.model_digest(str(own))
-            == versions.read_release(str(own)).model_digest
+            own.name: store.model_digest(str(own)) == store.read_release(str(own)).model_digest
             for own in folders
         }
         print(json.dumps([killed.read_text().split()[-1], whole]), flush=True)

@@ -15,7 +15,7 @@ from tensorflow_serving.apis import model_service_pb2_grpc, prediction_service_p
 
 from components.serving import ports, watcher
 from components.serving.server import serving
-from trainer.example_signatures import example_signatures, name_methods
+from trainer.export.example_signatures import example_signatures, name_methods
 
 LABELS = ["long", "short"]
 

@@ -3,16 +3,17 @@
 import os
 from typing import Any
 
-from schemas.steps import TrainerConfig, TransformConfig
-from trainer import probes
-from trainer.analysis import Columns
-from trainer.export import export
+from schemas.steps.data import TransformConfig
+from schemas.steps.training import TrainerConfig
+from trainer.export import probes
+from trainer.export.saved_model import export
+from trainer.io.analysis import Columns
 from trainer.tasks.base import task_class
 from trainer.training import checkpoints, resume
-from trainer.training.devices import needs_fresh_process
+from trainer.training.distribution.devices import needs_fresh_process
 from trainer.training.job import Job
 from trainer.training.loop import best_checkpoint
-from trainer.training.process import run_apart
+from trainer.training.process import run_in_subprocess
 
 
 def preprocessing_fn(inputs: Columns, custom_config: dict[str, Any]) -> Columns:
@@ -29,7 +30,7 @@ def run_fn(fn_args: Any) -> None:
     task, saves = job.task(), job.saves
     job = job.settled(task)
     if needs_fresh_process(job.config.hardware):
-        run_apart(job)
+        run_in_subprocess(job)
     else:
         job.run(task)
 

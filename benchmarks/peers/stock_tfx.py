@@ -19,11 +19,12 @@ from tfx.orchestration.local.local_dag_runner import LocalDagRunner
 from tfx.orchestration.pipeline import Pipeline
 from tfx.proto import example_gen_pb2, pusher_pb2, trainer_pb2
 
-from components.runners import LOCAL_RUNNER
-from trainer.bert import pretrained, weights
-from trainer.bert.pooling import EncoderWithHead
-from trainer.noise import Noise
-from trainer.text.packing import Sequences, pack
+from components.base.runners import LOCAL_RUNNER
+from trainer.encoders import pretrained
+from trainer.encoders.bert import weights
+from trainer.encoders.pooling import EncoderWithHead
+from trainer.io.packing import Sequences, pack
+from trainer.layers.noise import Noise
 
 LENGTH, CLS, SEP = 128, 101, 102
 

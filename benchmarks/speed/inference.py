@@ -9,11 +9,10 @@ import numpy as np
 
 from benchmarks.speed.inputs import MINILM, abstracts, banking77, data_path, write_spec
 from benchmarks.speed.rounds import Peer, Row, Side, alternate, clocked, compared, rate
-from components.bulk import batches
 from components.serving.session import Session
-from pipeline.run import run_spec
-from schemas.spec_file import SpecFile
-from trainer.exported import Exported
+from pipeline.local.run import run_spec
+from schemas.spec.file import SpecFile
+from trainer.io.exported import Exported, batches
 
 CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 ITEMS, LENGTH, ROUNDS = 128, 256, 3

@@ -14,7 +14,7 @@ from benchmarks.runs import WEFT, run
 from benchmarks.speed.inference import milliseconds, served
 from benchmarks.speed.inputs import MINILM, banking77, data_path
 from benchmarks.speed.rounds import PEER_PYTHON, PEERS, Row, alternate, clocked, command, compared
-from trainer.training.precision import resolve_precision
+from trainer.training.optimization.precision import resolve_precision
 
 
 def in_seconds(seconds: float) -> str:

@@ -47,10 +47,10 @@ class UntilTraining:
 
 def build(path: str) -> None:
     set_defaults()
-    from pipeline.dag import build_pipeline
-    from pipeline.engines import run_pipeline
-    from pipeline.workdir import Workdir
-    from schemas.spec_file import SpecFile
+    from pipeline.local.engines import run_pipeline
+    from pipeline.local.tfx_pipeline import build_pipeline
+    from pipeline.local.workdir import Workdir
+    from schemas.spec.file import SpecFile
 
     spec, work = SpecFile(path).validate()[0], Workdir(f"{path}.{os.getpid()}")
     with work.entered():

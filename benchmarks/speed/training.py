@@ -13,16 +13,16 @@ import tensorflow as tf
 from benchmarks.runs import WEFT
 from benchmarks.speed.inputs import MINILM, TINY_BERT, abstracts, banking77, write_spec
 from benchmarks.speed.rounds import Peer, Row, Side, alternate, clocked, command, compared, rate
-from schemas.runtime import Hardware
-from schemas.spec_file import SpecFile
-from schemas.steps import TaskConfig
-from trainer.bert.pretrained import Pretrained
-from trainer.record_io import list_shards, read_shards, split_folder
+from schemas.sections.runtime import Hardware
+from schemas.spec.file import SpecFile
+from schemas.steps.task import TaskConfig
+from trainer.encoders.pretrained import Pretrained
+from trainer.io.record_io import list_shards, read_shards, split_folder
 from trainer.tasks.base import load_task
+from trainer.training.distribution.micro_batches import resolve_strands, set_threads
 from trainer.training.inputs import Records
-from trainer.training.precision import resolve_precision
+from trainer.training.optimization.precision import resolve_precision
 from trainer.training.step import Learner
-from trainer.training.strands import set_threads, with_strands
 
 BATCH, RATE, ROUNDS = 32, 2e-4, 5
 ROWS = 1600
@@ -37,7 +37,7 @@ class Ours:
         folders = json.loads(command(WEFT, "run", path, "--json"))["artifacts"]
         # As the Trainer would choose for a long training.
         width = Pretrained.load(folders["encoder"]).config.hidden_size
-        self.hardware = with_strands(Hardware(strands="auto"), spec.train, width, steps=10_000)
+        self.hardware = resolve_strands(Hardware(strands="auto"), spec.train, width, steps=10_000)
         set_threads(self.hardware)
         config = TaskConfig(task=spec.task, model=spec.model)
         self.task = load_task(config, folders["transform_graph"], folders["encoder"])

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from components.readers.base import Cells, Lines, Reader, Span
 from components.readers.line_formats import PlainLines
-from schemas.data import FileLayout
 from schemas.errors import InputError, Problem, quote
-from trainer import storage
+from schemas.sections.data import FileLayout
+from trainer.io import storage
 
 
-def twins(path: str, marks: Mapping[str, str]) -> list[str]:
+def aligned_paths(path: str, marks: Mapping[str, str]) -> list[str]:
     """Gives each role's file. `path` is that of the first."""
     role, mark = next(iter(marks.items()))
     folder, name = os.path.split(path)
@@ -36,7 +36,7 @@ class Aligned(Reader):
 
     def __init__(self, path: str, layout: FileLayout, marks: Mapping[str, str]) -> None:
         super().__init__(path, layout, list(marks))
-        self.names, self.paths = list(marks), twins(path, marks)
+        self.names, self.paths = list(marks), aligned_paths(path, marks)
         self.start = Span((0,) * len(marks), 1)
 
     def read(self, span: Span) -> Iterator[Cells]:

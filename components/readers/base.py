@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple, cast
 
-from schemas.data import FileLayout
 from schemas.errors import InputError, Problem
-from trainer import storage
+from schemas.sections.data import FileLayout
+from trainer.io import storage
 
 MAX_ROW_LENGTH = 32 << 20
 """In characters."""

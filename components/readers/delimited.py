@@ -17,8 +17,8 @@ from components.readers.base import (
     is_decoded,
     not_decodable,
 )
-from schemas.data import FileLayout
 from schemas.errors import InputError, counted
+from schemas.sections.data import FileLayout
 
 csv.field_size_limit(MAX_ROW_LENGTH)
 
@@ -73,7 +73,7 @@ class Delimited(TextReader):
             fitting = list(map(headers.width, rows)).count(len(self.layout.header))
             yield _Header((fitting,), delimiter, self.layout.header, TextReader.start)
             return
-        for (row, after), merit in zip(head, headers.merits(rows, wanted), strict=True):
+        for (row, after), merit in zip(head, headers.header_scores(rows, wanted), strict=True):
             yield _Header(merit, delimiter, row, after)
 
     def scan(self, lines: Lines) -> Iterator[tuple[int, list[str] | str]]:

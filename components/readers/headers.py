@@ -7,7 +7,7 @@ from components.readers.base import fold
 Merit = tuple[int, ...]
 
 
-def merits(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> list[Merit]:
+def header_scores(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> list[Merit]:
     """Rates each row as the header: by the wanted columns that it holds.
 
     Among equals the best is the first that is as wide as the rows below, which a title is not.

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Sequence
 
 from components.readers.base import HEAD_ROWS, Cells, Lines, TextReader, is_decoded, not_decodable
-from schemas.data import FileLayout
+from schemas.sections.data import FileLayout
 
 LONGEST_DOCUMENT = 1 << 16
 """In characters. A longer one is cut at a line's end, so a file may lack blank lines altogether."""

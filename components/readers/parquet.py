@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from components.readers.base import Cells, Reader, Span
-from schemas.data import FileLayout
+from schemas.sections.data import FileLayout
 
 _BATCH_ROWS = 1024
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from components.readers.base import Cells, Reader, Span, fold
 from components.readers.lists import check_count
 from components.readers.values import role_value
-from schemas.data import FileLayout
 from schemas.errors import InputError, Key, Problem, listing, quote, suggestion
 from schemas.roles import Role
-from trainer import storage
+from schemas.sections.data import FileLayout
+from trainer.io import storage
 
 # By name, so that only a Parquet file pays for importing Arrow.
 _READERS = {

@@ -13,9 +13,9 @@ from components.readers.table import (
 )
 from components.readers.trec import Qrels, Run
 from schemas import roles
-from schemas.data import UNLABELLED, Data, FileLayout
 from schemas.errors import InputError
 from schemas.roles import Role
+from schemas.sections.data import UNLABELLED, Data, FileLayout
 
 _ROLES = {"corpus": roles.CORPUS, "queries": roles.QUERIES, "candidates": roles.CANDIDATES}
 _NEVER_TREC = (".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".pq", ".xlsx", ".xlsm")

@@ -6,8 +6,8 @@ from typing import ClassVar
 
 from components.readers.base import HEAD_ROWS, Cells
 from components.readers.line_formats import OneRowALine
-from schemas.data import FileLayout
 from schemas.errors import counted
+from schemas.sections.data import FileLayout
 
 
 class _Trec(OneRowALine):

@@ -10,9 +10,9 @@ import numpy as np
 from components.readers import lists
 from components.readers.base import is_decoded, not_decodable
 from components.readers.parses import check_parse
-from schemas.data import FileLayout
 from schemas.errors import quote
 from schemas.roles import Role
+from schemas.sections.data import FileLayout
 
 MAX_LABEL_LENGTH = 1000
 NO_NUMBER = {"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"}

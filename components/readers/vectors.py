@@ -6,8 +6,8 @@ import numpy as np
 
 from components.readers.base import is_decoded
 from components.readers.line_formats import PlainLines
-from schemas.data import FileLayout
 from schemas.errors import InputError, Problem
+from schemas.sections.data import FileLayout
 
 MOST_VECTORS = 400_000
 """Such files list the commonest words first, and only these are read."""

@@ -14,8 +14,8 @@ from openpyxl.utils.escape import unescape
 from components.readers import headers
 from components.readers.base import HEAD_ROWS, Cells, Reader, Span, fold
 from components.readers.values import as_text
-from schemas.data import FileLayout
 from schemas.errors import listing, unknown
+from schemas.sections.data import FileLayout
 
 MAX_UNPACKED_BYTES = 2 << 30
 _DAMAGED = (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, ValueError, EOFError)
@@ -67,7 +67,9 @@ class Workbook(Reader):
         names = [[name.strip() for name in row] for row in head.values()]
         rated = (
             _Header(merit, sheet.title, row, Span(0, line + 1))
-            for merit, row, line in zip(headers.merits(names, wanted), names, head, strict=True)
+            for merit, row, line in zip(
+                headers.header_scores(names, wanted), names, head, strict=True
+            )
         )
         return max(rated, key=lambda header: header.merit, default=None)
 

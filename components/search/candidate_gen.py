@@ -8,18 +8,18 @@ import apache_beam as beam
 from tfx import types
 from tfx.types import artifact_utils, standard_artifacts
 
-from components import step
-from components.example_gen.component import describe
+from components.base import step
+from components.data.example_gen.component import describe
 from components.search import stores
 from components.search.bm25 import Bm25
 from components.search.dense import Miner
 from components.search.ranking import Ranking, Search, by_query_shard
+from schemas.artifacts.manifests import CorpusManifest
 from schemas.errors import InputError, Problem
-from schemas.manifests import CorpusManifest
-from schemas.steps import CandidateGenConfig
-from trainer import storage
-from trainer.bert.pretrained import Pretrained
-from trainer.search.towers import embedding_pooling
+from schemas.steps.data import CandidateGenConfig
+from trainer.encoders.pretrained import Pretrained
+from trainer.io import storage
+from trainer.tasks.search.towers import embedding_pooling
 
 _QUERIES_SEEN = 1000
 _MINER = ("task", "miner")

@@ -82,7 +82,9 @@ def _draw(corpus: Corpus, count: int, draw: random.Random) -> list[Wanted]:
     return [Wanted(shard, at - starts[shard]) for shard, at in zip(shards, places, strict=True)]
 
 
-def deal(good: Sequence[Item], bad: Sequence[Item], size: int, anchored: bool) -> list[list[Item]]:
+def split_into_lists(
+    good: Sequence[Item], bad: Sequence[Item], size: int, anchored: bool
+) -> list[list[Item]]:
     """Deals all documents evenly into lists of at most `size`.
 
     If `anchored`, every list has a relevant one, even if those must then repeat.

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from components.jobs import Reports
+from components.base.jobs import Reports
+from components.base.task_source import load_export
 from components.search.ranking import Scorer
-from components.task_source import load_export
-from trainer.bert.pretrained import Pretrained
-from trainer.exported import BATCH_ROWS
-from trainer.search.embedder import Embedder
+from trainer.encoders.pretrained import Pretrained
+from trainer.io.exported import BATCH_ROWS
+from trainer.tasks.search.embedder import Embedder
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import urllib.parse
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from components.example_gen.shards import short_cells
+from components.data.example_gen.shards import short_cells
 from components.readers.table import Row, Table
 
 

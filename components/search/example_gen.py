@@ -3,15 +3,15 @@
 from tfx import types
 from tfx.types import standard_artifacts
 
-from components import step
-from components.example_gen import component, rejections
-from components.example_gen.review import review_splits
-from components.jobs import Reports
+from components.base import step
+from components.base.jobs import Reports
+from components.data.example_gen import component, rejections
+from components.data.example_gen.review import review_splits
 from components.search.joins import Join, Tally
+from schemas.artifacts.manifests import CorpusManifest, ExamplesManifest
 from schemas.errors import counted
-from schemas.manifests import CorpusManifest, ExamplesManifest
-from schemas.steps import ExampleGenConfig
-from trainer import storage
+from schemas.steps.data import ExampleGenConfig
+from trainer.io import storage
 
 SPAN_ROWS = 10_000
 SPAN_SIZE = 2 << 20

@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 import apache_beam as beam
 
-from components.example_gen.rejections import Rejected, Rejection
-from components.example_gen.shards import Piece
-from components.example_gen.splits import choose_split
-from components.jobs import Reports
+from components.base.jobs import Reports
+from components.data.example_gen.rejections import Rejected, Rejection
+from components.data.example_gen.shards import Piece
+from components.data.example_gen.splits import choose_split
 from components.search import stores
 from components.search.entries import Document, Place, Question, Reference, entries
 from components.search.stores import Judgment, Query

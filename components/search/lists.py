@@ -12,16 +12,16 @@ import apache_beam as beam
 import numpy as np
 import tensorflow as tf
 
-from components.jobs import Reports
+from components.base.jobs import Reports
+from components.base.task_source import TaskSource
 from components.search import choices
 from components.search.choices import Choice, Wanted
 from components.search.stores import Corpus, Query, read_queries
-from components.task_source import TaskSource
 from schemas.errors import InputError, Problem
 from schemas.tasks.search import SearchOptions
-from trainer import record_io
-from trainer.exported import BATCH_ROWS
-from trainer.tasks.search import SearchTask
+from trainer.io import record_io
+from trainer.io.exported import BATCH_ROWS
+from trainer.tasks.search.base import SearchTask
 
 
 class Fetched(NamedTuple):
@@ -151,7 +151,9 @@ class ListJob:
             return [Listed(query, good + bad + added, keys)]
         counts["negatives"] += len(added)
         counts["drawn"] += sum(item.id not in choice.mined for item in added)
-        dealt = choices.deal(good, bad + added, options.list_size, options.compares_documents)
+        dealt = choices.split_into_lists(
+            good, bad + added, options.list_size, options.compares_documents
+        )
         return [Listed(query, documents, keys) for documents in dealt]
 
 

@@ -5,19 +5,19 @@ from typing import cast
 from tfx import types
 from tfx.types import standard_artifacts
 
-from components import step
-from components.anomalies import refuse_blocking
-from components.example_gen.component import describe
-from components.jobs import Reports
-from components.record_gen import SPLITS
+from components.base import step
+from components.base.jobs import Reports
+from components.base.task_source import TaskSource
+from components.data.anomalies import refuse_blocking
+from components.data.example_gen.component import describe
+from components.data.record_gen import SPLITS
 from components.search.lists import Counts, ListJob
 from components.search.stores import Corpus, query_shards
-from components.task_source import TaskSource
+from schemas.artifacts.manifests import RecordsManifest
 from schemas.errors import InputError, Problem
-from schemas.manifests import RecordsManifest
-from schemas.steps import TaskConfig
-from trainer import storage
-from trainer.tasks.search import SearchTask
+from schemas.steps.task import TaskConfig
+from trainer.io import storage
+from trainer.tasks.search.base import SearchTask
 
 
 class Executor(step.Executor):

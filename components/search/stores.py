@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from schemas import records
-from schemas.manifests import CorpusManifest
-from trainer import record_io, storage
+from schemas.artifacts.manifests import CorpusManifest
+from trainer.io import record_io, storage
 from trainer.metrics.ranking import Hit
 
 _CORPUS = "corpus"

@@ -11,10 +11,10 @@ import numpy as np
 from grpc import StatusCode
 
 from components.serving import limits
-from components.serving.refusal import Refusal, invalid
+from components.serving.errors import RequestError, invalid
 from components.serving.tensors import Arrays, size_in_bytes
 from schemas.errors import quote
-from trainer.exported import BATCH_ROWS
+from trainer.io.exported import BATCH_ROWS
 
 
 @dataclass(eq=False)
@@ -45,7 +45,7 @@ class Batcher:
         limits.check_bytes(size)
         places = max(rows, 1)
         if self._rows + places > limits.QUEUE_ROWS or self._bytes + size > limits.QUEUE_BYTES:
-            raise Refusal(StatusCode.UNAVAILABLE, "The queue is full. Try again shortly.")
+            raise RequestError(StatusCode.UNAVAILABLE, "The queue is full. Try again shortly.")
 
         self._rows += places
         self._bytes += size
@@ -85,7 +85,7 @@ class Batcher:
             for job, result in zip(batch, results, strict=True):
                 if job.answer.cancelled():
                     continue
-                if isinstance(result, Refusal):
+                if isinstance(result, RequestError):
                     job.answer.set_exception(result)
                 else:
                     job.answer.set_result(result)
@@ -103,13 +103,13 @@ class Batcher:
                 self._waiting.append(job)
         return batch
 
-    def _results(self, batch: list[_Job]) -> list[Arrays | Refusal]:
+    def _results(self, batch: list[_Job]) -> list[Arrays | RequestError]:
         """Halves a batch that fails, until the error is with the requests that caused it."""
         try:
             return [*self._answers(batch)]
         except Exception as error:
             if len(batch) == 1:
-                return [Refusal.of(error)]
+                return [RequestError.of(error)]
         # Outside the handler, or one request's error would become the context of another's.
         half = len(batch) // 2
         return self._results(batch[:half]) + self._results(batch[half:])
@@ -125,7 +125,7 @@ class Batcher:
         for name, values in outputs.items():
             if len(values) != start:
                 message = f"Output {quote(name)} has {len(values)} rows for {start} input rows."
-                raise Refusal(StatusCode.INTERNAL, message)
+                raise RequestError(StatusCode.INTERNAL, message)
         return answers
 
 

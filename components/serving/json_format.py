@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow_serving.apis import input_pb2
 
 from components.serving import limits, tensors
-from components.serving.refusal import invalid
+from components.serving.errors import invalid
 from components.serving.tensors import Arrays
 from schemas.errors import quote
 

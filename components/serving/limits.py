@@ -1,6 +1,6 @@
 """What the server takes on. docs/serving.md states the same figures."""
 
-from components.serving.refusal import invalid
+from components.serving.errors import invalid
 
 REQUEST_BYTES = 4 << 20
 REQUEST_ROWS = 1024

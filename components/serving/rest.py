@@ -11,7 +11,7 @@ from grpc import StatusCode
 from tensorflow_serving.apis import classification_pb2, model_pb2, regression_pb2
 
 from components.serving import json_format, limits
-from components.serving.refusal import Refusal, invalid
+from components.serving.errors import RequestError, invalid
 from components.serving.watcher import Watcher
 from schemas.errors import quote
 
@@ -44,7 +44,7 @@ def application(watcher: Watcher) -> web.Application:
         except web.HTTPRequestEntityTooLarge:
             status, message = 413, limits.TOO_LARGE
         except Exception as error:
-            refusal = Refusal.of(error)
+            refusal = RequestError.of(error)
             status, message = _HTTP_STATUS.get(refusal.code, 500), str(refusal)
             if status == 500:
                 watcher.report(f"A request failed: {message}")
@@ -60,7 +60,7 @@ async def _answer(watcher: Watcher, request: web.Request) -> str:
     path = _PATH.fullmatch(request.rel_url.raw_path)
     if not path or request.method != ("POST" if path["action"].startswith(":") else "GET"):
         is_api = request.path.startswith("/v1/")
-        raise Refusal(
+        raise RequestError(
             StatusCode.INVALID_ARGUMENT if is_api else StatusCode.NOT_FOUND,
             f"Nothing answers {request.method} {quote(request.path)}. Use GET "
             f"/v1/models/{watcher.name}[/metadata], or POST /v1/models/{watcher.name}:predict.",

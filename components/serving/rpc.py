@@ -8,7 +8,7 @@ import grpc
 from tensorflow_serving.apis import model_service_pb2_grpc, prediction_service_pb2_grpc
 
 from components.serving import limits
-from components.serving.refusal import Refusal, invalid
+from components.serving.errors import RequestError, invalid
 from components.serving.watcher import Watcher
 from schemas.errors import unknown
 
@@ -31,7 +31,7 @@ def _method(answer: Callable[[Any, Any], Awaitable[Any]]) -> Callable[..., Await
         try:
             return await answer(self, request)
         except Exception as error:
-            refusal = Refusal.of(error)
+            refusal = RequestError.of(error)
         if refusal.code == grpc.StatusCode.INTERNAL:
             self.watcher.report(f"A request failed: {refusal}")
         return await context.abort(refusal.code, str(refusal))
@@ -79,4 +79,4 @@ class _Services(
     async def HandleReloadConfigRequest(self, request: Any) -> Any:
         # It would let any client have the server load, and so run, a folder of its choice.
         message = "This server follows one folder. To serve another, start it with that one."
-        raise Refusal(grpc.StatusCode.UNIMPLEMENTED, message)
+        raise RequestError(grpc.StatusCode.UNIMPLEMENTED, message)

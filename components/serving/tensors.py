@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from components.serving import limits
-from components.serving.refusal import invalid
+from components.serving.errors import invalid
 from schemas.errors import listing, quote
 
 Arrays = Mapping[str, np.ndarray]

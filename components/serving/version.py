@@ -16,11 +16,11 @@ from tensorflow_serving.apis import (
 
 from components.serving import limits, tensors
 from components.serving.batching import Batcher
-from components.serving.refusal import Refusal, invalid
+from components.serving.errors import RequestError, invalid
 from components.serving.session import Session
 from components.serving.tensors import Arrays
 from schemas.errors import listing, quote, unknown
-from trainer.example_signatures import METHODS
+from trainer.export.example_signatures import METHODS
 
 DEFAULT = tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY
 _OUTPUTS = {"classify": {"classes", "scores"}, "regress": {"outputs"}}
@@ -45,7 +45,7 @@ class Version:
 
     def signature(self, name: str, code: StatusCode = StatusCode.INVALID_ARGUMENT) -> Any:
         if (name or DEFAULT) not in self.signatures:
-            raise Refusal(code, unknown("signature", name or DEFAULT, self.signatures))
+            raise RequestError(code, unknown("signature", name or DEFAULT, self.signatures))
         return self.signatures[name or DEFAULT]
 
     async def answer(self, name: str, feeds: Arrays) -> Arrays:
@@ -90,7 +90,7 @@ class Version:
                 result = {"regression_result": await self._regressions(name, request.input)}
             else:
                 message = unknown("method_name", task.method_name, METHODS.values())
-                raise Refusal(StatusCode.UNIMPLEMENTED, message)
+                raise RequestError(StatusCode.UNIMPLEMENTED, message)
             response.results.add(model_spec=self._spec(name), **result)
         return response
 

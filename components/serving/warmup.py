@@ -11,9 +11,9 @@ import tensorflow as tf
 from tensorflow_serving.apis import predict_pb2, prediction_log_pb2
 
 from components.serving.tensors import Arrays
-from trainer.exported import BATCH_ROWS
+from schemas.artifacts.release import WARMUP_FILE
+from trainer.io.exported import BATCH_ROWS
 
-WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 _MOST_RECORDS = 1000
 
 Inputs = Mapping[str, Mapping[str, Any]]

@@ -11,11 +11,11 @@ import tensorflow as tf
 from grpc import StatusCode
 from tensorflow_serving.apis import get_model_status_pb2
 
-from components import versions
-from components.serving.refusal import Refusal, invalid
+from components.serving.errors import RequestError, invalid
 from components.serving.session import reason
 from components.serving.version import Version
 from components.serving.warmup import read_warmup
+from components.versions import store
 from schemas.errors import InputError, Problem, quote
 
 POLL_SECONDS = 1.0
@@ -26,7 +26,7 @@ Stamp = list[tuple[str, int, int]]
 
 
 class _Failure(NamedTuple):
-    refusal: Refusal
+    refusal: RequestError
     stamp: Stamp
     time: float
 
@@ -40,7 +40,7 @@ class Watcher:
         self._failures: dict[int, _Failure] = {}
 
     async def start(self) -> None:
-        if versions.is_export(self._base):
+        if store.is_export(self._base):
             message = "is a single version. Name the folder above it, where versions have numbers."
             raise InputError(Problem(message, self._base))
         try:
@@ -68,7 +68,7 @@ class Watcher:
                     self.report(f"Cannot look for new versions: {said}")
 
     async def poll(self) -> None:
-        folders = await asyncio.to_thread(versions.folders, self._base)
+        folders = await asyncio.to_thread(store.folders, self._base)
         for number, folder in reversed(folders.items()):
             stamp = await asyncio.to_thread(_stamp, folder)
             if (number, stamp) == self._served or await self._take(number, folder, stamp):
@@ -84,7 +84,7 @@ class Watcher:
             raise invalid(message)
         if spec.HasField("version") and spec.version.value != self.current.number:
             message = f"Version {spec.version.value} is not in service; {self.current.number} is."
-            raise Refusal(StatusCode.NOT_FOUND, message)
+            raise RequestError(StatusCode.NOT_FOUND, message)
         return self.current
 
     def status(self, spec: Any) -> Any:
@@ -92,7 +92,9 @@ class Watcher:
         numbers = sorted(self._states, reverse=True)
         if spec.HasField("version"):
             if spec.version.value not in numbers:
-                raise Refusal(StatusCode.NOT_FOUND, f"There is no version {spec.version.value}.")
+                raise RequestError(
+                    StatusCode.NOT_FOUND, f"There is no version {spec.version.value}."
+                )
             numbers = [spec.version.value]
         response = get_model_status_pb2.GetModelStatusResponse()
         for number in numbers:
@@ -108,7 +110,7 @@ class Watcher:
             raise invalid(f"The request names no model. This server has {quote(self.name)}.")
         if spec.name != self.name:
             message = f"There is no model {quote(spec.name)}. This server has {quote(self.name)}."
-            raise Refusal(StatusCode.NOT_FOUND, message)
+            raise RequestError(StatusCode.NOT_FOUND, message)
 
     async def _take(self, number: int, folder: str, stamp: Stamp) -> bool:
         """Puts a version in service if it loads. The one before it answers until then."""
@@ -118,7 +120,7 @@ class Watcher:
         is_served = self._states.get(number) == "AVAILABLE"
         self._states[number] = "AVAILABLE" if is_served else "LOADING"
         loaded = await self._load(number, folder)
-        if isinstance(loaded, Refusal):
+        if isinstance(loaded, RequestError):
             self._states[number] = "AVAILABLE" if is_served else "END"
             self._failures[number] = _Failure(loaded, stamp, time.monotonic())
             if not failure or str(failure.refusal) != str(loaded):
@@ -134,7 +136,7 @@ class Watcher:
         self.current, self._served = loaded, (number, stamp)
         return True
 
-    async def _load(self, number: int, folder: str) -> Version | Refusal:
+    async def _load(self, number: int, folder: str) -> Version | RequestError:
         stage = ""
         try:
             # A graph is full of cycles, so only a collection frees those of earlier versions.
@@ -144,8 +146,8 @@ class Watcher:
             for method, request in await asyncio.to_thread(read_warmup, folder):
                 await getattr(version, method)(request)
         except Exception as error:
-            refusal = Refusal.of(error)
-            return Refusal(refusal.code, f"{stage}{refusal}")
+            refusal = RequestError.of(error)
+            return RequestError(refusal.code, f"{stage}{refusal}")
         return version
 
 

@@ -5,7 +5,7 @@ import tensorflow as tf
 from schemas import roles
 from schemas.records import Scalar, Tokens
 from schemas.tasks import TaskOptions, regress
-from trainer.layers import Dense
+from trainer.layers.core import Dense
 from trainer.metrics.regression import RegressionMetrics
 from trainer.tasks.base import Mean
 from trainer.tasks.bert import BertTask

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from pipeline import preflight
+from pipeline.scaffold import preflight
 from schemas.errors import InputError, Key, Problem
-from schemas.model import EncoderSize
-from schemas.runtime import Runtime
-from schemas.section import is_uri
-from schemas.spec import Spec
-from schemas.spec_file import SpecFile
+from schemas.sections.base import is_uri
+from schemas.sections.model import EncoderSize
+from schemas.sections.runtime import Runtime
+from schemas.spec.file import SpecFile
+from schemas.spec.root import Spec
 from schemas.tasks import own
 
 Target = Literal["kubeflow", "vertex"]

@@ -8,11 +8,11 @@ from kfp import compiler, dsl, kubernetes
 from tfx.dsl.components.base.base_beam_component import BaseBeamComponent
 
 from pipeline.cluster.checks import cluster_name, shared_root
-from pipeline.cluster.order import Order, literal
-from pipeline.dag import build_graph
+from pipeline.cluster.step_definition import StepDefinition, escape_placeholders
+from pipeline.graph.build import build_graph
 from schemas.errors import InputError, Problem
-from schemas.runtime import Runtime
-from schemas.spec import Spec
+from schemas.sections.runtime import Runtime
+from schemas.spec.root import Spec
 
 _KINDS = {"Examples": dsl.Dataset, "Model": dsl.Model}
 _SHOWN = {"Report": {"metrics": dsl.Metrics, "page": dsl.HTML}}
@@ -73,14 +73,14 @@ def _component(node: Any, image: str | None) -> Any:
 
 def _order(node: Any, root: str | None) -> str:
     is_beam = isinstance(node, BaseBeamComponent)
-    order = Order(
+    order = StepDefinition(
         step=node.id,
         component=f"{type(node).__module__}:{type(node).__name__}",
         properties=node.exec_properties,
         beam_options=node.executor_spec.beam_pipeline_args if is_beam else [],
         root=root,
     )
-    return literal(order.model_dump_json())
+    return escape_placeholders(order.model_dump_json())
 
 
 def _equip(trainer: dsl.PipelineTask, runtime: Runtime) -> None:

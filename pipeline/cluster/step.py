@@ -20,17 +20,17 @@ from tfx import types
 from tfx.dsl.components.base.base_beam_executor import BaseBeamExecutor
 from tfx.orchestration.portable import outputs_utils
 
-from components.report.run_record import RunRecord
-from pipeline.cluster.order import Order
-from schemas.results import REPORT_FILE
-from trainer import storage
+from components.evaluation.report.run_record import RunRecord
+from pipeline.cluster.step_definition import StepDefinition
+from schemas.artifacts.results import REPORT_FILE
+from trainer.io import storage
 
 _MOUNTS = {"gs": "/gcs", "minio": "/minio", "s3": "/s3"}
 _RECORD = "tfx_artifact"
 """The key in an artefact's metadata under which it travels as TFX's steps know it."""
 
 
-def run_step(order: Order, given: dict[str, Any], scratch: str) -> RunRecord | None:
+def run_step(order: StepDefinition, given: dict[str, Any], scratch: str) -> RunRecord | None:
     """`given` is Kubeflow's `ExecutorInput`. The last step gives the record of the whole run."""
     component = pkgutil.resolve_name(order.component)
     theirs = {side: _artefacts(given.get(side, {})) for side in ("inputs", "outputs")}
@@ -73,7 +73,9 @@ def _artefacts(side: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return {name: listed["artifacts"][0] for name, listed in side.get("artifacts", {}).items()}
 
 
-def _received(kind: type[types.Artifact], theirs: dict[str, Any], order: Order) -> types.Artifact:
+def _received(
+    kind: type[types.Artifact], theirs: dict[str, Any], order: StepDefinition
+) -> types.Artifact:
     artefact = kind()
     artefact.set_mlmd_artifact(
         json_format.Parse(theirs["metadata"][_RECORD], metadata_store_pb2.Artifact())
@@ -83,7 +85,9 @@ def _received(kind: type[types.Artifact], theirs: dict[str, Any], order: Order) 
     return artefact
 
 
-def _sent(artefact: types.Artifact, theirs: dict[str, Any], order: Order) -> dict[str, Any]:
+def _sent(
+    artefact: types.Artifact, theirs: dict[str, Any], order: StepDefinition
+) -> dict[str, Any]:
     metadata = {_RECORD: json_format.MessageToJson(artefact.mlmd_artifact, indent=None)}
     if order.root:
         storage.write_text(local_path(theirs["uri"]), f"{artefact.uri}\n")

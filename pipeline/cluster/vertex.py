@@ -9,10 +9,10 @@ from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as tfx_runner
 from tfx.orchestration.pipeline import Pipeline
 
 from pipeline.cluster.checks import cluster_name
-from pipeline.cluster.order import literal
-from pipeline.dag import build_graph
-from schemas.runtime import Runtime
-from schemas.spec import Spec
+from pipeline.cluster.step_definition import escape_placeholders
+from pipeline.graph.build import build_graph
+from schemas.sections.runtime import Runtime
+from schemas.spec.root import Spec
 
 Resources: Any = PipelineDeploymentConfig.PipelineContainerSpec.ResourceSpec
 
@@ -23,7 +23,7 @@ def compile_spec(spec: Spec, output: str) -> None:
     nodes = build_graph(spec, runtime.pipeline_root).nodes
     for node in nodes:
         for name in node.exec_properties.keys() & {"config", "custom_config"}:
-            node.exec_properties[name] = literal(node.exec_properties[name])
+            node.exec_properties[name] = escape_placeholders(node.exec_properties[name])
         if node.id == "Trainer":
             node.with_platform_config(_resources(runtime))
     # `tfx pipeline create --build-image` takes one name, not a mapping.

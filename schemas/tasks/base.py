@@ -4,12 +4,12 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import BeforeValidator, NonNegativeFloat
 
-from schemas.data import Data
 from schemas.errors import Problem
-from schemas.model import ENCODER_KEYS, Model
 from schemas.roles import Role
-from schemas.section import Section
-from schemas.train import Train
+from schemas.sections.base import Section
+from schemas.sections.data import Data
+from schemas.sections.model import ENCODER_KEYS, Model
+from schemas.sections.train import Train
 
 Better = Literal["higher", "lower"]
 Source = Literal["rows", "search", "documents"]
@@ -24,7 +24,7 @@ class TaskOptions(Section):
     """The `Task` that these options configure, as `module:Class`."""
     source: ClassVar[Source] = "rows"
     """The kind of data: rows of a table, a corpus with judged queries, or running text."""
-    scoring: ClassVar[str] = "components.scorer.rows:RowScoring"
+    scoring: ClassVar[str] = "components.evaluation.scorer.rows:RowScoring"
     """The `Scoring` that asks an export about the eval data."""
     depth: ClassVar[int] = 0
     """The default of `evaluate.depth`, for a task that ranks."""

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, model_validator
 
 from schemas import roles
 from schemas.roles import Role
-from schemas.section import Names
+from schemas.sections.base import Names
 from schemas.tasks.base import Better, ClassWeights, TaskOptions, register
 
 METRICS: dict[str, Better] = {

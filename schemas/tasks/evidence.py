@@ -37,7 +37,7 @@ class EvidenceOptions(LabelOptions):
     hidden: int = Field(default=128, ge=32, le=4096, multiple_of=32)
     """That Transformer's width."""
 
-    implementation = "trainer.tasks.evidence:Evidence"
+    implementation = "trainer.tasks.evidence.task:Evidence"
     roles = (CLAIM, PIECES, VECTORS, MASK, *_COMMON)
     defaults: ClassVar = {"train": {"epochs": 10, "learning_rate": 3e-4}}
     padded: ClassVar = {"weights": "pieces"}

@@ -8,11 +8,11 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field, NonNegativeInt, ValidationInfo, model_validator
 
 from schemas import roles
-from schemas.data import Data
 from schemas.errors import Problem
-from schemas.model import Model
 from schemas.roles import Role
-from schemas.section import Section, resolve
+from schemas.sections.base import Section, resolve
+from schemas.sections.data import Data
+from schemas.sections.model import Model
 from schemas.tasks.base import Better, register
 from schemas.tasks.search import RankingOptions, ignores_order
 
@@ -72,8 +72,8 @@ class MultimodalOptions(RankingOptions):
     negatives: ProductNegatives = ProductNegatives()
     """Products that a training query does not match."""
 
-    implementation = "trainer.tasks.multimodal:Multimodal"
-    scoring = "components.scorer.groups:GroupScoring"
+    implementation = "trainer.tasks.multimodal.task:Multimodal"
+    scoring = "components.evaluation.scorer.groups:GroupScoring"
     roles = (
         replace(roles.QUERY, groups=True),
         Role("boxes", "array", served=True, shape=(4,)),

@@ -5,9 +5,9 @@ from typing import ClassVar, Literal
 from pydantic import Field, PositiveInt
 
 from schemas import roles
-from schemas.data import Data
 from schemas.errors import Problem
-from schemas.model import Model
+from schemas.sections.data import Data
+from schemas.sections.model import Model
 from schemas.tasks.base import Better, TaskOptions, register
 
 NEXT_SENTENCE = "next_sentence_accuracy"
@@ -35,7 +35,7 @@ class PretrainOptions(TaskOptions):
     max_masks: int = Field(default=8, ge=1, le=64)
     """How many `[MASK]`s of a text the export fills."""
 
-    implementation = "trainer.tasks.pretrain:Pretrain"
+    implementation = "trainer.tasks.pretrain.task:Pretrain"
     source = "documents"
     roles = (roles.PROSE, roles.ID)
     outputs = ("candidates", "probabilities")

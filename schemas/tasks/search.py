@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from schemas import roles
-from schemas.data import Data
 from schemas.errors import Problem, unknown
-from schemas.model import DEFAULT_ENCODER, Model, Source
-from schemas.section import Section
+from schemas.sections.base import Section
+from schemas.sections.data import Data
+from schemas.sections.model import DEFAULT_ENCODER, Model, Source
 from schemas.tasks.base import Better, ClassWeights, TaskOptions, register
 
 MAX_WINDOWS = 256
@@ -141,8 +141,8 @@ class RerankOptions(SearchOptions):
     first_stage: Literal["auto", "judged", "bm25", "encoder"] = "auto"
     """What finds the documents to rerank when there is no `data.candidates`."""
 
-    implementation = "trainer.tasks.rerank:Rerank"
-    scoring = "components.scorer.queries:CandidateScoring"
+    implementation = "trainer.tasks.search.rerank:Rerank"
+    scoring = "components.evaluation.scorer.queries:CandidateScoring"
     defaults: ClassVar = {
         "model": {"encoder": "cross-encoder/ms-marco-MiniLM-L6-v2", "max_length": 256},
         "train": {"batch_size": 4, "epochs": 1},
@@ -204,8 +204,8 @@ class RetrieveOptions(SearchOptions):
     scale: PositiveFloat | None = None
     """What scores are multiplied by in the loss. By default 20 for cosine, and 1 for dot."""
 
-    implementation = "trainer.tasks.retrieve:Retrieve"
-    scoring = "components.scorer.queries:CorpusScoring"
+    implementation = "trainer.tasks.search.retrieve:Retrieve"
+    scoring = "components.evaluation.scorer.queries:CorpusScoring"
     defaults: ClassVar = {"model": {"max_length": 256}, "train": {"batch_size": 16}}
     rate_factor = 0.25
     depth = 1000

@@ -42,7 +42,7 @@ class Seq2seqOptions(TaskOptions):
     length_penalty: NonNegativeFloat = 1.0
     """A hypothesis scores its log probability over `((5 + pieces) / 6)` to this power."""
 
-    implementation = "trainer.tasks.seq2seq:Seq2seq"
+    implementation = "trainer.tasks.seq2seq.task:Seq2seq"
     has_encoder = False
     roles = (SOURCE, TARGET, roles.PROSE, roles.WEIGHT, roles.ID)
     outputs = ("target",)

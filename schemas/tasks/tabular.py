@@ -7,15 +7,15 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, PositiveInt, model_validator
 
 from schemas import records, roles
-from schemas.data import Data
 from schemas.errors import Problem, listing, quote, unknown
-from schemas.model import Model
 from schemas.roles import Kind, Role
-from schemas.section import Names
+from schemas.sections.base import Names
+from schemas.sections.data import Data
+from schemas.sections.model import Model
+from schemas.sections.train import Train
 from schemas.tasks import classify, regress
 from schemas.tasks.base import register
 from schemas.tasks.classify import LabelOptions
-from schemas.train import Train
 
 MOST_COLUMNS = 1000
 _TAKEN = {"label", "weight", "id", "score", records.FILE, records.LINE, records.CELLS}
@@ -96,7 +96,7 @@ class TabularOptions(LabelOptions):
 
     @property
     def implementation(self) -> str:  # type: ignore[override]
-        return f"trainer.tasks.tabular:Tabular{'Regress' if self.targets else 'Classify'}"
+        return f"trainer.tasks.tabular.task:Tabular{'Regress' if self.targets else 'Classify'}"
 
     @property
     def imitated(self) -> str | None:

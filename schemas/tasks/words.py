@@ -7,10 +7,10 @@ from pydantic import Field, PositiveInt
 
 from schemas import roles
 from schemas.roles import Role
-from schemas.section import Location
+from schemas.sections.base import Location
+from schemas.sections.train import Train
 from schemas.tasks.base import Better, TaskOptions, register
 from schemas.tasks.classify import LabelOptions
-from schemas.train import Train
 
 
 class WordOptions(TaskOptions):
@@ -46,7 +46,7 @@ class LstmLmOptions(WordOptions):
     top_k: int = Field(default=5, ge=1, le=100)
     """How many next words the export gives."""
 
-    implementation = "trainer.tasks.lstm_lm:LstmLm"
+    implementation = "trainer.tasks.recurrent.lstm_lm:LstmLm"
     source = "documents"
     roles = (roles.PROSE, roles.ID)
     outputs = ("candidates", "probabilities", "perplexity")
@@ -102,7 +102,7 @@ class RnnClassifyOptions(WordLabelOptions):
     layers: int = Field(default=1, ge=1, le=8)
     """Cells on top of each other."""
 
-    implementation = "trainer.tasks.rnn_classify:RnnClassify"
+    implementation = "trainer.tasks.recurrent.rnn_classify:RnnClassify"
     roles = (roles.TEXT, roles.LABEL, roles.WEIGHT, roles.ID)
 
 
@@ -122,7 +122,7 @@ class SpinnOptions(WordLabelOptions):
     classifier: int = Field(default=256, ge=1, le=8192)
     """The size of the hidden layer that reads both sentences."""
 
-    implementation = "trainer.tasks.spinn:Spinn"
+    implementation = "trainer.tasks.recurrent.spinn:Spinn"
     roles = (
         Role(
             "text", "parse", served=True, aliases=("sentence1_binary_parse", "premise"), groups=True

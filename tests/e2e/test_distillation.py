@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from pipeline.run import run_spec
+from pipeline.local.run import run_spec
 from schemas.errors import InputError
-from schemas.spec_file import SpecFile
+from schemas.spec.file import SpecFile
 from tests import toy
 
 pytestmark = pytest.mark.slow

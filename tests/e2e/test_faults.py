@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from components import versions
-from pipeline.run import run_spec
-from schemas.spec_file import SpecFile
+from components.versions import store
+from pipeline.local.run import run_spec
+from schemas.spec.file import SpecFile
 from tests import toy
 
 pytestmark = pytest.mark.slow
@@ -36,7 +36,7 @@ def test_a_kill_in_each_step(spec):
     assert after.keys() == first.steps.keys()
     for step, whole in after.items():
         assert whole == dict.fromkeys("12" if step in ("Pusher", "Report") else "1", True), step
-    assert versions.numbers(str(spec.parent / "serving/toy")) == [1, 2]
+    assert store.numbers(str(spec.parent / "serving/toy")) == [1, 2]
 
 
 def test_a_damaged_output_is_made_again_and_clean_keeps_what_is_in_use(spec):

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from pipeline.run import run_spec
+from pipeline.local.run import run_spec
 from schemas.errors import InputError, RunError
-from schemas.spec_file import SpecFile
+from schemas.spec.file import SpecFile
 from tests import toy
 from trainer.training.loop import best_checkpoint
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from components.predictions import find_export
+from components.versions.store import find_export
 from tests import launcher, toy
-from trainer.exported import Exported
+from trainer.io.exported import Exported
 
 LIKE_PLACEHOLDERS = "{{$.inputs}} $(HOME) {{channel:task=a;name=b;type=c;}}.csv"
 OWN_TASK = """

@@ -6,9 +6,9 @@ import re
 
 import pytest
 
-from pipeline import repeats
-from pipeline.workdir import Workdir
-from schemas.spec_file import SpecFile
+from pipeline.local import run_cache
+from pipeline.local.workdir import Workdir
+from schemas.spec.file import SpecFile
 from tests import toy
 
 WORKERS = ["--direct_num_workers=2", "--direct_running_mode=multi_processing"]
@@ -82,7 +82,7 @@ def test_after_any_change_a_run_is_no_repeat(folder, first_run, changed):
 
     def recalled(*overrides):
         spec = SpecFile(str(folder / "toy.yaml"), ["model.explain=true", *overrides]).validate()[0]
-        return repeats.recall(repeats.program_of(spec, work), work)
+        return run_cache.load(run_cache.cache_key(spec, work), work)
 
     assert recalled()
     assert not recalled("train.seed=1")

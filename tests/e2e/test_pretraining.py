@@ -8,17 +8,17 @@ from unittest import mock
 import pytest
 from tfx.types import standard_artifacts
 
-from components import record_gen
-from components.example_gen import shards
-from components.runners import beam_options
-from components.scorer.baseline import obstacle
-from pipeline.run import run_spec
-from schemas.manifests import ExportManifest
+from components.base.runners import beam_options
+from components.data import record_gen
+from components.data.example_gen import shards
+from components.evaluation.scorer.baseline import obstacle
+from pipeline.local.run import run_spec
+from schemas.artifacts.manifests import ExportManifest
 from schemas.records import Scalar
-from schemas.spec_file import SpecFile
-from schemas.steps import RecordGenConfig
+from schemas.spec.file import SpecFile
+from schemas.steps.data import RecordGenConfig
 from tests import toy
-from trainer import record_io, storage
+from trainer.io import record_io, storage
 
 pytestmark = pytest.mark.slow
 

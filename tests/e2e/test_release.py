@@ -9,11 +9,11 @@ import types
 import pytest
 import tensorflow as tf
 
-from components import versions
-from components.scorer.baseline import obstacle
+from components.evaluation.scorer.baseline import obstacle
 from components.serving.warmup import WARMUP_FILE
-from pipeline.run import run_spec
-from schemas.spec_file import SpecFile
+from components.versions import store
+from pipeline.local.run import run_spec
+from schemas.spec.file import SpecFile
 from tests import served, toy
 
 MARKUP = "<script>alert(1)</script><img src=x>"
@@ -67,7 +67,7 @@ def reasons(outcome, passed=True):
 def test_a_first_model_is_pushed_with_its_manifest_and_warm_up(story):
     assert "no earlier version" in reasons(story.good)
     assert any("have the inputs of a training row" in warning for warning in story.good.warnings)
-    release = versions.read_release(str(story.base / "1"))
+    release = store.read_release(str(story.base / "1"))
     assert release.metrics["accuracy"] == story.good.evaluation.metrics["accuracy"] > 0.9
     assert {pathlib.Path(path).name for path in release.data} == {"train.csv", "test.csv"}
     assert list(tf.data.TFRecordDataset(str(story.base / "1" / WARMUP_FILE)))
@@ -123,7 +123,7 @@ def test_rollback_republishes_and_versions_lists_it(story):
         return toy.command("weft", *arguments, cwd=story.folder)
 
     assert "serving/toy/3 is in service" in weft("rollback", "serving/toy").stdout
-    first, second, third = (versions.model_digest(str(story.base / name)) for name in "123")
+    first, second, third = (store.model_digest(str(story.base / name)) for name in "123")
     assert first == third != second
     lines = weft("versions", "serving/toy").stdout.splitlines()
     assert "judged against 1" in lines[2]
@@ -132,4 +132,4 @@ def test_rollback_republishes_and_versions_lists_it(story):
     again = story.run(f"gate={json.dumps(story.rules)}")
     assert "was version 2, which was rolled back" in reasons(again, passed=False)
     weft("rollback", "serving/toy", "2")
-    assert versions.withdrawn(str(story.base), second) is None
+    assert store.withdrawn(str(story.base), second) is None

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from pipeline.run import run_spec
-from schemas.spec_file import SpecFile
+from pipeline.local.run import run_spec
+from schemas.spec.file import SpecFile
 from tests import toy
-from trainer import record_io
-from trainer.exported import Exported
-from trainer.search.lists import LAYOUT
+from trainer.io import record_io
+from trainer.io.exported import Exported
+from trainer.tasks.search.lists import LAYOUT
 
 pytestmark = pytest.mark.slow
 

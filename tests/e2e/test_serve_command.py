@@ -16,13 +16,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from components.serving.check import check_export
+from components.release.export_checks import check_export
 from components.serving.warmup import WARMUP_FILE, warmup_requests
-from pipeline.run import run_spec
-from schemas.spec_file import SpecFile
+from pipeline.local.run import run_spec
+from schemas.spec.file import SpecFile
 from tests import served, toy
 from tests.served import curl
-from trainer.exported import Exported
+from trainer.io.exported import Exported
 
 INPUTS = {"text": ["my old cat", "red CRÈME!", ""]}
 

@@ -10,14 +10,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from components import versions
-from schemas import manifests, results
-from schemas.formats import VERSIONS
-from schemas.spec_file import SpecFile
-from schemas.steps import TaskConfig
-from trainer import probes, record_io, storage
-from trainer.bert import pretrained
-from trainer.exported import Exported
+from components.versions import store
+from schemas.artifacts import manifests, results
+from schemas.artifacts.formats import VERSIONS
+from schemas.spec.file import SpecFile
+from schemas.steps.task import TaskConfig
+from trainer.encoders import pretrained
+from trainer.export import probes
+from trainer.io import record_io, storage
+from trainer.io.exported import Exported
 from trainer.tasks.base import load_task
 from trainer.training import checkpoints
 from trainer.training.loop import best_checkpoint
@@ -84,6 +85,6 @@ def test_the_checkpoint_and_the_export_answer_as_they_did(stored, task, tmp_path
 
 
 def test_the_pushed_version_is_whole_and_starts_another_model(stored):
-    version = versions.in_service(stored("serving"))
-    assert versions.read_release(version).model_digest == versions.model_digest(version)
+    version = store.in_service(stored("serving"))
+    assert store.read_release(version).model_digest == store.model_digest(version)
     assert pretrained.find(version).config.hidden_size == 8

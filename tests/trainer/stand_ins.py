@@ -9,19 +9,19 @@ import numpy as np
 import safetensors.numpy
 import tensorflow as tf
 
-from components.bulk import usable_rows
+from components.inference.bulk import usable_rows
 from components.readers.table import Table
-from schemas.data import FileLayout
-from schemas.model import EncoderSize, Model
-from schemas.steps import TaskConfig
+from schemas.sections.data import FileLayout
+from schemas.sections.model import EncoderSize, Model
+from schemas.steps.task import TaskConfig
 from schemas.tasks import ClassifyOptions
 from tests import toy
 from tests.task_cases import CASES, LABELS
-from trainer import analysis, record_io
-from trainer.bert import pretrained
+from trainer.encoders import pretrained
+from trainer.encoders.word_vectors import WordVectors
+from trainer.io import analysis, record_io
 from trainer.tasks.base import Context, task_class
 from trainer.tasks.classify import Classify
-from trainer.text.vectors import WordVectors
 from trainer.training.inputs import Records
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from schemas.errors import InputError, Problem, quote
-from trainer import storage
-from trainer.text.vocabulary import SPECIAL_TOKENS, Normalisation, Vocabulary
+from trainer.io import storage
+from trainer.tokenizers.vocabulary import SPECIAL_TOKENS, Normalisation, Vocabulary
 
 TOKENIZER_FILES = ["vocab.txt", "tokenizer.json", "tokenizer_config.json"]
 # Google's cased vocabularies are at a quarter or more, and the uncased ones at none.

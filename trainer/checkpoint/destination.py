@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Iterator
 
 from schemas.errors import InputError, Problem
-from schemas.section import is_uri
-from trainer import storage
+from schemas.sections.base import is_uri
+from trainer.io import storage
 
 
 @contextlib.contextmanager

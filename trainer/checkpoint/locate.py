@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 
 from schemas.errors import InputError, Problem, listing, quote, suggestion
-from schemas.section import is_uri
-from trainer import storage
+from schemas.sections.base import is_uri
+from trainer.io import storage
 
 SAFETENSORS = "model.safetensors"
 SHARD_INDEX = "model.safetensors.index.json"

@@ -20,9 +20,9 @@ import numpy as np
 import safetensors
 
 from schemas.errors import InputError, Problem, quote
-from schemas.section import is_uri
-from trainer import storage
+from schemas.sections.base import is_uri
 from trainer.checkpoint import locate
+from trainer.io import storage
 
 _VALUE = "/.ATTRIBUTES/VARIABLE_VALUE"
 _OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"

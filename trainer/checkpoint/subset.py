@@ -1,8 +1,8 @@
 """Reads `model.vocabulary_subset`: the word pieces that an encoder keeps."""
 
 from schemas.errors import InputError, Problem, listing, quote
-from trainer import storage
-from trainer.text.vocabulary import Vocabulary
+from trainer.io import storage
+from trainer.tokenizers.vocabulary import Vocabulary
 
 KEY = ("model", "vocabulary_subset")
 _NEEDED = ("[UNK]", "[CLS]", "[SEP]")

@@ -16,22 +16,22 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import tensorflow as tf
 
+from schemas.artifacts.manifests import WarmStart
 from schemas.errors import InputError, Problem
-from schemas.manifests import WarmStart
-from schemas.model import Model
 from schemas.records import Layout
 from schemas.roles import Role
-from schemas.steps import TaskConfig
+from schemas.sections.model import Model
+from schemas.sections.train import Teaching
+from schemas.steps.task import TaskConfig
 from schemas.tasks import TaskOptions, own
-from schemas.train import Teaching
-from trainer.analysis import Analysis, Columns, count_categories
-from trainer.batches import Batch, Features, collate
-from trainer.bert.pretrained import Pretrained
-from trainer.exported import Exported
-from trainer.layers import Part
+from trainer.encoders.pretrained import Pretrained
+from trainer.encoders.word_vectors import WordVectors
+from trainer.io.analysis import Analysis, Columns, count_categories
+from trainer.io.batches import Batch, Features, collate
+from trainer.io.exported import Exported
+from trainer.layers.core import Part
+from trainer.layers.noise import Noise
 from trainer.metrics.base import Examined, Metrics
-from trainer.noise import Noise
-from trainer.text.vectors import WordVectors
 
 Options = TypeVar("Options", bound=TaskOptions)
 Outputs = Mapping[str, tf.Tensor]
@@ -254,6 +254,6 @@ def load_task(config: TaskConfig, transform_graph: str, encoder: str | None) -> 
     start = load_start(config.task, encoder)
     analysis, kind = Analysis(transform_graph), task_class(config.task)
     if config.teaching:
-        kind = pkgutil.resolve_name("trainer.tasks.student:student_of")(kind)
+        kind = pkgutil.resolve_name("trainer.tasks.distillation:with_distillation")(kind)
     context = Context(config.model, analysis, start, config.extra_metrics, config.teaching)
     return kind(config.task, context)

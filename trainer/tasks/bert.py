@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from schemas.artifacts.manifests import WarmStart
 from schemas.errors import InputError, Problem
-from schemas.manifests import WarmStart
-from schemas.model import Pooling
 from schemas.records import Tokens
-from trainer.analysis import Columns
-from trainer.batches import Features, collate
-from trainer.bert import weights
-from trainer.bert.pooling import EncoderWithHead
-from trainer.bert.pretrained import Pretrained
-from trainer.bert.usage import Usage
-from trainer.layers import Part
-from trainer.noise import Noise
-from trainer.saliency import Explained, Saliency
+from schemas.sections.model import Pooling
+from trainer.encoders.bert import weights
+from trainer.encoders.pooling import EncoderWithHead
+from trainer.encoders.pretrained import Pretrained
+from trainer.encoders.saliency import Explained, Saliency
+from trainer.encoders.usage import Usage
+from trainer.io.analysis import Columns
+from trainer.io.batches import Features, collate
+from trainer.io.packing import Packed, Sequences
+from trainer.layers.core import Part
+from trainer.layers.noise import Noise
 from trainer.tasks.base import Context, Options, Signature, Task
-from trainer.text import sequences
-from trainer.text.packing import Packed, Sequences
-from trainer.text.tokenizer import Tokenizer
+from trainer.tokenizers import sequences
+from trainer.tokenizers.tokenizer import Tokenizer
 
 HEAD_DROPOUT = 0.1
 TWO_VIEWS = {"input": ("text", "text_pair"), "input2": ("text2", "text2_pair")}

@@ -7,8 +7,8 @@ import numpy as np
 
 from schemas.records import Scalar, Tokens
 from schemas.tasks.classify import ClassifyOptions
-from trainer.batches import Batch
-from trainer.noise import Noise
+from trainer.io.batches import Batch
+from trainer.layers.noise import Noise
 from trainer.tasks.base import Outputs
 from trainer.tasks.bert import BertTask
 from trainer.tasks.labelled import Labelled, Options

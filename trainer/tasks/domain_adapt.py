@@ -5,36 +5,36 @@ import tensorflow as tf
 from schemas.errors import InputError, Problem, quote, unknown
 from schemas.records import Scalar
 from schemas.tasks import DomainAdaptOptions
-from trainer.analysis import Columns
-from trainer.arrays import index_of
-from trainer.batches import Batch, Features
-from trainer.bert.config import BertConfig
-from trainer.bert.pooling import EncoderWithHead
-from trainer.layers import Dense, Part
-from trainer.noise import Noise
+from trainer.encoders.bert.config import BertConfig
+from trainer.encoders.pooling import EncoderWithHead
+from trainer.io.analysis import Columns
+from trainer.io.arrays import index_of
+from trainer.io.batches import Batch, Features
+from trainer.layers.core import Dense, Part
+from trainer.layers.noise import Noise
 from trainer.tasks.base import Context, Mean, Outputs
 from trainer.tasks.classify import Classifier
 
-HASTE = 10.0
+HEAD_RATE_FACTOR = 10.0
 
 
 class DomainHead(Part):
     """Learns to tell the domain, and teaches the layers before it the opposite.
 
     An encoder that outruns this head only swaps the domains' places. So the head's weights are
-    stored `HASTE` times too small, which makes Adam's steps count that many times.
+    stored `HEAD_RATE_FACTOR` times too small, which makes Adam's steps count that many times.
     """
 
     def __init__(self, config: BertConfig, domains: int) -> None:
         super().__init__()
         size = config.hidden_size
-        self.hidden = Dense(size, size, size**-0.5 / HASTE)
-        self.head = Dense(size, domains, size**-0.5 / HASTE)
+        self.hidden = Dense(size, size, size**-0.5 / HEAD_RATE_FACTOR)
+        self.head = Dense(size, domains, size**-0.5 / HEAD_RATE_FACTOR)
 
     def call(self, features: tf.Tensor) -> tf.Tensor:  # [rows, domains]
         reversing = 2 * tf.stop_gradient(features) - features
-        hidden = tf.nn.relu(HASTE * self.hidden(reversing))
-        return HASTE * tf.cast(self.head(hidden), tf.float32)
+        hidden = tf.nn.relu(HEAD_RATE_FACTOR * self.hidden(reversing))
+        return HEAD_RATE_FACTOR * tf.cast(self.head(hidden), tf.float32)
 
 
 class DomainAdapt(Classifier[DomainAdaptOptions]):

@@ -7,9 +7,9 @@ import tensorflow as tf
 
 from schemas.errors import InputError, Problem, quote, unknown
 from schemas.tasks.classify import LabelOptions
-from trainer.analysis import Columns
-from trainer.arrays import index_of
-from trainer.batches import Batch, Features
+from trainer.io.analysis import Columns
+from trainer.io.arrays import index_of
+from trainer.io.batches import Batch, Features
 from trainer.metrics.classification import NO_LABEL, ClassificationMetrics
 from trainer.tasks.base import Context, Mean, Outputs, Task
 

@@ -6,9 +6,9 @@ import tensorflow as tf
 
 from schemas.records import Tokens, Values
 from schemas.tasks import ClassifyOptions
-from trainer.analysis import Columns, count_categories
-from trainer.arrays import index_of, lines
-from trainer.batches import Batch, Features
+from trainer.io.analysis import Columns, count_categories
+from trainer.io.arrays import index_of, lines
+from trainer.io.batches import Batch, Features
 from trainer.metrics.multi_label import MultiLabelMetrics
 from trainer.tasks.base import Context, Mean, Outputs
 from trainer.tasks.classify import Classifier

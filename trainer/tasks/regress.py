@@ -4,15 +4,15 @@ import math
 
 import tensorflow as tf
 
-from schemas.manifests import WarmStart
+from schemas.artifacts.manifests import WarmStart
 from schemas.records import Scalar, Tokens
 from schemas.tasks import RegressOptions
-from trainer.analysis import Columns, measure_columns
-from trainer.batches import Batch
-from trainer.bert.pooling import EncoderWithHead
-from trainer.layers import Part
+from trainer.encoders.pooling import EncoderWithHead
+from trainer.io.analysis import Columns, measure_columns
+from trainer.io.batches import Batch
+from trainer.layers.core import Part
+from trainer.layers.noise import Noise
 from trainer.metrics.regression import RegressionMetrics
-from trainer.noise import Noise
 from trainer.tasks.base import Context, Mean, Outputs
 from trainer.tasks.bert import BertTask
 

@@ -7,11 +7,11 @@ import tensorflow as tf
 
 from schemas.records import Scalar
 from schemas.tasks import TwoFactorOptions
-from trainer.batches import Batch
-from trainer.bert.pooling import EncoderWithHead
-from trainer.bert.weights import with_twin
+from trainer.encoders.bert.weights import with_second_encoder
+from trainer.encoders.pooling import EncoderWithHead
+from trainer.io.batches import Batch
+from trainer.layers.noise import Noise
 from trainer.metrics.classification import BinaryMetrics
-from trainer.noise import Noise
 from trainer.tasks.base import Mean, Outputs
 from trainer.tasks.bert import TWO_INPUTS, TWO_VIEWS, BertTask
 
@@ -27,7 +27,9 @@ class TwoFactor(BertTask[TwoFactorOptions]):
         return network
 
     def adapt(self, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        return with_twin(super().adapt(stored), "second", ("encoder/", "pooler/", "head/"))
+        return with_second_encoder(
+            super().adapt(stored), "second", ("encoder/", "pooler/", "head/")
+        )
 
     def forward(self, network: EncoderWithHead, batch: Batch, noise: Noise) -> Outputs:
         return {

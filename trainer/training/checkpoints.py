@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
-from schemas.formats import VERSIONS, check_version
+from schemas.artifacts.formats import VERSIONS, check_version
 
 _VERSION = "format_version"
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from trainer.batches import Batch
-from trainer.layers import Part
-from trainer.noise import Noise
+from trainer.io.batches import Batch
+from trainer.layers.core import Part
+from trainer.layers.noise import Noise
 from trainer.tasks.base import Mean, Outputs, Task
-from trainer.training.optimizer import Gradient, densified
-from trainer.training.replicas import Replicas
+from trainer.training.distribution.replicas import Replicas
+from trainer.training.optimization.optimizer import Gradient, densified
 
 Shares = dict[str, tf.Tensor]
 """By part of the loss."""

@@ -8,8 +8,8 @@ from typing import Any
 import tensorflow as tf
 
 from schemas.records import Layout
-from trainer.batches import Features, collate
-from trainer.record_io import parse_records, read_shards
+from trainer.io.batches import Features, collate
+from trainer.io.record_io import parse_records, read_shards
 
 SHUFFLE_RECORDS = 200_000
 _OPEN_SHARDS = 64

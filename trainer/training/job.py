@@ -6,18 +6,18 @@ import json
 import os
 from dataclasses import dataclass, replace
 
+from schemas.artifacts.manifests import RecordsManifest
 from schemas.errors import InputError, Problem
-from schemas.manifests import RecordsManifest
-from schemas.steps import TrainerConfig
+from schemas.steps.training import TrainerConfig
 from schemas.tasks import own
-from trainer import storage
-from trainer.digests import code_digest, digest_files
-from trainer.record_io import list_shards, split_folder
+from trainer.io import storage
+from trainer.io.digests import code_digest, digest_files
+from trainer.io.record_io import list_shards, split_folder
 from trainer.tasks.base import Task, load_start, load_task
+from trainer.training.distribution.micro_batches import resolve_strands
 from trainer.training.inputs import Records
 from trainer.training.loop import Training
 from trainer.training.step import Learner
-from trainer.training.strands import with_strands
 
 _LEARNING = {
     "task": True,
@@ -61,7 +61,7 @@ class Job:
         train = self.config.train
         steps = train.total_steps(self._splits(task)["train"].steps_per_epoch(train.batch_size))
         width = task.context.encoder.config.hidden_size if task.options.has_encoder else 0
-        hardware = with_strands(self.config.hardware, train, width, steps)
+        hardware = resolve_strands(self.config.hardware, train, width, steps)
         return replace(self, config=self.config.model_copy(update={"hardware": hardware}))
 
     def run(self, task: Task) -> None:

@@ -10,20 +10,20 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import tensorflow as tf
 
+from schemas.artifacts.manifests import TrainingManifest
 from schemas.errors import RunError
-from schemas.manifests import TrainingManifest
-from schemas.train import Train
+from schemas.sections.train import Train
 from trainer import progress
-from trainer.batches import Features
+from trainer.io.batches import Features
 from trainer.training import checkpoints
-from trainer.training.feed import Share
+from trainer.training.distribution.feed import WorkerBatch
 from trainer.training.inputs import Records
-from trainer.training.precision import next_scale
+from trainer.training.optimization.precision import next_scale
+from trainer.training.optimization.schedule import rate_at
 from trainer.training.resume import Resumable, discard
-from trainer.training.schedule import rate_at
 from trainer.training.signals import on_stop
 from trainer.training.step import Learner
-from trainer.training.validation import Judge
+from trainer.training.validation import BestCheckpointTracker
 
 _CURVE_POINTS = 300
 _RECENT_STEPS = 20
@@ -55,7 +55,7 @@ class Training:
         self._per_epoch = records.steps_per_epoch(train.batch_size)
         self._total = train.total_steps(self._per_epoch)
         self._peak = learner.peak_rate
-        self._judge = Judge(learner.task.validated, train.monitor)
+        self._judge = BestCheckpointTracker(learner.task.validated, train.monitor)
         self._validation = validation
         self._saves, self._save_seconds = saves, save_seconds
         self._resumable = Resumable(saves, folder, learner.state, learner.replicas)
@@ -117,7 +117,7 @@ class Training:
         varied, done = self._learner.task.vary(features, seed), seed[1] / self._total
         return {**varied, "progress": tf.zeros_like(varied["weight"]) + tf.cast(done, tf.float32)}
 
-    def _training_shares(self) -> Iterator[Share]:
+    def _training_shares(self) -> Iterator[WorkerBatch]:
         train, feed = self._train, self._learner.feed
         stream = functools.partial(
             self._records.shuffled, train.batch_size, train.seed, self._vary, feed.cut
@@ -127,7 +127,7 @@ class Training:
         sample = stream(0) if self._now.step else batches
         yield from feed.reader(sample.take(self._total))(batches)
 
-    def _step(self, shares: Iterator[Share]) -> None:
+    def _step(self, shares: Iterator[WorkerBatch]) -> None:
         now, size, is_scaled = (
             self._now,
             self._train.batch_size,
@@ -173,14 +173,14 @@ class Training:
         progress.report(progress.Validated(now.step, monitor, metrics[monitor], is_best))
 
     @functools.cached_property
-    def _held_out(self) -> "functools.partial[Iterator[Share]]":
+    def _held_out(self) -> "functools.partial[Iterator[WorkerBatch]]":
         assert self._validation
         learner, feed = self._learner, self._learner.feed
         size = learner.task.validation_batch(self._train.batch_size)
         batches = self._validation.in_order(size, feed.cut)
         return functools.partial(feed.reader(batches), batches)
 
-    def _unless_stopped(self, shares: Iterable[Share]) -> Iterator[Share]:
+    def _unless_stopped(self, shares: Iterable[WorkerBatch]) -> Iterator[WorkerBatch]:
         """All workers stop at the same batch, whichever of them got the signal."""
         for share in shares:
             if self._learner.replicas.any(self._stop.is_set()):

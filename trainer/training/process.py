@@ -11,16 +11,16 @@ import threading
 from multiprocessing.connection import Connection
 
 from schemas.errors import InputError, RunError, counted
-from schemas.workers import Workers
+from schemas.sections.workers import Workers
 from trainer import progress
 from trainer.environment import set_defaults
-from trainer.training.devices import open_devices
+from trainer.training.distribution.devices import open_devices
+from trainer.training.distribution.micro_batches import set_threads
 from trainer.training.job import Job
 from trainer.training.signals import on_stop
-from trainer.training.strands import set_threads
 
 
-def run_apart(job: Job) -> None:
+def run_in_subprocess(job: Job) -> None:
     ours, theirs = multiprocessing.Pipe()
     # Not `multiprocessing.Process`, which would import the user's main script again.
     line = [sys.executable, "-m", __name__, str(theirs.fileno())]

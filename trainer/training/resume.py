@@ -10,11 +10,11 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
+from schemas.artifacts.progress import Progress
 from schemas.errors import RunError
-from schemas.progress import Progress
-from trainer import storage
+from trainer.io import storage
 from trainer.training import checkpoints
-from trainer.training.replicas import Replicas
+from trainer.training.distribution.replicas import Replicas
 
 
 class Resumable:

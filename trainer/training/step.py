@@ -8,21 +8,21 @@ import numpy as np
 import tensorflow as tf
 
 from schemas.errors import InputError, Problem
-from schemas.runtime import Hardware
-from schemas.train import Train
-from trainer.batches import Batch
-from trainer.bert.weights import read_optimizer_state
-from trainer.layers import computing_in
-from trainer.noise import PART_SHIFT, Noise
-from trainer.placement import spread_over
+from schemas.sections.runtime import Hardware
+from schemas.sections.train import Train
+from trainer.encoders.bert.weights import read_optimizer_state
+from trainer.io.batches import Batch
+from trainer.layers.core import computing_in
+from trainer.layers.noise import PART_SHIFT, Noise
+from trainer.layers.placement import spread_over
 from trainer.tasks.base import Outputs, Task
-from trainer.training.carry import Carry
-from trainer.training.devices import open_devices
-from trainer.training.feed import Feed, Share
+from trainer.training.distribution.devices import open_devices
+from trainer.training.distribution.feed import BatchSplitter, WorkerBatch
 from trainer.training.gradients import Found, Gradients, Kept, added
-from trainer.training.optimizer import Optimizer, densified
-from trainer.training.parts import settings_of
-from trainer.training.precision import resolve_precision
+from trainer.training.optimization.optimizer import Optimizer, densified
+from trainer.training.optimization.parts import settings_of
+from trainer.training.optimization.precision import resolve_precision
+from trainer.training.recurrent_state import RecurrentState
 
 Scalars = dict[str, tf.Tensor]
 ANY_DEVICE = Hardware()
@@ -49,7 +49,9 @@ class Learner:
             self._load_optimizer()
 
         self._xla = xla = hardware.xla or replicas.kind == "TPU"
-        self.feed = Feed(replicas, self._turns, task.context.model.max_length if xla else None)
+        self.feed = BatchSplitter(
+            replicas, self._turns, task.context.model.max_length if xla else None
+        )
         # XLA takes an exchange between replicas into its program only on a TPU.
         is_split = xla and replicas.count > 1 and replicas.kind != "TPU"
         self._is_whole = hardware.accumulate == 1 and not is_split
@@ -74,7 +76,9 @@ class Learner:
         carried = {"carried": self._carry.state} if self._carry else {}
         return self.variables | self.optimizer.state | carried
 
-    def learn(self, share: Share, step: int, rate: float, scale: float = 1.0) -> dict[str, float]:
+    def learn(
+        self, share: WorkerBatch, step: int, rate: float, scale: float = 1.0
+    ) -> dict[str, float]:
         """Makes one update, unless its gradient is not finite. Gives the losses and its norm."""
         parts = self._carry.into(share) if self._carry else share.parts
         turns = self._by_turn(parts)
@@ -105,7 +109,7 @@ class Learner:
             self._carry.keep(share, [own["carried"] for own in _by_part(kept)])
         return {name: float(value) for name, value in scalars[0].items()} | self._words(parts)
 
-    def measure(self, shares: Iterable[Share]) -> dict[str, float]:
+    def measure(self, shares: Iterable[WorkerBatch]) -> dict[str, float]:
         metrics, observations = self.task.metrics, []
         carry = self._new_carry(self.task.validation_batch(self._lanes))
         for share in shares:
@@ -128,9 +132,9 @@ class Learner:
         own = np.array([self.task.count_words(part) for part in parts], float)
         return {"words": float(self.replicas.joined(own).sum())}
 
-    def _new_carry(self, lanes: int) -> Carry | None:
+    def _new_carry(self, lanes: int) -> RecurrentState | None:
         size = self.task.carried_size
-        return Carry(lanes, size, self.replicas) if size else None
+        return RecurrentState(lanes, size, self.replicas) if size else None
 
     def _by_turn(self, parts: Sequence[Any]) -> list[list[Any]]:
         return [list(parts[turn :: self._turns]) for turn in range(self._turns)]

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Mapping
 
-from schemas.progress import Validations
+from schemas.artifacts.progress import Validations
 
 
-class Judge:
+class BestCheckpointTracker:
     """The task's other metrics break a tie in the monitored one, in their order."""
 
     def __init__(self, directions: Mapping[str, str], monitor: str | None) -> None:

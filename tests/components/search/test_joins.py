@@ -6,9 +6,9 @@ import pytest
 from tfx.types import standard_artifacts
 
 from components.search import candidate_gen, example_gen, stores
-from schemas.data import Data
 from schemas.errors import InputError
-from schemas.steps import CandidateGenConfig, ExampleGenConfig
+from schemas.sections.data import Data
+from schemas.steps.data import CandidateGenConfig, ExampleGenConfig
 from schemas.tasks import RetrieveOptions
 from tests import toy
 

@@ -12,11 +12,11 @@ from kfp.kubernetes import kubernetes_executor_config_pb2
 from kfp.pipeline_spec import pipeline_spec_pb2 as protos
 
 from pipeline.cluster import checks, kubeflow, step, vertex
-from pipeline.cluster.order import Order, literal
-from pipeline.dag import build_pipeline
-from pipeline.workdir import Workdir
+from pipeline.cluster.step_definition import StepDefinition, escape_placeholders
+from pipeline.local.tfx_pipeline import build_pipeline
+from pipeline.local.workdir import Workdir
 from schemas.errors import InputError
-from schemas.spec_file import SpecFile
+from schemas.spec.file import SpecFile
 from schemas.tasks import TASKS
 from tests import launcher, toy
 
@@ -41,7 +41,9 @@ def checked(folder, target, *overrides):
 def orders(pipeline):
     tasks = pipeline.root.dag.tasks
     texts = {n: tasks[n].inputs.parameters["order"].runtime_value.constant for n in tasks}
-    return {name: Order.model_validate_json(text.string_value) for name, text in texts.items()}
+    return {
+        name: StepDefinition.model_validate_json(text.string_value) for name, text in texts.items()
+    }
 
 
 @pytest.mark.parametrize("task", sorted(TASKS))
@@ -106,9 +108,9 @@ def test_a_store_that_only_kubeflow_reaches_is_left_to_it(tmp_path):
 def test_with_a_shared_root_an_artefact_only_points_there(tmp_path):
     toy.project(tmp_path)
     size = {"layers": 1, "hidden": 8, "heads": 1, "vocabulary": str(tmp_path / "vocab.txt")}
-    order = Order(
+    order = StepDefinition(
         step="EncoderImport",
-        component="components.encoder_import:EncoderImport",
+        component="components.data.encoder_import:EncoderImport",
         properties={"config": json.dumps({"encoder": size})},
         beam_options=[],
         root=str(tmp_path / "root"),
@@ -175,7 +177,7 @@ def test_refused(tmp_path, target, overrides, message):
 @given(st.text('{}$\\"(a'))
 def test_no_text_of_a_spec_is_taken_for_a_placeholder(text):
     value = {"outer": {"inner": json.dumps({text: text})}}
-    escaped = literal(json.dumps(value))
+    escaped = escape_placeholders(json.dumps(value))
     assert json.loads(escaped) == value
     assert "{{" not in escaped
     assert "$" not in escaped

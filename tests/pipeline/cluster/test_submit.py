@@ -11,7 +11,7 @@ import pytest
 from google.protobuf import json_format
 from kfp.pipeline_spec import pipeline_spec_pb2 as protos
 
-from pipeline import cluster_cli
+from pipeline.cli.submit import submit as submit_command
 from schemas.errors import InputError, RunError
 from tests.pipeline.cluster.test_definitions import SPEC, VOLUME
 
@@ -64,7 +64,7 @@ def submit(tmp_path, monkeypatch):
     monkeypatch.setenv("WEFT_KUBEFLOW_TOKEN", "secret")
     (tmp_path / "spec.yaml").write_text(SPEC)
     spec = str(tmp_path / "spec.yaml")
-    return lambda host, **options: cluster_cli.submit(spec, host, overrides=[VOLUME], **options)
+    return lambda host, **options: submit_command(spec, host, overrides=[VOLUME], **options)
 
 
 def test_once(server, submit, capfd):

@@ -5,15 +5,15 @@ import tensorflow as tf
 
 from tests import toy
 from tests.trainer.stand_ins import classify
-from trainer.batches import collate
-from trainer.bert.config import BertConfig
-from trainer.bert.pooling import EncoderWithHead, PooledEncoder
-from trainer.bert.pretrained import Pretrained
-from trainer.bert.usage import Usage
-from trainer.bert.weights import read_weights, warm_start
 from trainer.checkpoint import locate
-from trainer.noise import Noise
-from trainer.text.vocabulary import Vocabulary
+from trainer.encoders.bert.config import BertConfig
+from trainer.encoders.bert.weights import read_weights, warm_start
+from trainer.encoders.pooling import EncoderWithHead, PooledEncoder
+from trainer.encoders.pretrained import Pretrained
+from trainer.encoders.usage import Usage
+from trainer.io.batches import collate
+from trainer.layers.noise import Noise
+from trainer.tokenizers.vocabulary import Vocabulary
 
 CONFIG = BertConfig(
     vocab_size=len(toy.PIECES),

@@ -8,7 +8,7 @@ import tensorflow as tf
 from schemas.errors import InputError
 from tests import toy
 from tests.trainer.checkpoint import models
-from trainer.checkpoint import caffe
+from trainer.checkpoint.caffe import writer
 from trainer.checkpoint.reader import Checkpoint
 
 PROTOTXT = """
@@ -78,7 +78,7 @@ def convert(checkpoint, folder, prototxt=PROTOTXT, names="out: fc2"):
     (folder / "net.prototxt").write_text(prototxt)
     (folder / "names.yaml").write_text(names)
     paths = [str(folder / name) for name in ("net.caffemodel", "net.prototxt", "names.yaml")]
-    return caffe.write(checkpoint, *paths)
+    return writer.write(checkpoint, *paths)
 
 
 @pytest.mark.parametrize("style", ["object-based", "older names"])

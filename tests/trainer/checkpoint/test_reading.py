@@ -15,8 +15,8 @@ from apache_beam.io.localfilesystem import LocalFileSystem
 from schemas.errors import InputError
 from tests.trainer.checkpoint import models
 from trainer.checkpoint import destination, layers, lookup, npz
-from trainer.checkpoint.difference import compare
 from trainer.checkpoint.reader import Checkpoint
+from trainer.encoders.difference import compare
 
 ARRAYS = {
     "fc/weights": np.arange(6, dtype=np.float32).reshape(2, 3),

@@ -3,15 +3,15 @@ import shutil
 import numpy as np
 import pytest
 
-from components.fingerprints import of_encoder
+from components.data.fingerprints import of_encoder
 from schemas.errors import InputError
-from schemas.model import EncoderSize
-from schemas.steps import EncoderImportConfig
+from schemas.sections.model import EncoderSize
+from schemas.steps.data import EncoderImportConfig
 from tests import toy
 from tests.trainer.checkpoint import models
-from trainer.bert import pretrained
-from trainer.bert.usage import USAGE_FILE
-from trainer.bert.weights import read_optimizer_state, read_weights
+from trainer.encoders import pretrained
+from trainer.encoders.bert.weights import read_optimizer_state, read_weights
+from trainer.encoders.usage import USAGE_FILE
 
 KEPT = ["fox", "[SEP]", "##s", "the", "[CLS]", "creme", "red", "[UNK]", "cat"]
 ROWS = [toy.PIECES.index(piece) for piece in KEPT]

@@ -9,9 +9,9 @@ import tensorflow as tf
 
 from schemas.errors import InputError
 from tests.trainer.stand_ins import columns_of, of_case, started
-from trainer.batches import Items, collate
+from trainer.io.batches import Items, collate
+from trainer.layers.noise import Noise
 from trainer.metrics.classification import NO_LABEL
-from trainer.noise import Noise
 
 WEIGHT = tf.constant([2.0, 1, 0])
 LOGITS = tf.math.log([[0.5, 0.25, 0.25], [0.1, 0.8, 0.1], [0.98, 0.01, 0.01]])

@@ -1,0 +1,41 @@
+"""How a Beam worker comes by the task and by an export, which hold graphs and cannot be pickled."""
+
+import functools
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from schemas.steps.task import TaskConfig
+from trainer.io.exported import Exported
+from trainer.tasks.base import Task, load_task
+
+if TYPE_CHECKING:  # `weft predict` should not pay for importing TFX
+    from tfx.types import Artifact
+
+
+@dataclass(frozen=True)
+class TaskSource:
+    config: str
+    """A `TaskConfig` as JSON."""
+    transform_graph: str
+    encoder: str | None
+
+    @classmethod
+    def of(
+        cls, config: TaskConfig, transform_graph: "Artifact", encoder: "Artifact | None"
+    ) -> "TaskSource":
+        described = config.model_dump_json(include=set(TaskConfig.model_fields))
+        return cls(described, transform_graph.uri, encoder and encoder.uri)
+
+    def load(self) -> Task:
+        return _load(self)
+
+
+@functools.lru_cache(maxsize=1)
+def _load(source: TaskSource) -> Task:
+    config = TaskConfig.model_validate_json(source.config)
+    return load_task(config, source.transform_graph, source.encoder)
+
+
+@functools.lru_cache(maxsize=1)
+def load_export(folder: str) -> Exported:
+    return Exported(folder)

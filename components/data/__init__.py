@@ -1,0 +1,1 @@
+"""The steps from a user's files to training records."""

@@ -1,0 +1,91 @@
+"""The ExampleGen component."""
+
+import functools
+from collections.abc import Mapping
+
+from tfx import types
+from tfx.proto import example_gen_pb2
+from tfx.types import artifact_utils, standard_artifacts
+
+from components.base import step
+from components.data import fingerprints
+from components.data.example_gen import shards
+from components.data.example_gen.rejections import left_out
+from components.data.example_gen.review import review
+from components.readers.table import find_files
+from components.readers.tables import open_data
+from schemas.artifacts.manifests import ExamplesManifest
+from schemas.sections.data import UNLABELLED
+from schemas.steps.data import ExampleGenConfig
+from trainer.io import storage
+from trainer.io.digests import digest_file
+
+_SPLITS = ("train", UNLABELLED, "validation", "eval")
+
+
+class Driver(step.Driver):
+    fingerprint = staticmethod(fingerprints.of_data)
+
+
+class Executor(step.Executor):
+    def run(self, config: ExampleGenConfig, examples: types.Artifact) -> None:
+        data, folder = config.data, examples.uri
+        pieces = self.pieces(config, folder, shards.SPAN_ROWS, shards.SPAN_SIZE)
+        convert = functools.partial(shards.convert, artefact=folder)
+        sizes = find_files([pattern for files in data.tables.values() for pattern in files], ())
+        tally = shards.Tally()
+        for report in self.jobs.map(convert, shards.bundle(pieces, sizes), folder):
+            tally.add(report)
+
+        manifest = ExamplesManifest(
+            read=tally.rows.total() + tally.rejected.count,
+            rejected=tally.rejected.count,
+            rows=in_order(tally.rows),
+            files=self.digests(pieces, folder),
+            warnings=review(tally, data, config.roles) + left_out(tally.rejected.count, folder),
+        )
+        storage.write_manifest(folder, manifest)
+        # Stock components would find fault with rows that have no label.
+        describe(examples, [split for split in manifest.rows if split != UNLABELLED])
+
+    def digests(self, pieces: list[shards.Piece], scratch: str) -> dict[str, str]:
+        paths = list(dict.fromkeys(path for piece in pieces for path in piece.table.reader.paths))
+        return dict(zip(paths, self.jobs.map(digest_file, paths, scratch), strict=True))
+
+    def pieces(
+        self, config: ExampleGenConfig, scratch: str, rows: int, size: int
+    ) -> list[shards.Piece]:
+        """Cuts all files into spans of about `rows` rows or `size` characters."""
+        data = config.data
+        files = [(name, t) for name in data.tables for t in open_data(data, name, config.roles)]
+        plan = functools.partial(shards.plan, rows=rows, size=size)
+        plans = self.jobs.map(plan, [table for _, table in files], scratch)
+        return [
+            shards.Piece(
+                f"{number:06}-{part:06}", table, span, name, data.shares if name == "train" else {}
+            )
+            for number, ((name, table), spans) in enumerate(zip(files, plans, strict=True))
+            for part, span in enumerate(spans)
+        ]
+
+
+def in_order(rows: Mapping[str, int]) -> dict[str, int]:
+    return {split: rows[split] for split in _SPLITS if rows.get(split)}
+
+
+def describe(examples: types.Artifact, splits: list[str]) -> None:
+    """Sets what stock components read off an `Examples` artefact."""
+    examples.split_names = artifact_utils.encode_split_names(splits)
+    payload = example_gen_pb2.PayloadFormat.Name(example_gen_pb2.FORMAT_TF_EXAMPLE)
+    examples.set_string_custom_property("payload_format", payload)
+    examples.set_string_custom_property("file_format", "tfrecords_gzip")
+
+
+class ExampleGen(
+    step.Step,
+    executor=Executor,
+    driver=Driver,
+    inputs={},
+    outputs={"examples": standard_artifacts.Examples},
+):
+    """Reads the user's files into `tf.Example`s that keep their file, line and order."""

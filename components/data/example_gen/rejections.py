@@ -1,0 +1,54 @@
+"""Rows that cannot be used: each is written down with its reason, and too many stop the run."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from schemas.errors import InputError, Problem
+from trainer.io import storage
+
+PROBLEMS_SHOWN = 10
+_FOLDER = "rejected"
+
+
+class Rejection(NamedTuple):
+    file: str
+    line: int
+    reason: str
+    cells: dict[str, Any]
+
+
+@dataclass
+class Rejected:
+    count: int = 0
+    problems: list[Problem] = field(default_factory=list)
+    """The first few."""
+
+    @classmethod
+    def store(cls, artefact: str, name: str, rejections: Sequence[Rejection]) -> "Rejected":
+        ordered = sorted(rejections, key=lambda rejection: rejection[:2])
+        if ordered:
+            lines = "".join(json.dumps(item._asdict(), default=str) + "\n" for item in ordered)
+            storage.write_text(os.path.join(artefact, _FOLDER, f"{name}.jsonl"), lines)
+        shown = [Problem(item.reason, item.file, item.line) for item in ordered[:PROBLEMS_SHOWN]]
+        return cls(len(ordered), shown)
+
+    def add(self, other: "Rejected") -> None:
+        self.count += other.count
+        problems = sorted(self.problems + other.problems, key=lambda item: (item.file, item.line))
+        self.problems = problems[:PROBLEMS_SHOWN]
+
+    def refuse_over(self, share: float, read: int) -> None:
+        if self.count > share * read:
+            message = (
+                f"{self.count:,} of {read:,} rows cannot be used. Mend them, or allow a share of "
+                "rows to be left out, such as 0.01."
+            )
+            raise InputError(*self.problems, Problem(message, key=("data", "max_rejected")))
+
+
+def left_out(count: int, artefact: str) -> list[str]:
+    folder = os.path.join(artefact, _FOLDER)
+    return [f"{count:,} rows were left out. Reasons: {folder}"] if count else []

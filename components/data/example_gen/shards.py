@@ -1,0 +1,128 @@
+"""The workers' part of ExampleGen: a span, or some small files, give a shard of each split."""
+
+import collections
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from components.data.example_gen.rejections import Rejected, Rejection
+from components.data.example_gen.splits import choose_split
+from components.readers.base import Span
+from components.readers.table import Row, Table
+from components.readers.values import as_name, as_text, category_names
+from schemas import records
+from trainer.io.record_io import serialise, write_shard
+
+SPAN_ROWS = 20_000
+SPAN_SIZE = 8 << 20
+_SLICE_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class Piece:
+    name: str
+    """Shards sort by it into the order of their rows."""
+    table: Table
+    span: Span
+    split: str
+    """Its table's key in the spec's `data`."""
+    shares: dict[str, float]
+    """Other splits that take a share of these rows."""
+
+
+@dataclass
+class Tally:
+    rows: collections.Counter[str] = field(default_factory=collections.Counter)
+    """By split."""
+    unlabelled: collections.Counter[str] = field(default_factory=collections.Counter)
+    categories: collections.Counter[tuple[str, str, str]] = field(
+        default_factory=collections.Counter
+    )
+    """Rows by split, role and name."""
+    first_seen: dict[tuple[str, str], tuple[str, int]] = field(default_factory=dict)
+    """The file and line, by role and name."""
+    rejected: Rejected = field(default_factory=Rejected)
+
+    def add(self, later: "Tally") -> None:
+        self.rows += later.rows
+        self.unlabelled += later.unlabelled
+        self.categories += later.categories
+        self.first_seen = later.first_seen | self.first_seen
+        self.rejected.add(later.rejected)
+
+
+def plan(table: Table, rows: int, size: int) -> list[Span]:
+    return table.reader.spans(rows, size)
+
+
+def bundle(pieces: Sequence[Piece], sizes: Mapping[str, int]) -> list[list[Piece]]:
+    """Puts small files together, since some records and metrics need a shard's other rows.
+
+    `sizes` are those of the whole files as stored, which may be compressed.
+    """
+    bundles: list[list[Piece]] = []
+    room = 0
+    for piece in pieces:
+        is_whole = piece.span == piece.table.reader.start
+        size = sizes[piece.table.path] if is_whole else SPAN_SIZE
+        if size > room or not bundles or bundles[-1][0].split != piece.split:
+            bundles.append([])
+            room = SPAN_SIZE // 4
+        bundles[-1].append(piece)
+        room -= size
+    return bundles
+
+
+def convert(pieces: Sequence[Piece], artefact: str) -> Tally:
+    """The pieces are of one table."""
+    first, tally = pieces[0], Tally()
+    roles = [*first.table.columns, *first.table.lacking]
+    inputs = [r.name for r in roles if r.groups] or [r.name for r in roles if r.served]
+    categories = [role for role in roles if role.is_category]
+    examples: dict[str, list[bytes]] = collections.defaultdict(list)
+    rejected = []
+
+    for table, row in ((item.table, row) for item in pieces for row in item.table.rows(item.span)):
+        if row.fault:
+            rejected.append(Rejection(table.path, row.line, row.fault, row.cells))
+            continue
+        split = first.split
+        if first.shares:
+            split = choose_split((row.values[role] for role in inputs), first.shares)
+        examples[split].append(_example(table, row, with_cells=split == "eval"))
+        tally.rows[split] += 1
+        for role in categories:
+            tally.unlabelled[split] += role.may_be_empty and not row.values[role.name]
+            for name in category_names(role, row.values[role.name]):
+                tally.categories[split, role.name, name] += 1
+                tally.first_seen.setdefault((role.name, name), (table.path, row.line))
+
+    for split, shard in examples.items():
+        write_shard(artefact, split, f"{first.name}.gz", shard)
+    tally.rejected = Rejected.store(artefact, first.name, rejected)
+    return tally
+
+
+def short_cells(table: Table, row: Row) -> dict[str, str]:
+    """Gives every column's value as a slice would name it."""
+    read = {
+        column: len(row.values[role.name]) if role.kind == "array" else row.values[role.name]
+        for role, column in table.columns.items()
+    }
+    cells = row.cells | read
+    return {name: as_name(as_text(cell)[:_SLICE_LENGTH]) for name, cell in cells.items()}
+
+
+def _example(table: Table, row: Row, with_cells: bool) -> bytes:
+    file = os.path.basename(table.path)
+    features: dict[str, Any] = {**row.values, records.FILE: file, records.LINE: row.line}
+    features["id"] = row.values.get("id") or f"{file}:{row.line}"
+    for role in table.columns:
+        if role.kind == "array":
+            features[role.profiled] = float(len(row.values[role.name]))
+    if with_cells:
+        # All columns travel along, so that a new slice reruns only the Evaluator.
+        features[records.CELLS] = json.dumps(short_cells(table, row))
+    return serialise(features)

@@ -1,0 +1,129 @@
+"""The RecordGen component."""
+
+import collections
+import functools
+import math
+import os
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import tensorflow as tf
+from tfx import types
+from tfx.types import standard_artifacts
+
+from components.base import step
+from components.base.task_source import TaskSource
+from components.data.anomalies import refuse_blocking
+from components.data.example_gen.component import describe
+from schemas import roles
+from schemas.artifacts.manifests import RecordsManifest
+from schemas.errors import InputError, Problem
+from schemas.steps.data import RecordGenConfig
+from trainer.io import record_io, storage
+
+# The Evaluator asks the export with raw rows, so the eval split needs no records.
+SPLITS = ("train", "validation")
+_LEAST_ROWS = 8
+"""A record may draw on the other rows of its batch."""
+
+
+def build_shard(
+    piece: tuple[str, str], source: TaskSource, artefact: str, seed: int = 0
+) -> tuple[int, collections.Counter[str]]:
+    """Turns a shard of examples into one of records. Gives their number, and the caveats'."""
+    split, path = piece
+    name = os.path.basename(path)
+    build, task = _builder(source), source.load()
+    count = 0
+    caveats: collections.Counter[str] = collections.Counter()
+
+    def records() -> Iterator[bytes]:
+        nonlocal count
+        for number, examples in enumerate(_batches(path, task.rows_at_once, task.bytes_at_once)):
+            # Seeded by place, so the records do not depend on which worker makes them.
+            place = zlib.crc32(f"{split}/{name}".encode())
+            serialised, marked = build(
+                examples, tf.constant([seed << 32 | place, number], tf.int64)
+            )
+            count += len(serialised)
+            caveats.update({phrase: int(rows.numpy().sum()) for phrase, rows in marked.items()})
+            yield from serialised.numpy()
+
+    record_io.write_shard(artefact, split, name, records())
+    return count, caveats
+
+
+def _batches(path: str, most: int, size: int) -> Iterator[tf.Tensor]:
+    """Long rows come in smaller batches, of about `size` bytes."""
+    for rows in record_io.read_shards(path).batch(most):
+        total = int(tf.reduce_sum(tf.strings.length(rows)))
+        count = max(min(math.ceil(total / size), len(rows) // _LEAST_ROWS), 1)
+        yield from (rows[first::count] for first in range(count))
+
+
+@functools.lru_cache(maxsize=1)
+def _builder(source: TaskSource) -> Any:
+    task = source.load()
+    read = [role for role in task.roles if role.kind != "id"]
+
+    def build(examples: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, Mapping[str, tf.Tensor]]:
+        raw = record_io.parse_columns(examples, [*read, *task.added, roles.ID, roles.WEIGHT])
+        columns = task.context.analysis.apply(raw)
+        common = {"id": columns["id"], "weight": columns["weight"]}
+        features = common | dict(task.records(columns, seed))
+        return record_io.serialise_records(features, task.layout), task.caveats(columns)
+
+    signature = [tf.TensorSpec([None], tf.string), tf.TensorSpec([2], tf.int64)]
+    return tf.function(build, signature, autograph=False)
+
+
+class Executor(step.Executor):
+    def run(
+        self,
+        config: RecordGenConfig,
+        examples: types.Artifact,
+        anomalies: types.Artifact,
+        transform_graph: types.Artifact,
+        records: types.Artifact,
+        encoder: types.Artifact | None = None,
+    ) -> None:
+        refuse_blocking(anomalies, config.task.chosen_roles)
+        source = TaskSource.of(config, transform_graph, encoder)
+        pieces = [
+            (split, path)
+            for split in SPLITS
+            for path in record_io.list_shards(record_io.split_folder(examples.uri, split))
+        ]
+        build = functools.partial(
+            build_shard, source=source, artefact=records.uri, seed=config.seed
+        )
+        reports = self.jobs.map(build, pieces, records.uri)
+
+        rows: collections.Counter[str] = collections.Counter()
+        caveats: collections.Counter[str] = collections.Counter()
+        for (split, _), (count, marked) in zip(pieces, reports, strict=True):
+            rows[split] += count
+            caveats += marked
+        rows = +rows  # a split may hold empty documents only
+        if "train" not in rows:
+            message = "every text is empty. Check the column that the `text` role reads."
+            raise InputError(Problem(message, key=("data", "train")))
+        warnings = [f"{count:,} of {rows.total():,} rows {text}" for text, count in caveats.items()]
+        storage.write_manifest(records.uri, RecordsManifest(rows=rows, warnings=warnings))
+        describe(records, list(rows))
+
+
+class RecordGen(
+    step.Step,
+    executor=Executor,
+    inputs={
+        "examples": standard_artifacts.Examples,
+        "anomalies": standard_artifacts.ExampleAnomalies,
+        "transform_graph": standard_artifacts.TransformGraph,
+        "encoder": standard_artifacts.Model,
+    },
+    optional=["encoder"],
+    outputs={"records": standard_artifacts.Examples},
+):
+    """Builds the task's unpadded records, with the graph that the export also uses."""

@@ -1,0 +1,1 @@
+"""Scores a model, judges it by the gate, and writes the report."""

@@ -1,0 +1,35 @@
+"""The Report component."""
+
+import os
+
+from tfx import types
+from tfx.types import standard_artifacts
+
+from components.base import step
+from components.evaluation.report.page import render
+from components.evaluation.report.run_record import RunRecord
+from schemas.artifacts.results import REPORT_FILE
+from schemas.spec.root import Spec
+from trainer.io import storage
+
+
+class Executor(step.Executor):
+    def run(self, config: Spec, report: types.Artifact, **inputs: types.Artifact) -> None:
+        record = RunRecord({name: artefact.uri for name, artefact in inputs.items()})
+        storage.write_text(os.path.join(report.uri, REPORT_FILE), render(config, record))
+
+
+class Report(
+    step.Step,
+    executor=Executor,
+    inputs={
+        "examples": standard_artifacts.Examples,
+        "profile": standard_artifacts.ExampleStatistics,
+        "records": standard_artifacts.Examples,
+        "model_run": standard_artifacts.ModelRun,
+        "evaluation": standard_artifacts.ModelEvaluation,
+        "pushed_model": standard_artifacts.PushedModel,
+    },
+    outputs={"report": standard_artifacts.ModelEvaluation},
+):
+    """Writes the page, for a refused run too."""

@@ -1,0 +1,33 @@
+"""What a finished run's steps wrote down, read back from their outputs."""
+
+from collections.abc import Mapping
+
+from schemas.artifacts import manifests, results
+from schemas.artifacts.release import PushManifest
+from trainer.io.storage import read_manifest
+
+
+class RunRecord:
+    def __init__(self, folders: Mapping[str, str]) -> None:
+        """`folders` are the output artefacts, by name."""
+        self.folders = dict(folders)
+        self.examples = read_manifest(folders["examples"], manifests.ExamplesManifest)
+        self.profile = read_manifest(folders["profile"], results.Profile)
+        self.records = read_manifest(folders["records"], manifests.RecordsManifest)
+        self.training = read_manifest(folders["model_run"], manifests.TrainingManifest)
+        self.evaluation = read_manifest(folders["evaluation"], results.EvaluationManifest)
+        self.findings = read_manifest(folders["evaluation"], results.Findings)
+        self.push = read_manifest(folders["pushed_model"], PushManifest)
+        self.verdict = self.push.verdict
+        self.warnings = [*self.examples.warnings, *self.records.warnings, *self.evaluation.warnings]
+
+    @property
+    def unit(self) -> str:
+        """What the metrics count."""
+        return self.evaluation.unit or self.examples.unit
+
+    @property
+    def baseline(self) -> str | None:
+        """The name of the version that the metrics stand beside."""
+        baseline = self.evaluation.baseline
+        return baseline.name if baseline and not baseline.obstacle else None

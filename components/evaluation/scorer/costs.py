@@ -1,0 +1,24 @@
+"""What an export costs to serve."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from components.base.task_source import load_export
+from components.versions import store
+
+
+def measure_costs(export: str, rows: Sequence[Mapping[str, Any]]) -> dict[str, float]:
+    """Times one row at a time. The first call, which prepares the graph, is not counted."""
+    model, times = load_export(export), []
+    for row in [rows[0], *rows]:
+        started = time.perf_counter()
+        model.answer({role: [value] for role, value in row.items()})
+        times.append(1000 * (time.perf_counter() - started))
+    return {
+        "latency_ms": float(np.median(times[1:])),
+        "latency_p95_ms": float(np.percentile(times[1:], 95)),
+        "size_mb": store.size(export) / 1e6,
+    }

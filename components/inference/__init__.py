@@ -1,0 +1,1 @@
+"""Runs an export over files: predictions, embeddings and explanations."""

@@ -1,0 +1,69 @@
+"""Asks an export how much each token of a row mattered."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import BaseModel
+
+if TYPE_CHECKING:
+    from trainer.io.exported import Exported
+
+Method = Literal["gradient", "gradient_x_input", "integrated"]
+_SOURCES = {
+    "gradient": ("explain", "saliency"),
+    "gradient_x_input": ("explain", "gradient_x_input"),
+    "integrated": ("explain_integrated", "saliency"),
+}
+
+
+class Token(BaseModel):
+    role: str
+    text: str
+    start: int
+    end: int
+    saliency: float
+
+
+class Explanation(BaseModel):
+    explained: str
+    value: float
+    baseline: float | None = None
+    """For integrated gradients: the value without the tokens. Their saliencies make up the rest."""
+    tokens: list[Token]
+
+    @property
+    def roles(self) -> list[str]:
+        return list(dict.fromkeys(token.role for token in self.tokens))
+
+    def parts(self, role: str, text: str) -> list[tuple[str, float]]:
+        """Cuts a role's text, or its beginning, into runs with a saliency from -1 to 1."""
+        peak = max((abs(token.saliency) for token in self.tokens), default=0) or 1
+        parts, done = [], 0
+        for token in (token for token in self.tokens if token.role == role):
+            # One character, such as a Hangul syllable, may give several tokens.
+            start = max(token.start, done)
+            parts += [(text[done:start], 0.0), (text[start : token.end], token.saliency / peak)]
+            done = max(token.end, done)
+        return [part for part in [*parts, (text[done:], 0.0)] if part[0]]
+
+
+def explain(
+    export: "Exported", rows: Sequence[Mapping[str, Any]], method: Method
+) -> Iterator[Explanation]:
+    signature, output = _SOURCES[method]
+    columns = {role.name: [row[role.name] for row in rows] for role in export.manifest.inputs}
+    answers = export.answer(columns, signature)
+    for index, row in enumerate(rows):
+        own = {name: values[index] for name, values in answers.items()}
+        places = zip(
+            own["roles"][: own["tokens"]], own["starts"], own["ends"], own[output], strict=False
+        )
+        tokens = [
+            Token(
+                role=role, text=row[role.decode()][start:end], start=start, end=end, saliency=str(x)
+            )
+            for role, start, end, x in places
+        ]
+        # A float32's text is the shortest that gives it back.
+        values = {name: str(own[name]) for name in ("value", "baseline") if name in own}
+        yield Explanation(explained=own["explained"], tokens=tokens, **values)

@@ -1,1 +1,0 @@
-"""Profiler: what the data look like, which rows train and eval share, and how they have drifted."""

@@ -1,0 +1,1 @@
+"""The ServingCheck and Pusher steps."""

@@ -1,0 +1,198 @@
+"""Finds out before a push whether a model server can serve an export, and answers rightly."""
+
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.core.protobuf import saved_model_pb2
+
+from components.release import operations, stock_server
+from components.release.probes import TOLERANCE, Probe, build_probes, wrong_rows, wrong_values
+from components.serving import session, tensors
+from components.serving.tensors import Arrays
+from components.serving.version import DEFAULT
+from components.serving.warmup import Inputs, read_warmup
+from schemas.artifacts.manifests import Check
+from schemas.errors import RunError, counted, listing, unknown
+
+SECONDS = 600
+"""How long a process may take to load the export and to answer."""
+_FAULTS_SHOWN = 5
+# It is over in seconds, a third of which would go to collecting garbage.
+_PROGRAM = """
+import gc, sys
+gc.disable()
+import session
+session.answer_file(*sys.argv[1:])
+gc.freeze()
+"""
+
+Answers = Sequence[Arrays | str]
+"""For each question, the outputs or why there are none."""
+
+
+def check_export(folder: str, inputs: Inputs, expected: Inputs) -> list[Check]:
+    """`inputs` has each signature's raw columns, and `expected` the trainer's answers to them.
+
+    A bad export gives failed checks. Those that it makes impossible are left out.
+    """
+    if not inputs or inputs.keys() != expected.keys():
+        raise ValueError("inputs and expected must name the same signatures, and at least one")
+    with tempfile.TemporaryDirectory(prefix="weft-") as scratch:
+        # A copy, because a pushed version is one too, and the stock server wants it numbered.
+        copy = Path(scratch, "versions", "1")
+        try:
+            _copy(folder, copy)
+            graph = _read_graph(copy)
+        except Exception as error:
+            return [_failed("the export cannot be read", [session.reason(error)])]
+        return [*_graph_checks(graph.graph_def), *_run_checks(copy, graph, inputs, expected)]
+
+
+def _copy(folder: str, target: Path) -> None:
+    for parent, _, names in tf.io.gfile.walk(folder):
+        inside = target / os.path.relpath(parent, folder)
+        inside.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            tf.io.gfile.copy(os.path.join(parent, name), str(inside / name))
+
+
+def _read_graph(folder: Path) -> Any:
+    path = folder / "saved_model.pb"
+    if not path.exists():
+        raise ValueError(f"it has no {path.name}")
+    for graph in saved_model_pb2.SavedModel.FromString(path.read_bytes()).meta_graphs:
+        if set(graph.meta_info_def.tags) == {"serve"}:
+            return graph
+    raise ValueError('it has no graph with the tag "serve"')
+
+
+def _graph_checks(graph: Any) -> Iterator[Check]:
+    server = "TensorFlow Serving 2.14 to 2.20"
+    if missing := operations.unlinked(graph):
+        yield _failed(f"not every release of {server} has these operations", [listing(missing)])
+    else:
+        yield Check(passed=True, reason=f"{server} has all of the export's operations")
+    if compiled := operations.compiled(graph):
+        yield _failed("the stock server has XLA switched off, which these need", compiled)
+    else:
+        yield Check(passed=True, reason="nothing in the export needs XLA")
+
+
+def _run_checks(copy: Path, graph: Any, inputs: Inputs, expected: Inputs) -> Iterator[Check]:
+    try:
+        asked = build_probes(graph.signature_def, inputs, expected)
+    except (ValueError, TypeError) as error:
+        yield _failed("the export does not take the trainer's inputs", [session.reason(error)])
+        return
+    try:
+        warmups, unreadable = _warmup_questions(copy, graph.signature_def), []
+    except Exception as error:
+        warmups, unreadable = [], [session.reason(error)]
+    try:
+        answers = _ask_session(copy, [*asked, *warmups])
+    except RunError as error:
+        yield _failed("the export does not load in a tf.Session", [str(error)])
+        return
+    answers, replayed = answers[: len(asked)], answers[len(asked) :]
+    yield Check(passed=True, reason="the export loads in a tf.Session without Weft's code")
+
+    if faults := _errors(asked, answers):
+        yield _failed("the export fails to answer", faults)
+    else:
+        pairs = _answered(asked, answers)
+        yield _judged(
+            "every output has one row for each input row",
+            "an output does not have one row for each input row",
+            (fault for pair in pairs for fault in wrong_rows(*pair)),
+        )
+        names = listing(sorted({question.signature for question in asked}))
+        yield _judged(
+            f"the answers of {names} are the trainer's, within {TOLERANCE:g}",
+            "the export's answers are not the trainer's",
+            (fault for pair in pairs for fault in wrong_values(*pair)),
+        )
+    if warmups or unreadable:
+        yield _judged(
+            f"{counted(len(warmups), 'warm-up request')} ran",
+            "the warm-up would keep a server from loading the export",
+            unreadable + _errors(warmups, replayed),
+        )
+    if shutil.which(stock_server.PROGRAM):
+        yield _stock_check(copy.parent, asked)
+
+
+def _warmup_questions(folder: Path, signatures: Any) -> list[Probe]:
+    asked = []
+    for method, request in read_warmup(str(folder)):
+        if method == "predict":
+            name = request.model_spec.signature_name or DEFAULT
+            if name not in signatures:
+                raise ValueError(unknown("signature", name, sorted(signatures)))
+            asked.append(Probe(name, tensors.from_protos(request.inputs, signatures[name])))
+    return asked
+
+
+def _ask_session(copy: Path, asked: Sequence[Probe]) -> Answers:
+    scratch = copy.parent.parent
+    # Run from the scratch folder, where neither Weft's modules nor the user's can be picked up.
+    shutil.copy(session.__file__, scratch)
+    asked_file, answers_file, log = scratch / "questions", scratch / "answers", scratch / "log"
+    asked_file.write_bytes(pickle.dumps([(item.signature, dict(item.feeds)) for item in asked]))
+    line = [sys.executable, "-c", _PROGRAM, *map(str, (copy, asked_file, answers_file))]
+    try:
+        with log.open("wb") as output:
+            subprocess.run(
+                line, cwd=scratch, stdout=output, stderr=output, timeout=SECONDS, check=True
+            )
+    except subprocess.TimeoutExpired:
+        raise RunError(f"there was no answer after {SECONDS} seconds") from None
+    except subprocess.CalledProcessError as error:
+        message = f"the process ended with code {error.returncode}: {stock_server.last_line(log)}"
+        raise RunError(message) from None
+    answers = pickle.loads(answers_file.read_bytes())
+    if isinstance(answers, str):
+        raise RunError(answers.replace(f"{copy}{os.sep}", ""))
+    return answers
+
+
+def _stock_check(base: Path, asked: Sequence[Probe]) -> Check:
+    try:
+        answers = stock_server.ask_stock_server(base, [question[:2] for question in asked], SECONDS)
+    except (RunError, OSError) as error:
+        return _failed(f"{stock_server.PROGRAM} does not serve the export", [str(error)])
+    differences = [fault for pair in _answered(asked, answers) for fault in wrong_values(*pair)]
+    return _judged(
+        f"{stock_server.PROGRAM} gives the trainer's answers",
+        f"{stock_server.PROGRAM} does not give the trainer's answers",
+        _errors(asked, answers) + differences,
+    )
+
+
+def _errors(asked: Sequence[Probe], answers: Answers) -> list[str]:
+    pairs = zip(asked, answers, strict=True)
+    return [f"{item.signature}: {answer}" for item, answer in pairs if isinstance(answer, str)]
+
+
+def _answered(asked: Sequence[Probe], answers: Answers) -> list[tuple[Probe, Arrays]]:
+    pairs = zip(asked, answers, strict=True)
+    return [(item, answer) for item, answer in pairs if not isinstance(answer, str)]
+
+
+def _judged(good: str, bad: str, faults: Iterable[str]) -> Check:
+    found = list(faults)
+    return _failed(bad, found) if found else Check(passed=True, reason=good)
+
+
+def _failed(what: str, faults: Iterable[str]) -> Check:
+    distinct = list(dict.fromkeys(faults))
+    more = len(distinct) - _FAULTS_SHOWN
+    shown = "; ".join(distinct[:_FAULTS_SHOWN]) + (f"; and {more:,} more" if more > 0 else "")
+    return Check(passed=False, reason=f"{what}: {shown}")

@@ -1,0 +1,1 @@
+"""The folder of numbered versions: reading it, pushing to it and rolling back."""

@@ -1,0 +1,31 @@
+"""Arguments that several commands take."""
+
+from typing import Annotated
+
+import typer
+
+SpecPath = Annotated[str, typer.Argument(metavar="SPEC", help="The spec's YAML file.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Overrides a key, as in train.epochs=1."),
+]
+WorkdirOption = Annotated[
+    str | None,
+    typer.Option(metavar="DIR", help="The work folder. By default .weft/NAME beside the spec."),
+]
+
+TAKES_BEAM_FLAGS = {"ignore_unknown_options": True}
+ModelPath = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A version's folder, or the folder above it.")
+]
+DataPath = Annotated[
+    str,
+    typer.Argument(metavar="FILE", help="A CSV, TSV, JSON Lines, Parquet or text file, or a glob."),
+]
+BeamFlags = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[BEAM FLAGS]", help="Such as --direct_num_workers=4 or --runner=NAME."),
+]
+Encoding = Annotated[str | None, typer.Option(help="By default that of the training files.")]
+
+VersionsPath = Annotated[str, typer.Argument(metavar="DIR", help="The folder that was pushed to.")]

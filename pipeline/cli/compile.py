@@ -1,0 +1,78 @@
+"""`weft compile`, which writes a pipeline definition for a cluster."""
+
+import contextlib
+import enum
+import importlib
+import importlib.util
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from pipeline.cli.arguments import Overrides, SpecPath
+from pipeline.local import logs
+from schemas.errors import InputError, Problem
+
+
+class Target(str, enum.Enum):
+    kubeflow = "kubeflow"
+    vertex = "vertex"
+
+
+def compile_spec(
+    spec: SpecPath,
+    target: Annotated[Target, typer.Option(case_sensitive=False, help="What is to run it.")],
+    output: Annotated[
+        str | None, typer.Option(metavar="FILE", help="By default SPEC's name and the target's.")
+    ] = None,
+    overrides: Overrides = None,
+) -> None:
+    """Write the pipeline definition for a cluster. No data is read."""
+    suffixes = (".json", ".yaml", ".yml") if target is Target.vertex else (".yaml", ".yml")
+    output = output or f"{os.path.splitext(spec)[0]}.{target.value}{suffixes[0]}"
+    if not output.endswith(suffixes):
+        raise InputError(Problem(f"give a name that ends in {' or '.join(suffixes[:2])}.", output))
+    if os.path.exists(output) and os.path.exists(spec) and os.path.samefile(spec, output):
+        raise InputError(Problem("is the spec itself. Give --output another name.", output))
+    with compiled(spec, overrides, target, os.path.splitext(output)[1]) as (_, definition):
+        try:
+            os.makedirs(os.path.dirname(os.path.abspath(output)), exist_ok=True)
+            shutil.copyfile(definition, output)
+        except OSError as error:
+            raise InputError(Problem(f"cannot be written: {error.strerror}.", output)) from None
+    sequel = f"Upload it, or: weft submit {shlex.quote(spec)} --host URL"
+    if target is Target.vertex:
+        sequel = "Create a pipeline run from it in Vertex AI."
+    print(f"Wrote {output}. {sequel}", file=sys.stderr)
+
+
+@contextlib.contextmanager
+def compiled(
+    path: str, overrides: list[str] | None, target: Target, suffix: str
+) -> Iterator[tuple[str, str]]:
+    """Gives the spec's name, and a temporary file with its definition."""
+    from pipeline.cluster import checks
+    from schemas.spec.file import SpecFile
+
+    file = SpecFile(path, overrides or ())
+    spec = checks.check(file, target.value)
+    if not importlib.util.find_spec("kfp"):
+        raise InputError(
+            Problem("Weft's `kubeflow` extra is missing: make install EXTRAS=kubeflow")
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        definition = os.path.join(folder, f"pipeline{suffix}")
+        try:
+            with logs.redirected(os.devnull):
+                compiler = importlib.import_module(f"pipeline.cluster.{target.value}")
+                compiler.compile_spec(spec, definition)
+        except InputError as error:
+            raise InputError(*map(file.locate, error.problems)) from None
+        if note := checks.own_task_note(spec):
+            print(note, file=sys.stderr)
+        yield spec.name, definition

@@ -1,0 +1,36 @@
+"""`weft init`, which writes a first spec for a data file."""
+
+import shlex
+from typing import Annotated
+
+import typer
+
+
+def init(
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE", help="A table (CSV, Excel, JSON Lines, Parquet), text or BEIR folder."
+        ),
+    ],
+    task: Annotated[
+        str | None, typer.Option(metavar="NAME", help="By default what the data look like.")
+    ] = None,
+    corpus: Annotated[
+        str | None, typer.Option(metavar="TABLE", help="The documents, if FILE holds judgments.")
+    ] = None,
+    queries: Annotated[str | None, typer.Option(metavar="TABLE", help="Their queries.")] = None,
+    output: Annotated[str | None, typer.Option(metavar="SPEC", help="The spec to write.")] = None,
+    encoding: Annotated[str, typer.Option(help="The data file's encoding.")] = "utf-8",
+    force: Annotated[bool, typer.Option("--force", help="Replace existing files.")] = False,
+) -> None:
+    """Look at a data file, and write a spec and the entry file for the tfx command."""
+    from pipeline.scaffold.init import init
+
+    collection = {key: path for key, path in [("corpus", corpus), ("queries", queries)] if path}
+    written = init(file, output, encoding, force, task, collection)
+    print(
+        f"Wrote {written.spec}, for the task {written.draft.task}. It reads {written.draft.reads}."
+    )
+    print(f"Wrote {written.entry}, for the tfx command.")
+    print(f"Next: weft run {shlex.quote(written.spec)}")

@@ -1,0 +1,32 @@
+"""What a compiled definition tells a step's pod."""
+
+import re
+from typing import Any
+
+from schemas.artifacts.manifests import Manifest
+from schemas.errors import InputError, Problem
+
+_MAX_BYTES = 60_000
+"""It travels in one argument of a command line, JSON within JSON, and Linux allows 128 KiB."""
+
+
+class StepDefinition(Manifest):
+    kind = "definition"
+
+    step: str
+    component: str
+    """The class, as `module:name`, that has the executor and the types of the artefacts."""
+    properties: dict[str, Any]
+    beam_options: list[str]
+    root: str | None
+    """Storage that all steps reach. Without it, Kubeflow carries the artefacts between pods."""
+
+
+def escape_placeholders(json_text: str) -> str:
+    """Gives equal JSON without `{{` or `$`, which Kubeflow, Argo and Kubernetes would expand."""
+    if len(json_text.encode()) > _MAX_BYTES:
+        message = (
+            f"a cluster's step takes {_MAX_BYTES:,} bytes of spec. List fewer files or examples."
+        )
+        raise InputError(Problem(message))
+    return re.sub(r"\$|(?<=\{)\{", lambda match: f"\\u{ord(match[0]):04x}", json_text)

@@ -1,0 +1,1 @@
+"""Builds the TFX pipeline of a spec."""

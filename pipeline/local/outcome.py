@@ -1,0 +1,60 @@
+"""What a finished run produced, and how long its steps took."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from components.evaluation.report.run_record import RunRecord
+from schemas.artifacts.results import REPORT_FILE, ScoresManifest
+from trainer.io.storage import read_manifest
+
+
+@dataclass(frozen=True)
+class StepRun:
+    seconds: float
+    cached: bool
+    outputs: dict[str, str]
+    """Each output artefact's folder."""
+    config: str = ""
+    fingerprint: str = ""
+    """Of what it read beside its inputs."""
+
+
+class Outcome(RunRecord):
+    def __init__(self, steps: Mapping[str, StepRun], folders: Mapping[str, str], log: str) -> None:
+        super().__init__(folders)
+        self.steps, self.log = steps, log
+        self.report = os.path.join(folders["report"], REPORT_FILE)
+        run_file = read_manifest(folders["scores"], ScoresManifest).run_file
+        self.run_file = run_file and os.path.join(folders["scores"], run_file)
+
+    def as_json(self) -> dict[str, Any]:
+        training, evaluation = self.training, self.evaluation
+        return {
+            "pushed": self.push.version,
+            **evaluation.model_dump(include={"metrics", "comparisons", "slices", "costs", "notes"}),
+            "baseline": evaluation.baseline and evaluation.baseline.folder,
+            "report": self.report,
+            **({"run_file": self.run_file} if self.run_file else {}),
+            "gate": self.verdict.model_dump(include={"blessed", "checks"}),
+            "rows": {
+                **self.examples.model_dump(include={"read", "rejected"}),
+                **self.examples.rows,
+            },
+            "warnings": self.warnings,
+            "train": {
+                "examples_per_second": training.examples_per_second,
+                "words_per_second": training.words / training.seconds if training.words else None,
+                **training.model_dump(
+                    include={"seconds", "steps", "best_step", "resumed_after"}
+                    | {"devices", "precision", "validation"}
+                ),
+            },
+            "steps": {
+                name: {"seconds": round(run.seconds, 2), "cached": run.cached}
+                for name, run in self.steps.items()
+            },
+            "artifacts": self.folders,
+            "log": self.log,
+        }

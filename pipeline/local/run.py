@@ -1,0 +1,93 @@
+"""One run of a spec, from its checks to its summary."""
+
+import contextlib
+import logging
+import re
+import sys
+import textwrap
+import traceback
+from collections.abc import Iterator
+
+from pipeline.local import logs, run_cache, terminal
+from pipeline.local.outcome import Outcome, StepRun
+from pipeline.local.progress import RunProgress
+from pipeline.local.summary import print_summary
+from pipeline.local.workdir import Workdir
+from pipeline.scaffold import preflight
+from schemas.errors import InputError, RunError
+from schemas.sections.workers import Workers
+from schemas.spec.file import SpecFile
+from schemas.spec.root import Spec
+from trainer.environment import set_defaults
+
+
+def run_in_role(file: SpecFile, workdir: str | None, engine: str = "local") -> Outcome | None:
+    """Gives no outcome on a worker that only helps its chief to train."""
+    if not (rank := Workers.of_environment().rank):
+        return run_spec(file, workdir, engine)
+    spec = preflight.check(file).spec
+    work = Workdir.choose(workdir, file.folder, spec.name)
+    with _naming_a_full_disk(work), work.entered():
+        _run_steps(file, spec, work, engine)
+    print(f"Worker {rank} is done. The chief evaluates and pushes.", file=sys.stderr)
+    return None
+
+
+def run_spec(file: SpecFile, workdir: str | None = None, engine: str = "local") -> Outcome:
+    """Raises `InputError` for what the user can fix, and `RunError` for any other failure."""
+    spec = preflight.check(file).spec
+    work, out = Workdir.choose(workdir, file.folder, spec.name), terminal.console(sys.stderr)
+    program = run_cache.cache_key(spec, work)
+    with _naming_a_full_disk(work), work.entered():
+        if outcome := run_cache.load(program, work):
+            out.print("Nothing has changed since the last run, so no step ran.")
+        else:
+            outcome = Outcome(*_run_steps(file, spec, work, engine))
+            run_cache.save(outcome, program, work)
+    print_summary(outcome, spec.task, out)
+    return outcome
+
+
+def _run_steps(
+    file: SpecFile, spec: Spec, work: Workdir, engine: str
+) -> tuple[dict[str, StepRun], dict[str, str], str]:
+    """Gives the steps, their outputs' folders, and the log's path."""
+    log = work.new_log()
+    set_defaults()
+    with logs.redirected(log) as (_, stderr), RunProgress(terminal.console(stderr)) as live:
+        try:
+            # These take seconds to import and print as they do, so only now.
+            from trainer.training.distribution.devices import check_devices
+
+            check_devices(spec.runtime.hardware)
+            from pipeline.local.engines import run_pipeline
+            from pipeline.local.tfx_pipeline import build_pipeline
+
+            pipeline, sources = build_pipeline(spec, work)
+            steps = run_pipeline(pipeline, engine, live)
+        except InputError as error:
+            raise InputError(*map(file.locate, error.problems)) from None
+        except RunError:
+            raise
+        except Exception as error:
+            logging.exception("The run failed.")
+            cause = f"{type(error).__name__}: {textwrap.shorten(str(error), 400)}"
+            if type(error).__module__.startswith("ml_metadata"):
+                cause += f"\nIf {work.metadata} is damaged, delete {work.path}. It is a cache."
+            raise RunError(f"{live.step} failed. {cause}\nThe traceback is in {log}") from error
+    return steps, {name: steps[step].outputs[key] for name, (step, key) in sources.items()}, log
+
+
+@contextlib.contextmanager
+def _naming_a_full_disk(work: Workdir) -> Iterator[None]:
+    """SQLite, TensorFlow and Python each report it in their own way, and the log fails too."""
+    try:
+        yield
+    except Exception as error:
+        told = "".join(traceback.format_exception(error))
+        if not re.search("No space left on device|Disk quota exceeded|disk is full", told):
+            raise
+        raise RunError(
+            f"A disk is full. Free some room, for {work.path} by `weft clean SPEC`, and run again. "
+            "The version in service is whole, and finished steps are cached."
+        ) from error

@@ -1,0 +1,86 @@
+"""Prints how a run ended: rows, training, metrics, the verdict and paths."""
+
+import math
+import os
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from pipeline.local.outcome import Outcome
+from pipeline.local.terminal import Paths
+from schemas.artifacts.results import Estimate
+from schemas.errors import counted, listing
+from schemas.tasks import TaskOptions
+
+_SLICES_SHOWN = 5
+
+
+def print_summary(outcome: Outcome, task: TaskOptions, out: Console) -> None:
+    paths, push = Paths(), outcome.push
+
+    def line(title: str, text: str, style: str = "") -> None:
+        out.print(Text.assemble((f"{title:<12}", "bold"), (paths.short(text), style)))
+
+    out.print()
+    line("Data", outcome.examples.summary)
+    line("Weights", outcome.training.warm_start.summary)
+    line("Training", outcome.training.summary)
+    for note in outcome.evaluation.notes:
+        line("Evaluation", note)
+    for warning in outcome.warnings:
+        line("Warning", warning, "yellow")
+    out.print()
+    out.print(_metrics_table(outcome, task))
+    out.print()
+    for check in outcome.verdict.checks:
+        mark, style = ("✓", "green") if check.passed else ("✗", "red")
+        line("Gate", f"{mark} {check.reason}", style)
+    if push.version is None:
+        line("Refused", "nothing was pushed", "bold red")
+    else:
+        line("Pushed" if push.is_new else "In service", push.version, "bold green")
+    line("Report", outcome.report)
+    if outcome.run_file:
+        line("TREC run", outcome.run_file)
+    line("Curves", f"tensorboard --logdir {paths.argument(outcome.folders['model_run'])}")
+    line("Log", outcome.log)
+    if push.version:
+        base = paths.argument(os.path.dirname(push.version))
+        line("Next", f"weft predict {base} FILE, or weft serve {base}")
+
+
+def _metrics_table(outcome: Outcome, task: TaskOptions) -> Table:
+    """One row for each metric, then the weakest values of each slice by the main metric."""
+    evaluation, baseline = outcome.evaluation, outcome.baseline
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    table.add_column(f"On {evaluation.rows:,} eval {outcome.unit}", overflow="fold")
+    table.add_column("this model" if baseline else "", justify="right", no_wrap=True)
+    if baseline:
+        table.add_column(baseline, justify="right", no_wrap=True)
+    table.add_column("95% of change" if baseline else "95% interval", justify="right", style="dim")
+
+    def numbers(ours: float, theirs: float | None) -> list[str]:
+        values = [value for value in (ours, theirs) if value is not None]
+        return ["undefined" if math.isnan(value) else f"{value:.4f}" for value in values]
+
+    for name, item in evaluation.comparisons.items():
+        interval = (
+            _interval(item.change, "+.4f") if item.change else _interval(item.candidate, ".4f")
+        )
+        table.add_row(f"  {name}", *numbers(item.candidate.value, item.baseline), interval)
+
+    main, better = task.main_metric
+    for column, slices in evaluation.weakest_first(main, better).items():
+        shown = slices[:_SLICES_SHOWN]
+        extent = f", the weakest {len(shown)} of {len(slices):,}" if shown != slices else ""
+        table.add_row(Text(f"By {column}{extent}", "bold"), Text(main, "bold"))
+        for part in shown:
+            value = Text("  " + (listing([part.value]) or "(empty)"))
+            both = numbers(part.metrics[main], part.baseline_metrics.get(main))
+            table.add_row(value, *both, counted(part.rows, "row"))
+    return table
+
+
+def _interval(estimate: Estimate, form: str) -> str:
+    return "" if estimate.low is None else f"{estimate.low:{form}} to {estimate.high:{form}}"

@@ -1,0 +1,24 @@
+"""Builds the TFX pipeline that runs in a work folder on this machine."""
+
+from tfx.orchestration import metadata
+from tfx.orchestration.pipeline import Pipeline
+
+from pipeline.graph.build import build_graph
+from pipeline.local.workdir import Workdir
+from schemas.sections.workers import Workers
+from schemas.spec.root import Spec
+
+
+def build_pipeline(spec: Spec, workdir: Workdir) -> tuple[Pipeline, dict[str, tuple[str, str]]]:
+    """For this machine. Also gives, for each named output, its step and its key there."""
+    root = workdir.steps(spec.runtime.pipeline_root)
+    graph = build_graph(spec, root, Workers.of_environment())
+    pipeline = Pipeline(
+        pipeline_name=spec.name,
+        pipeline_root=root,
+        components=graph.nodes,
+        enable_cache=True,
+        metadata_connection_config=metadata.sqlite_metadata_connection_config(workdir.metadata),
+    )
+    channels = graph.channels.items()
+    return pipeline, {name: (out.producer_component_id, out.output_key) for name, out in channels}

@@ -1,0 +1,64 @@
+"""The work folder: a pipeline's ML Metadata, its steps' outputs and its logs."""
+
+import contextlib
+import datetime
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import filelock
+
+from schemas.errors import InputError, Problem, RunError
+from schemas.sections.workers import Workers
+
+
+@dataclass(frozen=True)
+class Workdir:
+    path: str
+
+    @classmethod
+    def choose(cls, given: str | None, spec_folder: str, name: str) -> "Workdir":
+        path = os.path.abspath(given or os.path.join(spec_folder, ".weft", name))
+        # TFX and Beam read their own folders through globs.
+        if special := sorted(set(path).intersection("*?[]")):
+            message = f"TFX cannot work in a path that holds {special[0]}. Give --workdir another."
+            raise InputError(Problem(message, path))
+        return cls(Workers.of_environment().own(path))
+
+    @property
+    def metadata(self) -> str:
+        return os.path.join(self.path, "metadata.sqlite")
+
+    def steps(self, pipeline_root: str | None) -> str:
+        """Where the steps' outputs lie."""
+        if pipeline_root:
+            return Workers.of_environment().own(pipeline_root)
+        return os.path.join(self.path, "steps")
+
+    def new_log(self) -> str:
+        started = datetime.datetime.now().strftime("%Y%m%d-%H%M%S")
+        return os.path.join(self.path, "logs", f"{started}.log")
+
+    @contextlib.contextmanager
+    def entered(self) -> Iterator[None]:
+        """Holds the folder for one run, and makes it the current one.
+
+        Beam's worker processes import from the current folder first, where a user's own
+        `pipeline.py` or `trainer/` would hide Weft's packages.
+        """
+        try:
+            os.makedirs(os.path.join(self.path, "logs"), exist_ok=True)
+            lock = filelock.FileLock(os.path.join(self.path, "lock")).acquire(timeout=0)
+        except filelock.Timeout:
+            message = f"Another run is using {self.path}. Wait for it, or give --workdir another."
+            raise RunError(message) from None
+        except OSError as error:
+            message = f"cannot be the work folder: {error.strerror}. Give --workdir another."
+            raise InputError(Problem(message, self.path)) from None
+        before = os.getcwd()
+        with lock:
+            os.chdir(self.path)
+            try:
+                yield
+            finally:
+                os.chdir(before)

@@ -1,0 +1,184 @@
+"""The JSON files that describe what a step stored."""
+
+import math
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BaseModel, BeforeValidator, PlainSerializer, model_validator
+
+from schemas.artifacts.formats import VERSIONS, check_version
+from schemas.errors import counted, listing
+from schemas.roles import ID, Role
+from schemas.sections.data import FileLayout
+from schemas.tasks import StoredTask
+
+Measured = Annotated[
+    float,
+    BeforeValidator(lambda value: math.nan if value is None else value),
+    PlainSerializer(lambda value: None if math.isnan(value) else value),
+]
+"""An undefined metric is NaN in memory and null in JSON."""
+
+
+class Manifest(BaseModel):
+    file_name: ClassVar[str]
+    kind: ClassVar[str]
+    format_version: int = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _stamp(cls, given: Any) -> Any:
+        version = given.get("format_version", VERSIONS[cls.kind])
+        return {**given, "format_version": check_version(cls.kind, version)}
+
+    def as_json(self) -> str:
+        return self.model_dump_json(indent=1)
+
+
+class ExamplesManifest(Manifest):
+    file_name = "examples.json"
+    kind = "examples"
+
+    read: int
+    rejected: int
+    rows: dict[str, int]
+    """Rows used, by split."""
+    unit: str = "rows"
+    """What `rows` counts."""
+    files: dict[str, str]
+    """Each file's SHA-256."""
+    warnings: list[str]
+
+    @property
+    def summary(self) -> str:
+        splits = ", ".join(f"{count:,} {split}" for split, count in self.rows.items())
+        return f"{self.read:,} rows read, {self.rejected:,} rejected; {splits} {self.unit}"
+
+
+class CorpusManifest(Manifest):
+    """Beside the examples of a search task, where a row is a query."""
+
+    file_name = "corpus.json"
+    kind = "examples"
+
+    documents: list[int]
+    """How many each shard of the corpus holds."""
+    has_own_lists: bool
+    """Whether the data are flat rows that include documents that are not relevant."""
+    rankers: dict[str, str] = {}
+    """By split, what ranked the candidates."""
+
+
+class RecordsManifest(Manifest):
+    file_name = "records.json"
+    kind = "records"
+
+    rows: dict[str, int]
+    warnings: list[str]
+
+
+class VectorsManifest(Manifest):
+    file_name = "vectors.json"
+    kind = "checkpoint"
+
+    words: list[str]
+    size: int
+
+
+class WarmStart(BaseModel):
+    """Variable names by where their first values came from."""
+
+    loaded: list[str] = []
+    new: list[str] = []
+    unused: list[str] = []
+    moments: int = 0
+    """How many variables got Adam's moments too."""
+    step: int = 0
+
+    @property
+    def summary(self) -> str:
+        if not self.loaded:
+            return f"{len(self.new)} variables, all new"
+        layers = dict.fromkeys(name.partition("/")[0] for name in self.new)
+        new = f"{len(self.new)} new" + (f" ({listing(layers)})" if layers else "")
+        state = f"; Adam's moments of {self.moments} at step {self.step:,}" if self.moments else ""
+        return f"{len(self.loaded)} variables loaded, {new}, {len(self.unused)} unused{state}"
+
+
+class TrainingManifest(Manifest):
+    file_name = "training.json"
+    kind = "results"
+
+    steps: int
+    planned_steps: int
+    best_step: int
+    resumed_after: int = 0
+    examples: int
+    words: int = 0
+    """Only a language model counts them."""
+    seconds: float
+    """Time in training steps, the first one's tracing included, validation not."""
+    devices: str = "1 CPU"
+    precision: str
+    learning_rate: float
+    validation: dict[str, Measured]
+    """The metrics of the exported checkpoint."""
+    warm_start: WarmStart
+    curves: dict[str, list[tuple[int, Measured]]]
+    """Steps and values of the training loss, and of the monitored validation metric."""
+
+    @property
+    def examples_per_second(self) -> float:
+        return self.examples / self.seconds if self.examples else 0.0
+
+    @property
+    def summary(self) -> str:
+        if not self.steps:
+            return "no steps"
+        text = f"{counted(self.steps, 'step')} in {self.precision} on {self.devices}, "
+        count, unit = (self.words, "words") if self.words else (self.examples, "examples")
+        text += f"{count / self.seconds:,.0f} {unit} a second"
+        if self.resumed_after:
+            text += f"; resumed after step {self.resumed_after:,}"
+        if self.steps < self.planned_steps:
+            text += "; stopped early"
+        if self.best_step < self.steps:
+            text += f"; exported step {self.best_step:,}, the best in validation"
+        return text
+
+
+class ExportManifest(Manifest):
+    file_name = "assets.extra/weft.json"
+    kind = "export"
+
+    task: StoredTask
+    inputs: list[Role]
+    ids: list[Role] = [ID]
+    """The columns that `weft predict` passes through."""
+    padded: dict[str, str] = {}
+    """For each answer whose rows are padded to one width, the answer that gives their lengths."""
+    explains: bool = False
+    outputs: list[str]
+    """Those of `serving_default`, the main one first."""
+    layout: FileLayout
+    """How the training files were read, which is how `weft predict` reads too."""
+    vocabularies: dict[str, list[str]]
+    """For each category role, its names in the order of the outputs."""
+    yardstick: dict[str, str] = {}
+    """Digests of what its metrics are measured in. Versions that differ cannot be compared."""
+
+
+class Check(BaseModel):
+    passed: bool
+    reason: str
+
+
+class Verdict(Manifest):
+    file_name = "verdict.json"
+    kind = "results"
+
+    blessed: bool
+    checks: list[Check]
+
+    @classmethod
+    def of(cls, checks: list[Check]) -> "Verdict":
+        return cls(blessed=all(check.passed for check in checks), checks=checks)

@@ -1,0 +1,137 @@
+"""What the steps after the Trainer store: scores, metrics, verdicts and the release."""
+
+import math
+import os
+from typing import Any
+
+from pydantic import BaseModel
+
+from schemas.artifacts.manifests import Manifest, Measured
+from schemas.tasks.base import Better
+
+REPORT_FILE = "report.html"
+
+
+class Baseline(BaseModel):
+    """The version that a candidate is compared with."""
+
+    folder: str
+    digest: str
+    obstacle: str | None = None
+    """Why no comparison could be made."""
+
+    @property
+    def name(self) -> str:
+        return f"version {os.path.basename(self.folder)}"
+
+
+class ScoresManifest(Manifest):
+    file_name = "scores.json"
+    kind = "results"
+
+    is_scored: bool = True
+    baseline: Baseline | None = None
+    vocabularies: dict[str, list[str]] = {}
+    costs: dict[str, float] = {}
+    unit: str | None = None
+    """What was scored, if not what ExampleGen counted."""
+    sample: list[dict[str, Any]] = []
+    """The raw inputs that were timed."""
+    notes: list[str] = []
+    warnings: list[str] = []
+    run_file: str | None = None
+    """For search: the name of the ranking in TREC form, beside this file."""
+
+
+class Estimate(BaseModel):
+    """A value with its 95% interval, where one was computed."""
+
+    value: Measured
+    low: Measured | None = None
+    high: Measured | None = None
+
+
+class Comparison(BaseModel):
+    candidate: Estimate
+    baseline: Measured | None = None
+    change: Estimate | None = None
+    """The candidate's value less the baseline's."""
+
+
+class Slice(BaseModel):
+    column: str
+    value: str
+    rows: int
+    metrics: dict[str, Measured]
+    baseline_metrics: dict[str, Measured] = {}
+    main: Comparison | None = None
+
+
+class EvaluationManifest(Manifest):
+    file_name = "evaluation.json"
+    kind = "results"
+
+    rows: int
+    unit: str | None = None
+    metrics: dict[str, Measured]
+    baseline_metrics: dict[str, Measured] = {}
+    comparisons: dict[str, Comparison] = {}
+    slices: list[Slice]
+    baseline: Baseline | None = None
+    costs: dict[str, float] = {}
+    baseline_costs: dict[str, float] = {}
+    notes: list[str] = []
+    warnings: list[str] = []
+
+    def weakest_first(self, metric: str, better: Better) -> dict[str, list[Slice]]:
+        """Gives the slices by column."""
+
+        def merit(item: Slice) -> float:
+            value = item.metrics[metric] * (1 if better == "higher" else -1)
+            return -math.inf if math.isnan(value) else value
+
+        columns: dict[str, list[Slice]] = {item.column: [] for item in self.slices}
+        for item in sorted(self.slices, key=merit):
+            columns[item.column].append(item)
+        return columns
+
+
+class Case(BaseModel):
+    """One row, as the report shows it."""
+
+    id: str
+    inputs: dict[str, str]
+    expected: str
+    answered: str
+    before: str | None = None
+    """The baseline's answer."""
+    explained: str | None = None
+    """The label or output that `saliency` is of."""
+    saliency: dict[str, list[tuple[str, float]]] = {}
+    """By role, the shown text in parts, each with its saliency from -1 to 1."""
+
+
+class Findings(Manifest):
+    file_name = "findings.json"
+    kind = "results"
+
+    worst: list[Case]
+    broken: list[Case]
+    mended: list[Case]
+    broken_count: int
+    mended_count: int
+    confusion: list[tuple[str, str, int]]
+    """How many rows have each label and each answer. Empty for a task without labels."""
+
+
+Counts = dict[str, int]
+
+
+class Profile(Manifest):
+    file_name = "profile.json"
+    kind = "results"
+
+    splits: dict[str, dict[str, Counts]]
+    """By split and aspect, such as "text length", how often each value occurs."""
+    shared_rows: int
+    """Eval rows whose inputs a training row has too."""

@@ -1,0 +1,1 @@
+"""The sections of a spec, each as a typed model."""

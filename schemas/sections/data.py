@@ -1,0 +1,169 @@
+"""The spec's `data` section: where the rows are, and how their files are laid out."""
+
+import codecs
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from schemas.errors import InputError, Problem, quote, unknown
+from schemas.sections import beir
+from schemas.sections.base import ONE_OR_MANY, Location, Section, resolve
+
+Format = Literal["csv", "tsv", "jsonl", "parquet", "xlsx", "lines", "documents"]
+UNLABELLED = "unlabelled"
+
+
+Files = Annotated[list[Location], Field(min_length=1), ONE_OR_MANY]
+
+
+def _files_or_share(given: Any, info: ValidationInfo) -> list[str] | float:
+    percent = isinstance(given, str) and given.endswith("%")
+    try:
+        share = float(given[:-1]) / 100 if percent else float(given)
+    except (TypeError, ValueError):
+        return TypeAdapter(Files).validate_python(given, context=info.context)
+    if not 0 <= share < 1:
+        raise ValueError(f"a share of the training rows is below 1, such as 0.1. Got {given}.")
+    return share
+
+
+FilesOrShare = Annotated[
+    list[str] | float,
+    BeforeValidator(_files_or_share, json_schema_input_type=str | list[str] | float),
+]
+
+
+def _check_role(name: str, info: ValidationInfo) -> str:
+    task = info.context and info.context["task"]
+    if task and name not in (names := task.role_names()):
+        raise ValueError(unknown("role", name, names))
+    return name
+
+
+RoleName = Annotated[str, AfterValidator(_check_role)]
+
+
+class FileLayout(Section):
+    """How to read a table. Every key has a default that suits ordinary files."""
+
+    columns: dict[RoleName, str] = Field(default={})
+    """`role: column`. A role left out reads the column of its own name."""
+    format: Format | None = None
+    """By default, what the file's name says. `documents` is text with blank lines between rows."""
+    header: list[str] | None = Field(default=None, min_length=1)
+    """The column names of files that have no header row."""
+    delimiter: str | None = None
+    """By default the comma, semicolon or tab under which a header row holds the columns."""
+    quoted: bool | None = None
+    """Whether double quotes enclose cells. By default they do, except under a bare TSV header."""
+    comment: str | None = Field(default=None, min_length=1)
+    """In CSV and TSV, a row that starts with this is no row."""
+    sheet: str | None = None
+    """Of an Excel workbook. By default the one that has the columns."""
+    encoding: str = "utf-8"
+    """Of every text file, such as `cp1252` or `utf-16`."""
+    label_case: Literal["keep", "lower"] = "keep"
+    """`lower` merges labels that differ only in letter case, which are otherwise an error."""
+    relabel: dict[str, str] = Field(default={})
+    """`as written: as meant`. A label that becomes "" is no label."""
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, given: str) -> str:
+        delimiter = "\t" if given in ("tab", r"\t") else given
+        if len(delimiter) != 1 or delimiter in '"\r\n':
+            raise ValueError(f'write one character, such as "|", or `tab`. Got {quote(given)}.')
+        return delimiter
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, given: str) -> str:
+        try:
+            "a".encode(given)
+        except LookupError:
+            raise ValueError(f"{quote(given)} is no text encoding. Try utf-8 or cp1252.") from None
+        return codecs.lookup(given).name
+
+    def in_encoding(self, encoding: str | None) -> "FileLayout":
+        """Applies a command's `--encoding`."""
+        try:
+            return FileLayout(**self.model_dump() | {"encoding": encoding or self.encoding})
+        except ValueError:
+            raise InputError(Problem("is no text encoding. Try cp1252.", "--encoding")) from None
+
+
+class Data(FileLayout):
+    train: Files
+    """A path, glob or URI, or a list, relative to the spec. For search, a BEIR folder."""
+    eval: FilesOrShare = 0.1
+    """The rows that the gate judges: files, or a share of `train` chosen by hash."""
+    validation: FilesOrShare = 0.1
+    """The rows that choose the checkpoint and stop training early: files, a share, or 0."""
+    unlabelled: Files | None = None
+    """Further rows to train on, with the answers of `train.teacher` in place of labels."""
+    max_rejected: float = Field(default=0, ge=0, lt=1)
+    """The share of rows that may be unusable before the run stops."""
+    aligned: dict[RoleName, str] = Field(default={})
+    """For a file a column, line by line: `role: the part of the files' names that marks it`."""
+    corpus: Files | None = None
+    """For search: the documents. `train`, `validation` and `eval` then name judgments."""
+    queries: Files | None = None
+    """For search: the queries' ids and texts."""
+    candidates: Files | None = None
+    """For search: a TREC run file of the documents to rerank, or to draw negatives from."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _beir_folder(cls, given: Any, info: ValidationInfo) -> Any:
+        train = given.get("train") if isinstance(given, dict) and info.context else None
+        try:
+            folder = resolve(train, info) if isinstance(train, str) else None
+        except ValueError:
+            return given  # `train` reports it, with its own line
+        return beir.expand(given, folder) if folder and beir.is_beir(folder) else given
+
+    @model_validator(mode="after")
+    def _leaves_rows(self) -> "Data":
+        if bool(self.corpus) != bool(self.queries):
+            raise ValueError("`corpus` and `queries` go together. Give both, or flat rows.")
+        if self.aligned and not 1 < len(set(self.aligned.values()) - {""}) == len(self.aligned):
+            raise ValueError(
+                "`aligned` needs a mark of its own for each role: {source: de, target: en}."
+            )
+        if self.eval == 0:
+            raise ValueError("`eval` cannot be 0: the gate needs rows to judge.")
+        if sum(self.shares.values()) >= 1:
+            raise ValueError("the shares of `eval` and `validation` leave no rows to train on.")
+        if isinstance(self.eval, list) and self.eval == self.validation:
+            raise ValueError(
+                "`validation` and `eval` name the same files, so the gate would judge the rows "
+                "that chose the model. Make `validation` a share, such as 0.1."
+            )
+        return self
+
+    @property
+    def tables(self) -> dict[str, list[str]]:
+        """The files of each table, under its key in this section."""
+        given = {name: getattr(self, name) for name in ("train", "validation", "eval", UNLABELLED)}
+        splits = {name: files for name, files in given.items() if isinstance(files, list)}
+        return splits | self.collection
+
+    @property
+    def collection(self) -> dict[str, list[str]]:
+        """The tables that are no splits."""
+        given = {"corpus": self.corpus, "queries": self.queries, "candidates": self.candidates}
+        return {name: files for name, files in given.items() if files}
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """The splits that are cut from the `train` table."""
+        given = {"eval": self.eval, "validation": self.validation}
+        return {name: share for name, share in given.items() if isinstance(share, float)}

@@ -1,0 +1,121 @@
+"""The spec's `gate` section."""
+
+import json
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveInt,
+    ValidationInfo,
+    model_validator,
+)
+
+from schemas.errors import unknown
+from schemas.sections.base import Section
+
+COSTS = ("latency_ms", "latency_p95_ms", "size_mb")
+"""What a rule can bound beside the task's metrics."""
+TEXT_LENGTH = "text_length"
+"""A slice that all data have: by the characters of a row's inputs."""
+LEAST_ROWS = 30
+
+
+def _check_metric(name: str, info: ValidationInfo) -> str:
+    task = info.context and info.context["task"]
+    others = COSTS if info.field_name == "metric" else ()
+    if task and not task.direction(name) and name not in others:
+        raise ValueError(unknown("metric", name, [*task.metrics, *others]))
+    return name
+
+
+MetricName = Annotated[str, AfterValidator(_check_metric)]
+
+
+class Bounds(Section):
+    at_least: float | None = None
+    """The lowest value that passes."""
+    at_most: float | None = None
+    """The highest value that passes."""
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> "Bounds":
+        if self.at_least is not None and self.at_most is not None and self.at_least > self.at_most:
+            raise ValueError("`at_least` is above `at_most`, so no model could pass.")
+        if not self.limits:
+            names = [f"`{name}`" for name in _LIMITS if name in type(self).model_fields]
+            raise ValueError(f"a rule needs {', '.join(names[:-1])} or {names[-1]}.")
+        return self
+
+    @property
+    def limits(self) -> dict[str, float]:
+        given = {name: getattr(self, name, None) for name in _LIMITS}
+        return {name: limit for name, limit in given.items() if limit is not None}
+
+
+_LIMITS = ("at_least", "at_most", "max_drop", "min_gain")
+
+
+class Rule(Bounds):
+    """Limits on a metric, over all eval rows or in each slice."""
+
+    metric: MetricName
+    """One of the task's metrics, or `latency_ms`, `latency_p95_ms` or `size_mb`."""
+    max_drop: NonNegativeFloat | None = None
+    """How much worse than the version in service the model may be, in the metric's own units."""
+    min_gain: NonNegativeFloat | None = None
+    """How much better it must be."""
+    confidence: float | None = Field(default=None, ge=0.5, le=0.999)
+    """With this, the one-sided bound must meet the limits, not just the estimate."""
+    slice: str | None = None
+    """A column, or `text_length`. The rule then holds for each of its values."""
+    value: str | None = None
+    """Only this value of the slice."""
+    min_rows: PositiveInt = LEAST_ROWS
+    """A slice with fewer rows is not judged."""
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> "Rule":
+        if self.value is not None and self.slice is None:
+            raise ValueError("`value` needs the `slice` that it is a value of.")
+        if self.metric in COSTS and (
+            self.limits.keys() != {"at_most"} or self.slice or self.confidence
+        ):
+            raise ValueError(f"a rule on {self.metric} takes `at_most` only.")
+        return self
+
+
+def _text_or_bounds(given: Any) -> Any:
+    if isinstance(given, dict):
+        return Bounds.model_validate(given)
+    if isinstance(given, list):
+        return json.dumps(given)
+    if not isinstance(given, str | Bounds):
+        raise ValueError("write a text, or bounds on a number: {at_least: 0.5}.")
+    return given
+
+
+class MustPass(Section):
+    """Examples that the model must get right."""
+
+    examples: list[dict[str, Annotated[str | Bounds, BeforeValidator(_text_or_bounds)]]] = Field(
+        min_length=1
+    )
+    """Each gives the inputs by role, and what some outputs must be: {text: Hi, label: greeting}."""
+
+
+def _choose_rule(given: Any, info: ValidationInfo) -> Rule | MustPass:
+    if isinstance(given, Rule | MustPass):
+        return given
+    kind = MustPass if isinstance(given, dict) and "examples" in given else Rule
+    return kind.model_validate(given, context=info.context)
+
+
+AnyRule = Annotated[Rule | MustPass, BeforeValidator(_choose_rule)]
+
+
+def metric_rules(gate: list[Rule | MustPass]) -> list[Rule]:
+    """Gives the rules on the task's metrics."""
+    return [rule for rule in gate if isinstance(rule, Rule) and rule.metric not in COSTS]

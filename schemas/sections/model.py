@@ -1,0 +1,102 @@
+"""The spec's `model` section."""
+
+import os
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    TypeAdapter,
+    ValidationInfo,
+    model_validator,
+)
+
+from schemas.sections.base import Location, Section, is_uri, resolve
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+ENCODER_KEYS = ("encoder", "vocabulary_subset", "layers", "pooling")
+"""The keys that mean nothing to a task without an encoder."""
+
+Pooling = Literal["pooler", "cls", "mean", "fresh"]
+
+
+def is_hub_name(source: str) -> bool:
+    return re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", source) is not None
+
+
+def _path_or_hub_name(source: str, info: ValidationInfo) -> str:
+    path = resolve(source, info)
+    is_path = is_uri(path) or not is_hub_name(source) or (info.context and _is_stored(path))
+    return path if is_path else source
+
+
+def _is_stored(path: str) -> bool:
+    """A TensorFlow checkpoint goes by the prefix of its files."""
+    return os.path.exists(path) or os.path.exists(f"{path}.index")
+
+
+Source = Annotated[str, Field(min_length=1), AfterValidator(_path_or_hub_name)]
+
+
+def _source_or_count(given: Any, info: ValidationInfo) -> str | int:
+    if not str(given).isdecimal():
+        return TypeAdapter(Source).validate_python(given, context=info.context)
+    if not 10 <= int(given) <= 1_000_000:
+        raise ValueError(f"a learned vocabulary has 10 to 1,000,000 pieces. Got {given}.")
+    return int(given)
+
+
+class EncoderSize(Section):
+    """A BERT encoder that starts from random weights."""
+
+    layers: int = Field(ge=1, le=48)
+    """Transformer layers."""
+    hidden: int = Field(ge=1, le=4096)
+    """The size of a token's vector."""
+    heads: PositiveInt
+    """Attention heads, which must divide `hidden`."""
+    intermediate: int | None = Field(default=None, ge=1, le=16384)
+    """By default four times `hidden`."""
+    vocabulary: Annotated[str | int, BeforeValidator(_source_or_count)] = DEFAULT_ENCODER
+    """A `vocab.txt`, a model whose vocabulary to use, or how many pieces to learn from the data."""
+    lowercase: bool | None = None
+    """By default what the vocabulary's model does; true for a bare file."""
+
+    @model_validator(mode="after")
+    def _heads_divide_hidden(self) -> "EncoderSize":
+        if self.hidden % self.heads:
+            raise ValueError(f"`heads` ({self.heads}) must divide `hidden` ({self.hidden}).")
+        return self
+
+
+def _source_or_size(given: Any, info: ValidationInfo) -> str | EncoderSize:
+    if isinstance(given, str) and given:
+        return _path_or_hub_name(given, info)
+    if isinstance(given, dict | EncoderSize):
+        return EncoderSize.model_validate(given, context=info.context)
+    raise ValueError("write a hub name, a folder, or a size: {layers: 2, hidden: 128, heads: 2}.")
+
+
+EncoderChoice = Annotated[str | EncoderSize, BeforeValidator(_source_or_size)]
+
+
+class Model(Section):
+    encoder: EncoderChoice = DEFAULT_ENCODER
+    """A BERT model's hub name, folder, checkpoint or pushed version, or the size of a new one."""
+    vocabulary_subset: Location | None = None
+    """A file of word pieces, one a line. The encoder keeps only these, in this order."""
+    layers: PositiveInt | Annotated[list[NonNegativeInt], Field(min_length=1)] | None = None
+    """Prunes the encoder: the numbers of the layers to keep, from 0, or how many, evenly spaced."""
+    max_length: int = Field(default=128, ge=5, le=8192)
+    """Tokens a row, `[CLS]` and `[SEP]` included. Longer texts are cut at the end."""
+    pooling: Pooling | None = None
+    """By default `pooler`, BERT's tanh layer on `[CLS]`; for `retrieve` the checkpoint's own."""
+    dropout: float | None = Field(default=None, ge=0, le=0.9)
+    """By default the encoder's own rates, and 0.1 before the head."""
+    explain: bool = True
+    """Whether the export also says how much each token mattered, where the task can."""

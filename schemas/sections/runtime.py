@@ -1,0 +1,89 @@
+"""The spec's `runtime` section: where a pipeline runs. Nothing in it changes what is learned."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, model_validator
+
+from schemas.sections.base import Location, Section
+
+Cores = Annotated[str, Field(pattern=r"^\d+(\.\d+)?m?$", coerce_numbers_to_str=True)]
+Bytes = Annotated[str, Field(pattern=r"^\d+[MGT]i?$")]
+
+
+class Hardware(Section):
+    """The keys that the Trainer reads."""
+
+    device: Literal["auto", "cpu", "gpu", "tpu"] = "auto"
+    """`auto` takes the GPUs that TensorFlow sees, or else the CPU."""
+    replicas: int | None = Field(default=None, ge=1, le=256)
+    """How many of this machine's devices share the work. By default all GPUs or TPU cores."""
+    split: Literal["batch", "model"] = "batch"
+    """What the devices divide among them: each batch, or the shards of a sharded model."""
+    tpu: str = Field(default="local", min_length=1)
+    """`local` on a TPU machine; for a slice of several machines, its name."""
+    accumulate: int = Field(default=1, ge=1, le=256)
+    """A device takes its share of a batch in this many turns, which needs less memory."""
+    strands: Literal["auto"] | Annotated[int, Field(ge=1, le=16)] = 1
+    """A CPU takes a batch in this many parts at once, each on one core; `auto` where that pays."""
+    xla: bool = False
+    """Compiles the step with XLA, on batches of fixed shapes. A TPU always does."""
+    checkpoint_seconds: NonNegativeFloat = 300
+    """Time between the checkpoints that a killed run resumes from."""
+
+    @model_validator(mode="after")
+    def _tpu_is_asked_for(self) -> "Hardware":
+        if self.tpu != "local" and self.device != "tpu":
+            raise ValueError("`tpu` names a TPU, so set `device: tpu` too.")
+        if self.split == "model" and (self.xla or self.device == "tpu"):
+            raise ValueError("XLA compiles for one device, so a TPU and `xla` need `split: batch`.")
+        if self.strand_count > 1 and not (self.is_one_plain_device and self.device == "cpu"):
+            raise ValueError("`strands` needs `device: cpu`, and no replicas, accumulate or xla.")
+        return self
+
+    @property
+    def strand_count(self) -> int:
+        """`auto` counts as 1 until the Trainer has settled it."""
+        return 1 if self.strands == "auto" else self.strands
+
+    @property
+    def is_one_plain_device(self) -> bool:
+        return (self.replicas or 1) == self.accumulate == 1 and not self.xla
+
+
+class Volume(Section):
+    claim: str = Field(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")
+    """A PersistentVolumeClaim that several pods can write to at once."""
+    mount: str = Field(pattern=r"^/[^${}]*[^${}/]/?$")
+    """Its absolute path in every step. A cluster's spec may name paths under it."""
+
+
+class TrainerPod(Section):
+    """What the Trainer's step asks of a cluster."""
+
+    image: str | None = None
+    """By default `runtime.image`."""
+    accelerator: str | None = None
+    """By default `nvidia.com/gpu` or `google.com/tpu`. Vertex needs a type, such as NVIDIA_L4."""
+    cpu: Cores | None = None
+    """Cores, such as 4 or 500m."""
+    memory: Bytes | None = None
+    """Such as 16G."""
+    node_selector: dict[str, Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(default={})
+    """Labels that the Trainer's node must have."""
+
+
+class Runtime(Hardware):
+    pipeline_root: Location | None = None
+    """Where the steps store their outputs. By default in the work folder, or a cluster's store."""
+    beam_options: list[Annotated[str, Field(pattern="^--")]] = Field(default=[])
+    """Flags for every Beam job, such as `--runner=FlinkRunner`."""
+    image: str | None = None
+    """On a cluster: the container image of the steps."""
+    volume: Volume | None = None
+    """On Kubeflow: storage that every step mounts."""
+    trainer: TrainerPod = TrainerPod()
+    """On a cluster: the Trainer's own image and resources."""
+
+    @property
+    def hardware(self) -> Hardware:
+        return Hardware(**self.model_dump(include=set(Hardware.model_fields)))

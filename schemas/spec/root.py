@@ -1,0 +1,86 @@
+"""The spec: everything that one YAML file says about a pipeline."""
+
+from typing import Any
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from schemas.artifacts.formats import check_version
+from schemas.sections.base import Location, Names, Section
+from schemas.sections.data import Data
+from schemas.sections.gate import AnyRule, metric_rules
+from schemas.sections.model import ENCODER_KEYS, Model
+from schemas.sections.runtime import Runtime
+from schemas.sections.train import Train
+from schemas.tasks import AnyTask, options_class
+from schemas.tasks.search import MAX_DEPTH
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
+
+
+class Evaluate(Section):
+    slices: Names = Field(default=[])
+    """Columns of the eval data, or `text_length`. Metrics are also given for each value."""
+    depth: int | None = Field(default=None, ge=1, le=MAX_DEPTH)
+    """Candidates ranked a query: 100 for `rerank`, 1000 for `retrieve`, 30 for `multimodal`."""
+
+
+class Push(Section):
+    to: Location
+    """The folder of numbered versions. By default `serving/<name>` beside the spec."""
+
+
+class Spec(Section):
+    version: int = 1
+    """The version of the spec's format."""
+    name: str = Field(pattern=NAME_PATTERN)
+    """Letters, digits, `_`, `.` and `-`. Names the pipeline, its work folder and its model."""
+    task: AnyTask
+    """What to learn: a task's name, or a mapping of its `type` and options."""
+    data: Data
+    """The files to read, and how they are split."""
+    model: Model = Model()
+    """The encoder, and how it reads a row."""
+    train: Train = Train()
+    """The optimizer, the schedule, and when to stop."""
+    evaluate: Evaluate = Evaluate()
+    """What is measured beyond the task's metrics."""
+    gate: list[AnyRule] = Field(default=[])
+    """A model must meet every rule. Without any, it must not be significantly worse."""
+    push: Push = Field(default={}, validate_default=True)
+    """Where a model that passes goes."""
+    runtime: Runtime = Runtime()
+    """Devices, Beam's runner and the cluster."""
+
+    @property
+    def extra_metrics(self) -> list[str]:
+        """Those that the spec names beyond the ones that its task always reports."""
+        named = [self.train.monitor, *(rule.metric for rule in metric_rules(self.gate))]
+        return sorted({name for name in named if name and name not in self.task.reported})
+
+    @property
+    def idle_keys(self) -> set[str]:
+        """Those of `model` that its task does not read."""
+        return set() if self.task.has_encoder else set(ENCODER_KEYS)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _task_defaults(cls, given: Any, info: ValidationInfo) -> Any:
+        folder = info.context and info.context["folder"]
+        task = options_class(given.get("task"), folder) if isinstance(given, dict) else None
+        for name, defaults in task.defaults.items() if task else ():
+            if isinstance(section := given.get(name) or {}, dict):
+                chosen = {key: value for key, value in section.items() if value is not None}
+                given = {**given, name: defaults | chosen}
+        return given
+
+    @field_validator("version")
+    @classmethod
+    def _readable(cls, version: int) -> int:
+        return check_version("spec", version)
+
+    @field_validator("push", mode="before")
+    @classmethod
+    def _beside_the_spec(cls, given: Any, info: ValidationInfo) -> Any:
+        if isinstance(given, dict) and given.get("to") is None:
+            return {**given, "to": f"serving/{info.data.get('name')}"}
+        return given

@@ -1,0 +1,52 @@
+"""The configurations of the steps from files to records."""
+
+from pydantic import BaseModel
+
+from schemas.roles import Role
+from schemas.sections.data import Data
+from schemas.sections.model import EncoderChoice
+from schemas.steps.task import TaskConfig
+from schemas.tasks.search import Ranker
+
+
+class ProfilerConfig(BaseModel):
+    roles: list[Role]
+
+
+class ExampleGenConfig(BaseModel):
+    roles: list[Role]
+    data: Data
+
+
+class EncoderImportConfig(BaseModel):
+    encoder: EncoderChoice
+    vocabulary_subset: str | None = None
+    layers: int | list[int] | None = None
+
+
+class VectorImportConfig(BaseModel):
+    file: str
+
+
+class VocabularyGenConfig(BaseModel):
+    roles: list[str]
+    size: int
+
+
+class CandidateGenConfig(BaseModel):
+    rankers: dict[str, Ranker]
+    """By split."""
+    depth: int
+
+
+class TransformConfig(TaskConfig):
+    code: str = ""
+    """A digest of a user's own task. When it changes, Transform and all that follows run again."""
+
+
+class TeacherConfig(TaskConfig):
+    teacher: str
+
+
+class RecordGenConfig(TaskConfig):
+    seed: int = 0

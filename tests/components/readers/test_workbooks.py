@@ -1,0 +1,83 @@
+import pickle
+
+import openpyxl
+import pytest
+
+from components.readers import workbook
+from components.readers.table import Table
+from pipeline.scaffold.spec_inference import infer_spec
+from schemas.errors import InputError
+from schemas.sections.data import FileLayout
+from schemas.tasks import ClassifyOptions
+
+ROWS = [["red fox", "NA"], ["crème", 1]]
+PLAIN = [["text", "label"], *ROWS]
+CLEAN = [{"text": "red fox", "label": "NA"}, {"text": "crème", "label": "1"}]
+
+
+@pytest.fixture
+def table(tmp_path):
+    def table(sheets, **layout):
+        book = openpyxl.Workbook()
+        for name, rows in sheets.items():
+            sheet = book.create_sheet(name)
+            sheet.sheet_state = "hidden" if name == "hidden" else "visible"
+            for row in rows:
+                sheet.append(row)
+        book.save(tmp_path / "a.XLSX")
+        return Table(str(tmp_path / "a.XLSX"), FileLayout(**layout), ClassifyOptions.roles)
+
+    return table
+
+
+@pytest.mark.parametrize(
+    ("sheets", "layout"),
+    [
+        ({"a": PLAIN}, {}),
+        ({"a": [["Tickets"], [], [" Text ", "LABEL"], [], ROWS[0], [" "], ["crème", 1.0]]}, {}),
+        ({"a": [[None, *row, None, ""] for row in PLAIN]}, {}),
+        ({"a": [PLAIN[0], ROWS[0], PLAIN[0], ROWS[1]]}, {}),
+        ({"notes": [["who", "when"], ["me", "May"]], "a": PLAIN, "hidden": PLAIN[:2]}, {}),
+        ({"May": PLAIN[:2], "2026": PLAIN}, {"sheet": "2026"}),
+        ({"a": ROWS}, {"header": ["text", "label"]}),
+    ],
+)
+def test_workbooks_as_people_save_them(table, sheets, layout):
+    opened = pickle.loads(pickle.dumps(table(sheets, **layout)))
+    spans = opened.reader.spans(1, 1)
+    assert [row.fault or row.values for span in spans for row in opened.rows(span)] == CLEAN
+
+
+def test_a_bad_row_has_its_number_in_the_sheet(table):
+    rows = list(table({"a": [["Title"], PLAIN[0], [], ["one_x000D_\ntwo", "x"], ["alone"]]}).rows())
+    assert (rows[0].line, rows[0].values["text"]) == (4, "one\r\ntwo")
+    assert (rows[1].line, '"label" is empty' in rows[1].fault) == (5, True)
+
+
+@pytest.mark.parametrize(
+    ("sheets", "layout", "message"),
+    [
+        (
+            {"May": PLAIN, "June": PLAIN},
+            {},
+            "May, June all have the columns. Name one in data.sheet",
+        ),
+        ({"May": PLAIN}, {"sheet": "Mai"}, 'Did you mean "May"'),
+        ({"May": [["q", "kind"], *ROWS]}, {}, "It has: q, kind"),
+        ({}, {}, "is empty"),
+    ],
+)
+def test_a_doubt_is_named(table, sheets, layout, message):
+    with pytest.raises(InputError, match=message):
+        table(sheets, **layout)
+
+
+def test_a_workbook_past_the_limit_is_not_unpacked(table, monkeypatch):
+    monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(InputError, match="unpacks to over"):
+        table({"a": PLAIN})
+
+
+def test_a_spec_is_drafted_from_the_sheet_with_the_table(table):
+    opened = table({"About": [["Exported in May"]], "a": [*PLAIN, *ROWS]})
+    assert infer_spec(opened.path, FileLayout(), None).columns == {"text": "text", "label": "label"}

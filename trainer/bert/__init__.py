@@ -1,1 +1,0 @@
-"""The BERT encoder: its configuration, layers and pretrained weights."""

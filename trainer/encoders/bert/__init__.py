@@ -1,0 +1,1 @@
+"""The BERT family: its configuration, its network and the names of its weights."""

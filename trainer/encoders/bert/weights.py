@@ -1,0 +1,201 @@
+"""Reads a BERT checkpoint of any format under Weft's variable names, and warm-starts a network."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from schemas.artifacts.manifests import WarmStart
+from schemas.errors import InputError, Problem, counted, listing
+from trainer.checkpoint import names
+from trainer.checkpoint.reader import Checkpoint, Variable
+from trainer.encoders.bert.config import BertConfig
+
+if TYPE_CHECKING:
+    import tensorflow as tf
+
+KEY = ("model", "encoder")
+_BY_PIECE = (names.WORDS, "masked_lm/bias")
+_NO_WEIGHTS = re.compile(r"(.*\.)?position_ids|beta[12]_power|" + names.STEP)
+
+
+class SubsetFiles(list[str]):
+    """Weight files of which only the word pieces with the ids `rows` count, and only `layers`."""
+
+    def __init__(
+        self, paths: Sequence[str], rows: list[int] | None, layers: list[int] | None = None
+    ) -> None:
+        super().__init__(paths)
+        self.rows, self.layers = rows, layers
+
+
+class OptimizerState(NamedTuple):
+    step: int
+    moments: dict[str, tuple[np.ndarray, np.ndarray]]
+    """Each variable's `adam_m` and `adam_v`, in the variable's own shape."""
+
+    def as_variables(self) -> dict[str, np.ndarray]:
+        return {names.STEP: np.array(self.step, np.int64)} | {
+            f"{name}/{moment}": values
+            for name, pair in self.moments.items()
+            for moment, values in zip(names.MOMENTS, pair, strict=True)
+        }
+
+
+def read_weights(paths: Sequence[str]) -> dict[str, np.ndarray]:
+    """Gives float32 arrays. A tensor that no Weft network has keeps its own name."""
+    if not paths:
+        return {}
+    with encoder_errors():
+        variables = _weights(_kept(renamed(Checkpoint(paths)), paths))
+        for copy, original in names.TIED.items():
+            if copy in variables and np.array_equal(
+                variables[copy].read(), variables[original].read()
+            ):
+                del variables[copy]
+        return {name: _values(name, variable, paths) for name, variable in variables.items()}
+
+
+def read_optimizer_state(paths: Sequence[str]) -> OptimizerState | None:
+    """Gives None if the checkpoint has no moments. Without `global_step`, the step is 0."""
+    if not paths:
+        return None
+    with encoder_errors():
+        checkpoint = Checkpoint(paths)
+        variables, moments = _kept(renamed(checkpoint), paths), {}
+        for name, weight in _weights(variables).items():
+            pair = [variables.get(f"{name}/{moment}") for moment in names.MOMENTS]
+            fitting = [moment for moment in pair if moment and moment.shape == weight.shape]
+            if len(fitting) == len(pair):
+                moments[name] = (_values(name, fitting[0], paths), _values(name, fitting[1], paths))
+            elif any(pair):
+                message = (
+                    f"{weight.name} lacks one of Adam's two moments, or has it in another shape. "
+                    "Save the checkpoint again."
+                )
+                raise InputError(Problem(message, checkpoint.path))
+        step = variables.get(names.STEP)
+        return OptimizerState(int(step.read().item()) if step else 0, moments) if moments else None
+
+
+def renamed(checkpoint: Checkpoint) -> dict[str, Variable]:
+    """Keys the variables by Weft's names, in Weft's layout. Each one's `name` is the stored one."""
+    variables: dict[str, Variable] = {}
+    for stored, variable in checkpoint.variables.items():
+        name, transposed = names.ours(stored)
+        if name in variables:
+            message = f"{variables[name].name} and {stored} are both {name}. Keep one of them."
+            raise InputError(Problem(message, checkpoint.path))
+        variables[name] = _transposed(variable) if transposed else variable
+    for copy, original in names.TIED.items():
+        if copy in variables and original not in variables:
+            variables[original] = variables.pop(copy)
+    return variables
+
+
+def check_shapes(paths: Sequence[str], config: BertConfig) -> None:
+    """Refuses a checkpoint that is not of the encoder that `config` describes."""
+    checkpoint = Checkpoint(paths)
+    variables, shapes = _weights(renamed(checkpoint)), config.shapes()
+    needed = [name for name in shapes if name.startswith("encoder/")]
+    if variables.keys().isdisjoint(needed):
+        held = listing(list(checkpoint.variables)[:3]) or "nothing"
+        message = f"holds none of a BERT encoder's {len(needed)} variables. It begins with {held}."
+        raise InputError(Problem(message, checkpoint.path))
+
+    faults = [f"{name} is missing" for name in needed if name not in variables]
+    for name, variable in variables.items():
+        shape = shapes.get(name.removeprefix("query/"))
+        if shape and shape != variable.shape:
+            stored = checkpoint.variables[variable.name].shape
+            wanted = shape if stored == variable.shape else shape[::-1]
+            faults.append(f"{variable.name} has shape {list(stored)} in place of {list(wanted)}")
+        elif not shape and re.match(r"encoder/blocks/\d+/", name):
+            layers = counted(config.num_hidden_layers, "layer")
+            faults.append(f"{variable.name} is beyond the {layers} configured")
+    if faults:
+        more = f", and {len(faults) - 1:,} more do not fit" if len(faults) > 1 else ""
+        message = (
+            f"does not fit its configuration: {faults[0]}{more}. Use the configuration that was "
+            "saved with these weights."
+        )
+        raise InputError(Problem(message, checkpoint.path))
+
+
+def with_second_encoder(
+    stored: Mapping[str, np.ndarray], twin: str, parts: tuple[str, ...] = ("encoder/", "pooler/")
+) -> dict[str, np.ndarray]:
+    """A second encoder under `twin` that the checkpoint lacks starts as a copy of the first."""
+    copies = {f"{twin}/{name}": part for name, part in stored.items() if name.startswith(parts)}
+    return copies | dict(stored)
+
+
+def warm_start(
+    variables: Mapping[str, "tf.Variable"], weights: Mapping[str, np.ndarray], stored: Sequence[str]
+) -> WarmStart:
+    """Loads each of `weights` whose name and shape match. All of the encoder must.
+
+    `stored` names all that the checkpoint held, also what the task has set aside.
+    """
+    loaded = [
+        name
+        for name, variable in variables.items()
+        if name in weights and weights[name].shape == tuple(variable.shape)
+    ]
+    new = [name for name in variables if name not in loaded]
+    lacking = [name for name in new if "encoder" in name.split("/")]
+    if lacking or not loaded:
+        message = (
+            f"the weights do not fit the network: {len(loaded)} of {len(variables)} variables "
+            f"match. Missing or of another shape: {listing((lacking or new)[:3]) or 'all'}. Save "
+            "the model again."
+        )
+        raise InputError(Problem(message, key=KEY))
+    for name in loaded:
+        variables[name].assign(weights[name])
+    return WarmStart(loaded=loaded, new=new, unused=sorted(set(stored).difference(loaded)))
+
+
+@contextlib.contextmanager
+def encoder_errors() -> Iterator[None]:
+    """Puts problems under `model.encoder`, so that they lead with that key's line in the spec."""
+    try:
+        yield
+    except InputError as error:
+        problems = (item if item.key else Problem(str(item), key=KEY) for item in error.problems)
+        raise InputError(*problems) from error.__cause__
+
+
+def _weights(variables: Mapping[str, Variable]) -> dict[str, Variable]:
+    return {
+        name: variable
+        for name, variable in variables.items()
+        if variable.is_float and not names.split_moment(name)[1] and not _NO_WEIGHTS.fullmatch(name)
+    }
+
+
+def _kept(variables: dict[str, Variable], paths: Sequence[str]) -> dict[str, Variable]:
+    """Numbers the layers that a pruned encoder keeps from 0."""
+    if not (isinstance(paths, SubsetFiles) and paths.layers):
+        return variables
+    kept = {}
+    for name, variable in variables.items():
+        if not (found := re.fullmatch(r"(.*encoder/blocks/)(\d+)(/.*)", name)):
+            kept[name] = variable
+            continue
+        for place in (place for place, old in enumerate(paths.layers) if old == int(found[2])):
+            kept[f"{found[1]}{place}{found[3]}"] = variable
+    return kept
+
+
+def _transposed(variable: Variable) -> Variable:
+    return variable._replace(shape=variable.shape[::-1], read=lambda: variable.read().T)
+
+
+def _values(name: str, variable: Variable, paths: Sequence[str]) -> np.ndarray:
+    values = variable.read().astype(np.float32, copy=False)
+    if isinstance(paths, SubsetFiles) and paths.rows and name.endswith(_BY_PIECE):
+        return values[paths.rows]
+    return values

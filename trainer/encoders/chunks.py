@@ -1,0 +1,42 @@
+"""Encodes any number of sequences in bounded memory."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from trainer.io.packing import Sequences, pack
+
+CHUNK_TOKENS = 1024
+_CHUNKS_AT_ONCE = 2
+"""One keeps the cores busy while the other is at an operation too small to share."""
+
+
+def in_chunks(
+    encode: Callable[..., tf.Tensor], sequences: Sequences, width: int, *extras: Any
+) -> tf.Tensor:
+    """Gives `encode`'s rows [sequences, width], computed for about `CHUNK_TOKENS` at a time.
+
+    A chunk holds sequences of like length, which leaves little of the attention grid empty.
+    `encode` gets it packed, and then its rows of each of `extras`.
+    """
+    lengths = tf.cast(sequences.ids.row_lengths(), tf.int32)
+    order = tf.argsort(lengths, direction="DESCENDING", stable=True)
+    ends = tf.cumsum(tf.gather(lengths, order))
+    starts = ends - tf.gather(lengths, order)
+
+    def step(done: tf.Tensor, chunks: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
+        fitting = tf.searchsorted(ends, [starts[done] + CHUNK_TOKENS], side="right")[0]
+        stop = tf.maximum(fitting, done + 1)
+        ids, segments, *rest = (tf.gather(part, order[done:stop]) for part in (*sequences, *extras))
+        rows = encode(pack(Sequences(ids, segments)), *rest)
+        return stop, chunks.write(chunks.size(), tf.cast(rows, tf.float32))
+
+    chunks = tf.TensorArray(
+        tf.float32, 0, dynamic_size=True, infer_shape=False, element_shape=[None, width]
+    )
+    first = (tf.constant(0), chunks.write(0, tf.zeros([0, width])))
+    _, chunks = tf.while_loop(
+        lambda done, _: done < tf.size(order), step, first, parallel_iterations=_CHUNKS_AT_ONCE
+    )
+    return tf.gather(chunks.concat(), tf.math.invert_permutation(order))

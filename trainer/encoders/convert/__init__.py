@@ -1,0 +1,1 @@
+"""Writes an encoder in the formats of other libraries."""

@@ -1,0 +1,49 @@
+"""Writes a name-based checkpoint in the form of Google's BERT releases."""
+
+import os
+
+import numpy as np
+
+from trainer.checkpoint import names
+from trainer.encoders.bert import weights
+from trainer.encoders.convert.portable import Portable, write_json
+from trainer.io import storage
+
+_PREFIX = "bert_model.ckpt"
+
+
+def write(model: Portable, folder: str) -> list[str]:
+    """Gives what the user should know."""
+    import tensorflow as tf
+
+    state = weights.read_optimizer_state(model.encoder.weight_files)
+    arrays = {names.STEP: np.array(state.step, np.int64)} if state else {}
+    for name, values in model.weights.items():
+        theirs = names.google(name)
+        assert theirs, name
+        moments = state.moments.get(model.stored_names[name], ()) if state else ()
+        suffixes = ["", *(f"/{moment}" for moment in names.MOMENTS)]
+        for suffix, part in zip(suffixes, (values, *moments), strict=False):
+            arrays[theirs.name + suffix] = part.T if theirs.transposed else part
+
+    config = model.encoder.config
+    settings = config.model_dump(exclude=None if model.has("head") else {"id2label"})
+    write_json(folder, "bert_config.json", settings)
+    model.write_descriptions(folder)
+    storage.write_text(os.path.join(folder, "checkpoint"), f'model_checkpoint_path: "{_PREFIX}"\n')
+    tf.raw_ops.SaveV2(
+        prefix=os.path.join(folder, _PREFIX),
+        tensor_names=list(arrays),
+        shape_and_slices=[""] * len(arrays),
+        tensors=[tf.constant(values) for values in arrays.values()],
+    )
+
+    casing = model.encoder.vocabulary.normalisation.do_lower_case
+    notes = [f"Its prefix is {_PREFIX}. Google's scripts need --do_lower_case={casing}."]
+    if state:
+        notes.append(f"It keeps Adam's moments, and step {state.step:,}.")
+    if config.hidden_act not in ("gelu", "relu"):
+        notes.append(f'For Google\'s code, change hidden_act from "{config.hidden_act}" to "gelu".')
+    if config.layer_norm_eps != 1e-12:
+        notes.append(f"Google's code ignores its layer_norm_eps of {config.layer_norm_eps:g}.")
+    return notes

@@ -1,0 +1,221 @@
+"""Resolves `model.encoder` into a configuration, a vocabulary and weight files."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from schemas.artifacts.formats import VERSIONS, check_version
+from schemas.errors import InputError, Problem, counted
+from schemas.sections.base import is_uri
+from schemas.sections.model import EncoderSize, is_hub_name
+from trainer.checkpoint import locate
+from trainer.checkpoint import subset as subsets
+from trainer.checkpoint.descriptions import (
+    TOKENIZER_FILES,
+    read_json,
+    read_lines,
+    read_vocabulary,
+    reading,
+)
+from trainer.encoders.bert import weights
+from trainer.encoders.bert.config import BertConfig
+from trainer.encoders.usage import SENTENCE_TRANSFORMERS_FILES, USAGE_FILE, Usage, read_usage
+from trainer.io import storage
+from trainer.tokenizers.vocabulary import SPECIAL_TOKENS, Normalisation, Vocabulary
+
+KEY = weights.KEY
+_DESCRIPTION = "encoder.json"
+_CONFIGS = ["config.json", "bert_config.json"]
+_SMALL_FILES = [*_CONFIGS, *TOKENIZER_FILES, *SENTENCE_TRANSFORMERS_FILES, USAGE_FILE]
+_WEIGHT_FILES = [locate.SAFETENSORS, locate.SHARD_INDEX, "model-*.safetensors"]
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    config: BertConfig
+    vocabulary: Vocabulary
+    weight_files: list[str]
+    """For `weights.read_weights`, as they are: the list also says what is left out.
+
+    None at all for an encoder that starts from random weights.
+    """
+    usage: Usage = field(default_factory=Usage)
+
+    def lacking(self, pieces: Sequence[str]) -> list[Problem]:
+        message = "its vocabulary has no {}, which this task needs. Add it, or choose another."
+        missing = [piece for piece in pieces if piece not in self.vocabulary.pieces]
+        return [Problem(message.format(piece), key=KEY) for piece in missing]
+
+    def described(self) -> dict[str, Any]:
+        """Gives all but the weights, as JSON values."""
+        return {
+            "format_version": VERSIONS["checkpoint"],
+            "config": self.config.model_dump(),
+            "vocabulary": self.vocabulary.model_dump(),
+            "usage": self.usage.model_dump(),
+        }
+
+    def save(self, folder: str) -> None:
+        """Stores a self-contained copy under Weft's names, which `load` reads."""
+        if self.weight_files:
+            arrays = weights.read_weights(self.weight_files)
+            if state := weights.read_optimizer_state(self.weight_files):
+                arrays |= state.as_variables()
+            write_safetensors(os.path.join(folder, locate.SAFETENSORS), arrays)
+        names = [locate.SAFETENSORS] if self.weight_files else []
+        described = self.described() | {"weight_files": names}
+        storage.write_text(os.path.join(folder, _DESCRIPTION), json.dumps(described))
+
+    @classmethod
+    def load(cls, folder: str) -> "Pretrained":
+        path = os.path.join(folder, _DESCRIPTION)
+        with reading(path):
+            described = read_json(path)
+            check_version("checkpoint", described.get("format_version", 1))
+            return cls(
+                BertConfig(**described["config"]),
+                Vocabulary(**described["vocabulary"]),
+                [os.path.join(folder, name) for name in described["weight_files"]],
+                Usage(**described["usage"]),
+            )
+
+
+def find(
+    choice: str | EncoderSize,
+    *,
+    subset: str | None = None,
+    layers: int | list[int] | None = None,
+    fetch_weights: bool = True,
+) -> Pretrained:
+    """Resolves `model.encoder`, cut down to `layers` and to the pieces in the file `subset`.
+
+    Without `fetch_weights`, a hub model's weights are left out and TensorFlow is not imported.
+    """
+    if subset and isinstance(choice, EncoderSize) and isinstance(choice.vocabulary, int):
+        message = "a vocabulary that is yet to be learned has no subset. Remove this key."
+        raise InputError(Problem(message, key=subsets.KEY))
+    with weights.encoder_errors():
+        if isinstance(choice, EncoderSize):
+            encoder = _new_encoder(choice)
+        else:
+            encoder = _stored_encoder(choice, fetch_weights)
+            _check(encoder, choice, fetch_weights)
+    if subset:
+        encoder = _cut_down(encoder, subsets.read_rows(subset, encoder.vocabulary))
+    return _pruned(encoder, layers) if layers else encoder
+
+
+def download(name: str, *, fetch_weights: bool = True) -> str:
+    """Gives the local folder of a hub model."""
+    return locate.download(name, _SMALL_FILES + (_WEIGHT_FILES if fetch_weights else []))
+
+
+def write_safetensors(path: str, arrays: dict[str, np.ndarray]) -> None:
+    # The library writes an array's memory as it lies, which for a transposed view is wrong.
+    arrays = {name: np.asarray(values, order="C") for name, values in arrays.items()}
+    with storage.create_file(path) as file:
+        file.write(safetensors.numpy.save(arrays, {"format": "pt"}))
+
+
+def _stored_encoder(source: str, fetch_weights: bool) -> Pretrained:
+    folder = download(source, fetch_weights=fetch_weights) if is_hub_name(source) else source
+    files = locate.weight_files(folder) if fetch_weights or not is_hub_name(source) else []
+    folder = locate.home(files) if files else folder
+    for place in (os.path.join(folder, "assets.extra"), folder):
+        if storage.exists(os.path.join(place, _DESCRIPTION)):
+            return replace(Pretrained.load(place), weight_files=files)
+
+    names = _CONFIGS[::-1] if files and locate.is_tensorflow(files) else _CONFIGS
+    path = next(filter(storage.exists, (os.path.join(folder, name) for name in names)), None)
+    if path is None:
+        message = f"has no {names[0]}. Put it and the model's vocab.txt beside the weights."
+        if storage.exists(os.path.join(folder, "saved_model.pb")):
+            message = f"has no assets.extra/{_DESCRIPTION}, so it is no BERT that Weft exported."
+        raise InputError(Problem(message, source if is_hub_name(source) else folder))
+    with reading(path):
+        config = BertConfig.model_validate(read_json(path))
+    with reading(os.path.join(folder, "modules.json")):
+        usage = read_usage(folder, _read_any_json)
+    return Pretrained(config, read_vocabulary(folder), files, usage)
+
+
+def _read_any_json(path: str) -> Any:
+    with reading(path):
+        return json.loads(storage.read_bytes(path))
+
+
+def _check(encoder: Pretrained, source: str, thoroughly: bool) -> None:
+    pieces, rows = len(encoder.vocabulary.pieces), encoder.config.vocab_size
+    if pieces > rows:
+        message = (
+            f"has {pieces:,} word pieces but {rows:,} embeddings. Save the model and its tokenizer "
+            "together."
+        )
+        raise InputError(Problem(message, source))
+    if not (files := encoder.weight_files):
+        return
+    if files[-1].endswith(".index"):
+        data = files[0].removesuffix("index") + "data-*"
+        raise InputError(Problem("is missing. Copy all the checkpoint's files.", data))
+    if thoroughly or not (locate.is_tensorflow(files) or is_uri(files[0])):
+        weights.check_shapes(files, encoder.config)
+
+
+def _new_encoder(size: EncoderSize) -> Pretrained:
+    if isinstance(size.vocabulary, int):
+        # The VocabularyGen step learns the other pieces.
+        vocabulary = Vocabulary(pieces=list(SPECIAL_TOKENS))
+    elif size.vocabulary.endswith(".txt"):
+        with reading(size.vocabulary):
+            vocabulary = Vocabulary(pieces=read_lines(size.vocabulary))
+    else:
+        vocabulary = _vocabulary_of(size.vocabulary)
+    if size.lowercase is not None:
+        normalisation = Normalisation(do_lower_case=size.lowercase)
+        vocabulary = vocabulary.model_copy(update={"normalisation": normalisation})
+    config = BertConfig(
+        vocab_size=len(vocabulary.pieces),
+        hidden_size=size.hidden,
+        num_hidden_layers=size.layers,
+        num_attention_heads=size.heads,
+        intermediate_size=size.intermediate or 4 * size.hidden,
+    )
+    return Pretrained(config, vocabulary, [])
+
+
+def _vocabulary_of(source: str) -> Vocabulary:
+    """A tokenizer's files will do, whatever model they are with."""
+    folder = download(source, fetch_weights=False) if is_hub_name(source) else source
+    if any(storage.exists(os.path.join(folder, name)) for name in TOKENIZER_FILES):
+        return read_vocabulary(folder)
+    return _stored_encoder(source, fetch_weights=False).vocabulary
+
+
+def _cut_down(encoder: Pretrained, rows: list[int]) -> Pretrained:
+    pieces = [encoder.vocabulary.pieces[row] for row in rows]
+    return replace(
+        encoder,
+        config=encoder.config.model_copy(update={"vocab_size": len(rows)}),
+        vocabulary=encoder.vocabulary.model_copy(update={"pieces": pieces}),
+        weight_files=weights.SubsetFiles(encoder.weight_files, rows),
+    )
+
+
+def _pruned(encoder: Pretrained, layers: int | list[int]) -> Pretrained:
+    """Of a number of layers, the first and the last are kept, and others evenly between."""
+    count, files = encoder.config.num_hidden_layers, encoder.weight_files
+    if (layers if isinstance(layers, int) else max(layers) + 1) > count:
+        message = f"the encoder has only {counted(count, 'layer')}, numbered from 0. Keep fewer."
+        raise InputError(Problem(message, key=("model", "layers")))
+    if isinstance(layers, int):
+        layers = np.linspace(0, count - 1, layers).round().astype(int).tolist()
+    return replace(
+        encoder,
+        config=encoder.config.model_copy(update={"num_hidden_layers": len(layers)}),
+        weight_files=weights.SubsetFiles(files, getattr(files, "rows", None), layers),
+    )

@@ -1,1 +1,0 @@
-"""The frozen encoder and the network of the `evidence` task."""

@@ -1,0 +1,68 @@
+"""Made-up requests and the trained network's own answers, which the export must repeat."""
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from schemas.roles import Role
+from trainer.io import storage
+from trainer.layers.core import Part
+from trainer.tasks.base import Task
+
+_FILE = "probes.json"
+# None is the user's, because they also go into a pushed version as warm-up requests.
+_TEXTS = [
+    "My card has not arrived, and the [MASK] is late.",
+    "",
+    "Crème brûlée, 山水 and\ta tab!",
+    "A long text goes on, word after word. " * 40,
+]
+
+
+def inputs(roles: Sequence[Role]) -> dict[str, list[Any]]:
+    """Each role gets the values in another order."""
+    columns: dict[str, list[Any]] = {}
+    for shift, role in enumerate(roles):
+        values: list[Any] = [float(n) for n in range(len(_TEXTS))] if role.is_number else _TEXTS
+        if role.kind == "array" or role.shape:
+            shape = (len(_TEXTS), *[2] * (role.kind == "array"), *role.shape)
+            drawn = np.random.default_rng(shift).integers(0, 4, shape)
+            values = drawn.astype(float).tolist()
+        columns[role.name] = [values[(n - shift) % len(values)] for n in range(len(values))]
+    return columns
+
+
+def write(task: Task, network: Part, folder: str) -> None:
+    described = {}
+    for name, signature in task.signatures().items():
+        if not signature.is_probed:
+            continue
+        asked = inputs(signature.inputs)
+        columns = task.context.analysis.apply({k: tf.constant(v) for k, v in asked.items()})
+        answers = signature.answer(network, columns)
+        described[name] = {
+            "inputs": asked,
+            "answers": {key: _stored(value) for key, value in answers.items()},
+        }
+    storage.write_text(os.path.join(folder, _FILE), json.dumps(described, default=bytes.decode))
+
+
+def read(folder: str) -> tuple[dict[str, dict[str, list[Any]]], dict[str, dict[str, np.ndarray]]]:
+    """Gives the inputs and the answers, both by signature."""
+    described = json.loads(storage.read_bytes(os.path.join(folder, _FILE)))
+    answers = {
+        name: {
+            key: tf.constant(values, kind).numpy()
+            for key, (kind, values) in part["answers"].items()
+        }
+        for name, part in described.items()
+    }
+    return {name: part["inputs"] for name, part in described.items()}, answers
+
+
+def _stored(values: tf.Tensor) -> tuple[str, list[Any]]:
+    return values.dtype.name, values.numpy().tolist()

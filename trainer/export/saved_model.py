@@ -1,0 +1,66 @@
+"""Writes the SavedModel: raw inputs in, answers out, with no need of Weft's code."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import tensorflow as tf
+
+from schemas import roles
+from schemas.artifacts.manifests import ExportManifest
+from schemas.sections.data import FileLayout
+from trainer.export.example_signatures import example_signatures, name_methods
+from trainer.io import storage
+from trainer.io.record_io import parse_columns, role_spec
+from trainer.layers.core import Part
+from trainer.tasks.base import Outputs, Signature, Task
+
+
+def export(task: Task, network: Part, layout: FileLayout, folder: str) -> None:
+    module = tf.Module()
+    # Tracked by hand: a `tf.Session` loader does not find the variables inside Keras 3 layers.
+    module.weights = network.named_variables()
+    module.frozen = task.frozen.named_variables() if task.frozen else {}
+    # Likewise the vocabulary files and tables of Transform's graph.
+    module.transform = task.context.analysis.graph._imported
+
+    signatures = {
+        name: _raw_signature(task, network, signature)
+        for name, signature in task.signatures().items()
+    }
+    default = signatures["serving_default"]
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "examples")], autograph=False)
+    def from_examples(examples: tf.Tensor) -> Outputs:
+        return default(**parse_columns(examples, task.inputs))
+
+    signatures["serving_examples"] = from_examples
+    labels = task.vocabularies.get("label")
+    signatures |= example_signatures(from_examples, default.structured_outputs, labels)
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(module, folder, signatures, options)
+    name_methods(folder, signatures)
+    ids = [role for role in task.options.roles if role.kind == "id"]
+    outputs = list(default.structured_outputs)
+    manifest = ExportManifest(
+        task=task.options,
+        inputs=task.inputs,
+        ids=[roles.ID, *(replace(r, required=False) for r in ids if r.name != "id")],
+        outputs=outputs,
+        padded={name: count for name, count in task.options.padded.items() if name in outputs},
+        explains="explain" in signatures,
+        layout=layout,
+        vocabularies=task.vocabularies,
+        yardstick=task.yardstick,
+    )
+    storage.write_manifest(folder, manifest)
+    if encoder := task.as_encoder():
+        encoder.save(os.path.join(folder, "assets.extra"))
+
+
+def _raw_signature(task: Task, network: Part, signature: Signature) -> Any:
+    @tf.function(autograph=False)
+    def answer(**columns: tf.Tensor) -> Outputs:
+        return dict(signature.answer(network, task.context.analysis.apply(columns)))
+
+    return answer.get_concrete_function(**{role.name: role_spec(role) for role in signature.inputs})

@@ -1,0 +1,1 @@
+"""Files, TFRecords, batches and loaded exports."""

@@ -1,0 +1,1 @@
+"""The layers and functions that networks are made of."""

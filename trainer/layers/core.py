@@ -1,0 +1,93 @@
+"""The Keras layers that networks are made of."""
+
+import contextlib
+from collections.abc import Iterator
+
+import keras
+import tensorflow as tf
+
+from trainer.layers.functions import layer_norm
+
+
+class Part(keras.layers.Layer):
+    """A layer that makes its weights in `__init__`, so it can load them before it is called."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.built = True
+
+    def add_table(self, name: str, rows: int, size: int, spread: float) -> keras.Variable:
+        """Its rows are float32 at any precision."""
+        start = keras.initializers.TruncatedNormal(stddev=spread)
+        return self.add_weight((rows, size), start, name=name, autocast=False)
+
+    def named_variables(self) -> dict[str, tf.Variable]:
+        """Gives each variable under its path of attributes: `encoder/blocks/0/query/kernel`."""
+        return dict(_walk(self, ()))
+
+
+def _walk(value: object, path: tuple[str, ...]) -> Iterator[tuple[str, tf.Variable]]:
+    if isinstance(value, keras.Variable):
+        yield "/".join(path), value.value
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _walk(item, (*path, str(index)))
+    elif isinstance(value, keras.layers.Layer):
+        for name, attribute in vars(value).items():
+            if not name.startswith("_"):
+                yield from _walk(attribute, (*path, name))
+
+
+class Dense(Part):
+    def __init__(self, inputs: int, outputs: int, spread: float) -> None:
+        super().__init__()
+        start = keras.initializers.TruncatedNormal(stddev=spread)
+        self.kernel = self.add_weight((inputs, outputs), start, name="kernel")
+        self.bias = self.add_weight((outputs,), "zeros", name="bias")
+
+    def call(self, rows: tf.Tensor) -> tf.Tensor:
+        # In this form TensorFlow fuses the two operations into one kernel.
+        return tf.nn.bias_add(tf.matmul(rows, self.kernel), self.bias)
+
+
+class Linear(Dense):
+    """A dense layer that keeps its inputs' variance, and answers in float32 at any precision."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, inputs**-0.5)
+
+    def call(self, rows: tf.Tensor) -> tf.Tensor:
+        return tf.cast(super().call(rows), tf.float32)
+
+
+class Embedding(Part):
+    def __init__(self, start: tf.Tensor) -> None:
+        super().__init__()
+        self.size = start.shape[1]
+        self.table = self.add_weight(start.shape, lambda *_, **__: start, name="table")
+
+    def rows(self, ids: tf.Tensor) -> tf.Tensor:
+        # From the variable itself, so that the gradient lists only the rows in use.
+        return tf.gather(self.table.value, ids)
+
+
+class LayerNorm(Part):
+    def __init__(self, size: int, epsilon: float) -> None:
+        super().__init__()
+        self.epsilon = epsilon
+        self.gamma = self.add_weight((size,), "ones", name="gamma", autocast=False)
+        self.beta = self.add_weight((size,), "zeros", name="beta", autocast=False)
+
+    def call(self, rows: tf.Tensor) -> tf.Tensor:
+        return layer_norm(rows, self.gamma.value, self.beta.value, self.epsilon)
+
+
+@contextlib.contextmanager
+def computing_in(precision: str) -> Iterator[None]:
+    """Layers made inside compute in `precision`. Their variables are float32 all the same."""
+    before = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(precision if precision == "float32" else f"mixed_{precision}")
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(before)

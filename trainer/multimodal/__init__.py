@@ -1,1 +1,0 @@
-"""The regions, negatives and network of the `multimodal` task."""

@@ -1,1 +1,0 @@
-"""What `pretrain` is made of: spans of text, masks, and the network."""

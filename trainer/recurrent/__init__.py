@@ -1,1 +1,0 @@
-"""The networks that read word by word."""

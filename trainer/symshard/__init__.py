@@ -1,1 +1,0 @@
-"""The Transformer in equal shards, and how it decodes."""

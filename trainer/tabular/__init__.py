@@ -1,1 +1,0 @@
-"""The features and the network of the tabular task."""

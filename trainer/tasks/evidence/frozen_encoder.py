@@ -1,0 +1,54 @@
+"""Makes the vectors of claims and of their evidence, with an encoder that is not trained."""
+
+import tensorflow as tf
+
+from schemas.errors import InputError, Problem
+from trainer.encoders.bert import weights
+from trainer.encoders.chunks import in_chunks
+from trainer.encoders.pooling import PooledEncoder
+from trainer.encoders.pretrained import Pretrained
+from trainer.io.packing import Packed
+from trainer.layers.noise import Noise
+from trainer.tasks.search.towers import embedding_pooling
+from trainer.tokenizers import sequences
+from trainer.tokenizers.tokenizer import Tokenizer
+
+
+class FrozenEncoder:
+    def __init__(
+        self, encoder: Pretrained, tokenizer: Tokenizer, max_length: int, reading: str | None
+    ) -> None:
+        if not encoder.weight_files:
+            message = "is frozen in this task, so it cannot start from random weights. Name one."
+            raise InputError(Problem(message, key=weights.KEY))
+        embeds = encoder.usage.similarity is not None
+        self.is_together = reading == "together" if reading else not embeds
+        self.positions, self.size = 3 if self.is_together else 4, encoder.config.hidden_size
+        self._tokenizer, self._max_length = tokenizer, max_length
+        pooling = embedding_pooling(encoder, weights.KEY) if embeds else "mean"
+        self.network = PooledEncoder(encoder.config, pooling)
+        stored = weights.read_weights(encoder.weight_files)
+        weights.warm_start(self.network.named_variables(), stored, list(stored))
+
+    def texts(self, ids: tf.RaggedTensor) -> tf.Tensor:  # [texts, size]
+        inputs = sequences.join(self._tokenizer, [ids], self._max_length)
+        vectors = in_chunks(lambda packed: self.network(packed, noise=Noise()), inputs, self.size)
+        return tf.math.l2_normalize(vectors, 1) * self.size**0.5
+
+    def pieces(
+        self, claims: tf.RaggedTensor, vectors: tf.Tensor, pieces: tf.RaggedTensor
+    ) -> tf.Tensor:
+        """Gives [pieces, positions, size]. Each piece comes with its claim's ids and vector."""
+        if not self.is_together:
+            own = self.texts(pieces)
+            return tf.stack([own, vectors, own * vectors, tf.abs(own - vectors)], 1)
+        inputs = sequences.join(self._tokenizer, [claims, pieces], self._max_length)
+        return tf.reshape(in_chunks(self._summaries, inputs, 3 * self.size), [-1, 3, self.size])
+
+    def _summaries(self, packed: Packed) -> tf.Tensor:
+        """Gives `[CLS]`, the mean of the claim's tokens and that of the piece's, end to end."""
+        states, count = self.network.encoder(packed, noise=Noise()), tf.size(packed.firsts)
+        means = tf.math.unsorted_segment_mean(
+            states, 2 * packed.owners + packed.segments, 2 * count
+        )
+        return tf.concat([tf.gather(states, packed.firsts), tf.reshape(means, [count, -1])], 1)

@@ -1,0 +1,120 @@
+"""A label for a claim, from the vectors of several pieces of evidence."""
+
+from collections.abc import Mapping
+
+import tensorflow as tf
+
+from schemas.artifacts.manifests import WarmStart
+from schemas.errors import InputError
+from schemas.records import Scalar, Tokens, Values
+from schemas.tasks import EvidenceOptions
+from trainer.encoders.bert.config import BertConfig
+from trainer.io.analysis import Columns
+from trainer.io.arrays import fitted, lines
+from trainer.io.batches import Batch, Features
+from trainer.io.packing import Sequences
+from trainer.layers.core import Part
+from trainer.layers.noise import Noise
+from trainer.tasks.base import Context, Outputs
+from trainer.tasks.classify import Classifier
+from trainer.tasks.evidence.frozen_encoder import FrozenEncoder
+from trainer.tasks.evidence.network import EvidenceNetwork
+
+
+class Evidence(Classifier[EvidenceOptions]):
+    """Records hold vectors, so the encoder runs once in RecordGen and never in training."""
+
+    def __init__(self, options: EvidenceOptions, context: Context) -> None:
+        super().__init__(options, context)
+        limit = context.model.max_length
+        self.reader = reader = FrozenEncoder(
+            context.encoder, self.tokenizer, limit, options.reading
+        )
+        self.frozen = reader.network
+        reads_pairs = reader.is_together and not options.vector_shape
+        if problems := self.config.misfits(context.model, ["text_pair"] * reads_pairs):
+            raise InputError(*problems)
+        self.positions, self.size = options.vector_shape or (reader.positions, reader.size)
+        self.layout = {
+            "places": Tokens("pieces", "positions"),
+            "vectors": Values("float32", self.size),
+            "claim": Values("float32", reader.size),
+            "label": Scalar("int64"),
+        }
+
+    def encode(self, columns: Columns) -> Features:
+        ids = self.tokenizer(columns["claim"]).ids
+        claims = self.reader.texts(ids)
+        if self.options.vector_shape:
+            table = columns["vectors"][:, : self.options.max_pieces]
+        else:
+            table = self._read(columns["evidence"], ids, claims)
+        rows, pieces = tf.shape(table)[0], tf.shape(table)[1]
+        if "mask" in columns:
+            table *= tf.cast(fitted(columns["mask"], pieces) != 0, tf.float32)[..., None]
+
+        # The claim takes the first place of each row.
+        width = pieces * self.positions
+        table = tf.pad(tf.reshape(table, [rows, width, self.size]), [[0, 0], [1, 0], [0, 0]])
+        places = tf.tile(tf.range(-1, width)[None], [rows, 1])
+        is_valid = tf.reduce_any(table != 0, 2) | (places < 0)
+        places = tf.ragged.boolean_mask(places, is_valid).with_row_splits_dtype(tf.int32)
+        return {
+            "places": Sequences(places // self.positions + 1, places % self.positions),
+            "vectors": places.with_values(tf.boolean_mask(table, is_valid)),
+            "claim": tf.RaggedTensor.from_row_splits(claims, tf.range(rows + 1), validate=False),
+        }
+
+    def caveats(self, columns: Columns) -> Mapping[str, tf.Tensor]:
+        most = self.options.max_pieces
+        [(phrase, is_cut)] = super().caveats(columns).items()
+        if self.options.vector_shape:
+            has_more = tf.reduce_any(columns["vectors"][:, most:] != 0, [1, 2, 3])
+        else:
+            pieces = tf.strings.split(columns["evidence"], "\n")
+            has_more = tf.reduce_any(pieces[:, most:] != "", 1)
+            lengths = pieces.with_values(self.tokenizer(pieces.values).ids.row_lengths())
+            beside = self.tokenizer(columns["claim"]).ids.row_lengths() + 1
+            longest = tf.reduce_max(lengths[:, :most], 1) + beside * int(self.reader.is_together)
+            is_cut |= longest + 2 > self.context.model.max_length
+        more = f"have over {most} pieces. Raise task.max_pieces to read them all."
+        return {phrase: is_cut, more: has_more}
+
+    def network(self) -> EvidenceNetwork:
+        options = self.options
+        config = BertConfig(
+            vocab_size=1,
+            hidden_size=options.hidden,
+            num_hidden_layers=options.layers,
+            num_attention_heads=options.hidden // 32,
+            intermediate_size=4 * options.hidden,
+        ).with_dropout(self.context.model.dropout)
+        shape = (options.max_pieces, self.positions, self.size)
+        return EvidenceNetwork(config, self.reader.size, shape, len(self.labels))
+
+    def warm_start(self, network: Part) -> WarmStart:
+        frozen = list(self.reader.network.named_variables())
+        return WarmStart(loaded=frozen, new=list(network.named_variables()))
+
+    def as_encoder(self) -> None:  # type: ignore[override]
+        return None
+
+    def forward(self, network: EvidenceNetwork, batch: Batch, noise: Noise) -> Outputs:
+        places, claims, vectors = batch["places"], batch["claim"].values, batch["vectors"].values
+        logits, weights = network(places, claims=claims, vectors=vectors, noise=noise)
+        last = tf.math.unsorted_segment_max(places.ids, places.owners, tf.size(places.firsts))
+        return {"logits": logits, "weights": weights, "pieces": tf.maximum(last, 0)}
+
+    def answers(self, outputs: Outputs) -> Outputs:
+        return {**super().answers(outputs), **{key: outputs[key] for key in ("weights", "pieces")}}
+
+    def _read(self, texts: tf.Tensor, ids: tf.RaggedTensor, claims: tf.Tensor) -> tf.Tensor:
+        """Gives [rows, pieces, positions, size], with zeros for an empty line."""
+        pieces = lines(texts)[:, : self.options.max_pieces]
+        cells = tf.cast(tf.where(tf.strings.strip(pieces) != ""), tf.int32)
+        own = self.tokenizer(tf.gather_nd(pieces, cells)).ids
+        rows = cells[:, 0]
+        vectors = self.reader.pieces(tf.gather(ids, rows), tf.gather(claims, rows), own)
+        count, width = tf.shape(pieces)[0], tf.shape(pieces)[1]
+        table = tf.math.unsorted_segment_sum(vectors, rows * width + cells[:, 1], count * width)
+        return tf.reshape(table, [count, width, self.positions, self.size])

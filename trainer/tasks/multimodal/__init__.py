@@ -1,0 +1,1 @@
+"""The `multimodal` task and its network."""

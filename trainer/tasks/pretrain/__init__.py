@@ -1,0 +1,1 @@
+"""The `pretrain` task: masked-LM records, masking and the pretraining heads."""

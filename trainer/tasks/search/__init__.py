@@ -1,0 +1,1 @@
+"""The `rerank` and `retrieve` tasks, with their networks and ranking losses."""

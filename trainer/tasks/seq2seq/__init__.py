@@ -1,0 +1,1 @@
+"""The `seq2seq` task, its sharded Transformer and its beam search."""

@@ -1,0 +1,1 @@
+"""The `tabular` task and its wide and deep network."""

@@ -1,0 +1,1 @@
+"""Turns raw text into token ids, as TensorFlow graphs."""

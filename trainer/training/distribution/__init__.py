@@ -1,0 +1,1 @@
+"""Spreads a batch over cores, devices and workers."""

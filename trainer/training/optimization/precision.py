@@ -1,0 +1,35 @@
+"""Resolves `train.precision: auto`, and keeps float16's gradients within its range."""
+
+import pathlib
+
+import tensorflow as tf
+
+from schemas.artifacts.progress import LossScale
+
+_CALM_STEPS = 2000
+
+
+def resolve_precision(asked: str, device_kind: str) -> str:
+    """Hardware that emulates a half precision is slower in it than in float32."""
+    if asked != "auto":
+        return asked
+    if device_kind == "TPU":
+        return "bfloat16"
+    if device_kind == "GPU":
+        details = tf.config.experimental.get_device_details(
+            tf.config.list_physical_devices("GPU")[0]
+        )
+        generation = details.get("compute_capability", (0, 0))[0]
+        return "bfloat16" if generation >= 8 else "float16" if generation == 7 else "float32"
+    cpu = pathlib.Path("/proc/cpuinfo")
+    flags = cpu.read_text().split() if cpu.exists() else []
+    return "float32" if {"avx512_bf16", "amx_bf16"}.isdisjoint(flags) else "bfloat16"
+
+
+def next_scale(scale: LossScale, overflowed: bool) -> LossScale:
+    """Halves after an overflow, and doubles after long calm (Micikevicius et al., 2018)."""
+    if overflowed:
+        return LossScale(factor=scale.factor / 2)
+    if scale.calm_steps + 1 == _CALM_STEPS:
+        return LossScale(factor=scale.factor * 2)
+    return LossScale(factor=scale.factor, calm_steps=scale.calm_steps + 1)

@@ -1,0 +1,35 @@
+"""The state that a recurrent network carries from each batch to the next."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from trainer.io.batches import Batch
+from trainer.training.distribution.feed import WorkerBatch
+from trainer.training.distribution.replicas import Replicas
+
+
+class RecurrentState:
+    """Each row of a batch is a lane. Every worker holds the state of all lanes."""
+
+    def __init__(self, lanes: int, size: int, replicas: Replicas) -> None:
+        self._replicas = replicas
+        with tf.device("/CPU:0"):
+            self.state = tf.Variable(tf.zeros([lanes, size]), trainable=False)
+
+    def into(self, share: WorkerBatch) -> list[Batch]:
+        """Gives the parts with `carried`, which is zero in a lane that starts anew."""
+        parts: list[Batch] = []
+        first = self.state.shape[0] * self._replicas.first // self._replicas.count
+        starts = itertools.accumulate(share.rows[:-1], initial=first)
+        for part, start, rows in zip(share.parts, starts, share.rows, strict=True):
+            filler = [[0, len(part["weight"]) - rows], [0, 0]]
+            state = tf.pad(self.state[start : start + rows], filler)
+            parts.append({**part, "carried": state * part["continues"][:, None]})
+        return parts
+
+    def keep(self, share: WorkerBatch, states: Sequence[tf.Tensor]) -> None:
+        own = [np.asarray(state)[:rows] for state, rows in zip(states, share.rows, strict=True)]
+        self.state.assign(self._replicas.joined(np.concatenate(own)))
