@@ -13,7 +13,6 @@ from rich.text import Text
 from pipeline.cli.arguments import VersionsPath
 from pipeline.local import logs
 from pipeline.local.terminal import console
-from schemas.errors import InputError, Problem
 
 
 def versions(
@@ -22,22 +21,9 @@ def versions(
 ) -> None:
     """List the pushed versions."""
     with logs.redirected(os.devnull):
-        from components.versions import store
+        from components.versions.listing import list_versions
 
-        folders = store.folders(base)
-        if not folders:
-            raise InputError(Problem("holds no version. Name the folder that was pushed to.", base))
-        current = store.in_service(base)
-        listed = [
-            {
-                "version": number,
-                "in_service": folder == current,
-                "is_whole": store.is_export(folder),
-                "release": (release := store.read_release(folder))
-                and release.model_dump(mode="json", exclude={"profile"}),
-            }
-            for number, folder in folders.items()
-        ]
+        listed = list_versions(base)
     if as_json:
         print(json.dumps(listed))
         return
