@@ -1,1 +1,1 @@
-"""Checkpoints in other tools' formats: finding, reading, comparing and writing them."""
+"""Finds, reads, compares and writes checkpoints in the formats of other tools."""

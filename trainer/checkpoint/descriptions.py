@@ -13,11 +13,18 @@ from trainer.io import storage
 from trainer.tokenizers.vocabulary import SPECIAL_TOKENS, Normalisation, Vocabulary
 
 TOKENIZER_FILES = ["vocab.txt", "tokenizer.json", "tokenizer_config.json"]
-# Google's cased vocabularies are at a quarter or more, and the uncased ones at none.
+# At least a quarter of Google's cased vocabularies has capitals; the uncased ones have none.
 _CASED_SHARE = 0.01
 
 
 def read_vocabulary(folder: str) -> Vocabulary:
+    """Reads the vocabulary from a folder's `tokenizer.json`, or else from its `vocab.txt`.
+
+    Settings in `tokenizer_config.json` override the normalisation that those files imply.
+
+    Raises:
+        InputError: If the files are missing or do not describe a BERT word-piece tokenizer.
+    """
     listed, described, configured = (os.path.join(folder, name) for name in TOKENIZER_FILES)
     settings = read_json(configured) if storage.exists(configured) else {}
     if not storage.exists(described):
@@ -46,7 +53,7 @@ def read_vocabulary(folder: str) -> Vocabulary:
 
 
 def is_cased(pieces: Sequence[str]) -> bool:
-    """Lower-cased text never yields a piece with a capital, bar markers such as `[CLS]`."""
+    """Returns whether over 1% of the alphabetic pieces have a capital, ignoring `[CLS]` etc."""
     words = [piece.removeprefix("##") for piece in pieces]
     words = [word for word in words if word.isalpha() and word.lower() != word.upper()]
     return sum(word != word.lower() for word in words) > _CASED_SHARE * len(words)
@@ -58,13 +65,14 @@ def read_json(path: str) -> dict[str, Any]:
 
 
 def read_lines(path: str) -> list[str]:
-    # Not `splitlines`: real vocabularies hold U+2028 and its like as pieces.
+    # `splitlines` would also split at characters such as U+2028, which real vocabularies contain.
     text = storage.read_bytes(path).decode("utf-8-sig")
     return [line.rstrip() for line in text.rstrip("\r\n").split("\n")]
 
 
 @contextlib.contextmanager
 def reading(path: str) -> Iterator[None]:
+    """Turns errors from reading or validating the file at `path` into an `InputError`."""
     remedy = "Weft reads BERT models as `transformers` or Google's code saves them."
     try:
         yield

@@ -1,4 +1,4 @@
-"""Where a conversion goes. It appears whole or not at all, and never replaces anything."""
+"""Writes a conversion's output through a temporary folder, and never overwrites anything."""
 
 import contextlib
 import os
@@ -13,7 +13,13 @@ from trainer.io import storage
 
 @contextlib.contextmanager
 def staged(target: str) -> Iterator[str]:
-    """Gives a local path, at which to write the file or the folder that becomes `target`."""
+    """Yields a temporary local path, which is moved to `target` if the block succeeds.
+
+    The caller may write either a file or a folder at that path.
+
+    Raises:
+        InputError: If `target` exists and is not an empty folder, or cannot be written.
+    """
     try:
         if _is_taken(target):
             raise InputError(Problem("exists already. Remove it, or choose another name.", target))
@@ -40,7 +46,7 @@ def _move(path: pathlib.Path, target: str) -> None:
         for file in filter(pathlib.Path.is_file, [path, *path.rglob("*")]):
             storage.copy_file(str(file), target.rstrip("/") + str(file).removeprefix(str(path)))
     elif path.is_dir() and os.path.isdir(target):
-        # An empty folder stays itself: it may be a mount point, or where the user's shell is.
+        # Keep the existing empty folder: it may be a mount point or a shell's working directory.
         for child in path.iterdir():
             child.rename(os.path.join(target, child.name))
     else:

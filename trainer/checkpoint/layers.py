@@ -1,4 +1,4 @@
-"""Groups a checkpoint's variables by layer, and says what part each one plays."""
+"""Groups a checkpoint's variables by layer, and classifies each as a kernel, a bias and so on."""
 
 import re
 from dataclasses import dataclass, field
@@ -27,11 +27,15 @@ _TRAINING_STATE = re.compile(
 class Layer:
     name: str
     parts: dict[str, Variable] = field(default_factory=dict)
-    """A variable that plays none of the known parts goes by the end of its name."""
+    """The variables by role, such as `kernel`. Others are keyed by the last part of their name."""
 
     @property
     def kind(self) -> str:
-        """Older code keeps a convolution, its batch norm and its PReLU under one name."""
+        """The type of the layer, such as "dense".
+
+        Older code stores a convolution, its batch norm and its PReLU under one name, so several
+        types may be joined by " + ".
+        """
         kinds = []
         if kernel := self.parts.get("kernel"):
             is_table = kernel.name.endswith("embeddings.weight")
@@ -50,7 +54,7 @@ class Layer:
 
 
 def group(checkpoint: Checkpoint) -> dict[str, Layer]:
-    """Leaves out counters and the optimizer's state."""
+    """Returns the checkpoint's layers by name, omitting counters and optimizer state."""
     layers: dict[str, Layer] = {}
     for name, variable in checkpoint.variables.items():
         is_state = names.split_moment(name)[1] or _TRAINING_STATE.search(variable.key or name)

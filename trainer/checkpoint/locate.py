@@ -1,4 +1,4 @@
-"""From what a user names, be it a folder, a prefix or a file, to the files of one checkpoint."""
+"""Resolves a folder, a checkpoint prefix or a file name to the files of one checkpoint."""
 
 import json
 import os
@@ -20,7 +20,17 @@ _NO_PICKLES = (
 
 
 def weight_files(source: str | os.PathLike[str]) -> list[str]:
-    """A folder stands for its latest checkpoint. TensorFlow's index comes before its data."""
+    """Returns the paths of the files that hold a checkpoint's weights.
+
+    Args:
+        source: A file, a checkpoint prefix or a folder. A folder means its latest checkpoint.
+
+    Returns:
+        The paths. For a TensorFlow checkpoint, the index file comes before the data files.
+
+    Raises:
+        InputError: If `source` is unreadable, or does not identify exactly one checkpoint.
+    """
     path = os.fspath(source)
     try:
         return _weight_files(path.rstrip("/") or path)
@@ -29,12 +39,12 @@ def weight_files(source: str | os.PathLike[str]) -> list[str]:
 
 
 def is_tensorflow(files: Sequence[str]) -> bool:
-    # Before it had an index, a TensorFlow checkpoint was one file.
+    # TensorFlow's older checkpoint format is a single `.ckpt` file without an index.
     return re.search(r"\.(index|ckpt(-\d+)?)$", files[0]) is not None
 
 
 def home(files: Sequence[str]) -> str:
-    """Gives the folder that holds the model's other files."""
+    """Returns the folder that holds the model's other files, such as its configuration."""
     folder = os.path.dirname(files[0])
     above = os.path.dirname(folder)
     is_saved_model = os.path.basename(folder) == "variables" and _has(above, _GRAPH)
@@ -42,7 +52,7 @@ def home(files: Sequence[str]) -> str:
 
 
 def download(name: str, patterns: list[str]) -> str:
-    """Gives a local folder with those files of a hub model that match `patterns`."""
+    """Downloads the files of a hub model that match `patterns`, and returns their folder."""
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import disable_progress_bars
 
@@ -92,10 +102,10 @@ def _in_folder(folder: str) -> list[str]:
         return _in_folder(os.path.join(folder, max(versions, key=int)))
     single = [name for name in names if name.endswith((".safetensors", ".npz", ".ckpt"))]
     if len(single) > 1:
-        raise _several(folder, single)
+        raise _ambiguity_error(folder, single)
     if single:
         return [os.path.join(folder, single[0])]
-    raise InputError(Problem(_absence(folder, names), folder))
+    raise InputError(Problem(_not_found_message(folder, names), folder))
 
 
 def _bundle(prefix: str) -> list[str]:
@@ -120,16 +130,16 @@ def _shards(folder: str) -> list[str]:
 def _latest(folder: str, prefixes: Sequence[str]) -> str:
     if _has(folder, "checkpoint"):
         state = storage.read_bytes(os.path.join(folder, "checkpoint")).decode(errors="replace")
-        # The path recorded there is often one on the machine that trained.
+        # Only the file name is used, because the recorded folder is often on another machine.
         named = re.search(r'^model_checkpoint_path: "(?:.*[/\\])?(.*)"', state, re.MULTILINE)
         if named and named[1] in prefixes:
             return named[1]
     if len({prefix.rstrip("0123456789") for prefix in prefixes}) > 1:
-        raise _several(folder, prefixes)
+        raise _ambiguity_error(folder, prefixes)
     return max(prefixes, key=lambda prefix: (len(prefix), prefix))
 
 
-def _absence(folder: str, names: Sequence[str]) -> str:
+def _not_found_message(folder: str, names: Sequence[str]) -> str:
     if any(name.endswith(_PICKLES) for name in names):
         return f"has no {SAFETENSORS}. {_NO_PICKLES}"
     if names or os.path.isdir(folder):
@@ -141,7 +151,7 @@ def _absence(folder: str, names: Sequence[str]) -> str:
     return f"is no file, folder or checkpoint prefix.{suggestion(name, beside)}"
 
 
-def _several(folder: str, names: Sequence[str]) -> InputError:
+def _ambiguity_error(folder: str, names: Sequence[str]) -> InputError:
     return InputError(Problem(f"holds several checkpoints: {listing(names)}. Name one.", folder))
 
 

@@ -1,4 +1,4 @@
-"""Finds variables by name, by shape, or by looking like an embedding table."""
+"""Searches a checkpoint for variables by name or shape, or for embedding tables."""
 
 import re
 
@@ -16,7 +16,17 @@ def select(
     shape: tuple[int, ...] | None = None,
     embeddings: bool = False,
 ) -> list[Variable]:
-    """Gives the variables that meet all conditions given. Any part of a name will do."""
+    """Returns the variables that meet all the given conditions.
+
+    Args:
+        checkpoint: The checkpoint to search.
+        name: A substring of the variable's name, in any letter case.
+        shape: The variable's exact shape.
+        embeddings: Whether to return only variables that look like embedding tables.
+
+    Raises:
+        InputError: If no variable matches.
+    """
     found = [
         variable
         for variable in checkpoint.variables.values()
@@ -30,7 +40,9 @@ def select(
     wanted += f" {quote(name)}" if name else ""
     wanted += f" of shape {list(shape)}" if shape is not None else ""
     held = list(checkpoint.variables.values())
-    message = f"has no {wanted}.{suggestion(name or '', checkpoint.variables)} It has {_some(held)}"
+    message = (
+        f"has no {wanted}.{suggestion(name or '', checkpoint.variables)} It has {_preview(held)}"
+    )
     raise InputError(Problem(message, checkpoint.path))
 
 
@@ -40,20 +52,27 @@ def one(
     shape: tuple[int, ...] | None = None,
     embeddings: bool = False,
 ) -> Variable:
-    """As `select`, but a whole name in any of its spellings wins, as does the longest table."""
+    """Returns the single best match. The arguments are those of `select`.
+
+    An exact name, either as stored or in Weft's naming, is preferred to a substring match. Among
+    embedding tables, word embeddings are preferred, and then the table with the most rows.
+
+    Raises:
+        InputError: If no variable matches, or several match equally well.
+    """
     if name is not None and (variable := _named(checkpoint, name.removesuffix(":0"))):
         name = variable.name
     found = select(checkpoint, name, shape, embeddings)
     found = [variable for variable in found if variable.name == name] or found
-    # A moment shares its variable's shape and most of its name.
+    # Skip Adam's moments, which have their variable's shape and most of its name.
     found = [variable for variable in found if not names.split_moment(variable.name)[1]] or found
     if embeddings:
-        # The positions can outnumber a small vocabulary.
+        # The position table can have more rows than a small vocabulary, so check the name first.
         found = [variable for variable in found if "word" in variable.name.lower()] or found
         rows = max(variable.shape[0] for variable in found)
         found = [variable for variable in found if variable.shape[0] == rows]
     if len(found) > 1:
-        raise InputError(Problem(f"Name one of the matching {_some(found)}", checkpoint.path))
+        raise InputError(Problem(f"Name one of the matching {_preview(found)}", checkpoint.path))
     return found[0]
 
 
@@ -75,7 +94,7 @@ def _is_table(variable: Variable) -> bool:
     return is_matrix and not is_moment and _TABLE.search(variable.name) is not None
 
 
-def _some(variables: list[Variable]) -> str:
+def _preview(variables: list[Variable]) -> str:
     lines = [f"  {variable.name} {list(variable.shape)}" for variable in variables[:_NAMES_SHOWN]]
     if len(variables) > _NAMES_SHOWN:
         lines.append("  ... `weft checkpoint list` shows them all.")

@@ -1,4 +1,4 @@
-"""BERT's variables under three sets of names: Weft's, Hugging Face's and Google's."""
+"""Maps BERT's variable names between Weft, Hugging Face and Google's original code."""
 
 import re
 from collections.abc import Mapping
@@ -8,9 +8,9 @@ WORDS = "encoder/embeddings/words"
 MOMENTS = ("adam_m", "adam_v")
 STEP = "global_step"
 TIED = {"cls.predictions.decoder.weight": WORDS, "cls.predictions.decoder.bias": "masked_lm/bias"}
-"""Hugging Face may store these twice, or under this name alone."""
+"""Tied weights, which Hugging Face may store under both names or under the decoder's only."""
 
-# Layers by Google's path, from which Hugging Face's follows. `#` is a block's number.
+# Weft's layer names to Google's. Hugging Face's derive from Google's. `#` is a block's number.
 _LAYERS = {
     "encoder/embeddings/norm": "bert/embeddings/LayerNorm",
     "encoder/blocks/#/query": "bert/encoder/layer_#/attention/self/query",
@@ -52,6 +52,8 @@ _TORCH_LEAVES = {"kernel": "weight", "bias": "bias", "gamma": "weight", "beta": 
 
 
 class Renamed(NamedTuple):
+    """A variable's name in another format, and whether its values must be transposed there."""
+
     name: str
     transposed: bool = False
 
@@ -81,22 +83,24 @@ _GOOGLE, _TORCH, _OURS = _spellings()
 
 
 def ours(stored: str) -> Renamed:
-    """A name that is Weft's already, or that no Weft network has, stays as it is."""
+    """Returns Weft's name for a stored variable. Weft's own and unknown names are unchanged."""
     name, moment = split_moment(stored)
     renamed = _rename(_unscoped(name), _OURS) or Renamed(name)
     return renamed._replace(name=f"{renamed.name}/{moment}") if moment else renamed
 
 
 def google(name: str) -> Renamed | None:
+    """Returns Google's name for a Weft variable, or None if it has none."""
     return _rename(name, _GOOGLE)
 
 
 def hugging_face(name: str) -> Renamed | None:
+    """Returns Hugging Face's name for a Weft variable, or None if it has none."""
     return _rename(name, _TORCH)
 
 
 def split_moment(name: str) -> tuple[str, str | None]:
-    """Gives the variable that `name` belongs to, and which of Adam's moments it is, if any."""
+    """Splits `name` into a variable's name and the Adam moment that it refers to, if any."""
     owner, _, leaf = name.rpartition("/")
     return (owner, _SLOTS[leaf]) if owner and leaf in _SLOTS else (name, None)
 

@@ -9,8 +9,8 @@ from trainer.checkpoint.reader import Checkpoint, Variable
 
 
 def write(checkpoint: Checkpoint, path: str) -> list[str]:
-    """Gives what the user should know."""
-    # Not `np.savez`, which holds all arrays in memory and reserves names such as `file`.
+    """Writes the archive to `path`, and returns notes to show to the user."""
+    # `np.savez` would hold all arrays in memory, and it reserves names such as `file`.
     with zipfile.ZipFile(path, "w") as archive:
         for name, variable in checkpoint.variables.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
@@ -19,7 +19,7 @@ def write(checkpoint: Checkpoint, path: str) -> list[str]:
 
 
 def plain(variable: Variable) -> np.ndarray:
-    """Gives the values in a type that NumPy stores by itself and without pickling."""
+    """Returns the variable's values in a dtype that plain NumPy can store without pickling."""
     values = variable.read()
     if values.dtype.hasobject:
         return values.astype(bytes)

@@ -30,12 +30,14 @@ _KINDS = {"F": "float", "BF": "bfloat", "I": "int", "U": "uint", "C": "complex",
 
 
 class Variable(NamedTuple):
+    """A stored tensor. Its name, shape and dtype are known, and `read()` returns its values."""
+
     name: str
     shape: tuple[int, ...]
     dtype: str
     read: Callable[[], np.ndarray]
     key: str = ""
-    """What an object-based checkpoint stores it under."""
+    """The key under which a TensorFlow checkpoint stores the variable."""
 
     @property
     def size(self) -> int:
@@ -47,7 +49,10 @@ class Variable(NamedTuple):
 
 
 class Checkpoint:
-    """Opening one reads its names and shapes, and refuses files that were cut short."""
+    """The variables of a checkpoint, by name.
+
+    Opening a checkpoint reads the names and shapes, and raises `InputError` if a file is truncated.
+    """
 
     def __init__(self, files: Sequence[str]) -> None:
         self.files = list(files)
@@ -64,11 +69,12 @@ class Checkpoint:
 
     @classmethod
     def open(cls, source: str | os.PathLike[str]) -> "Checkpoint":
+        """Opens a checkpoint from a file, a prefix or a folder; see `locate.weight_files`."""
         return cls(locate.weight_files(source))
 
     @property
     def lacks_values(self) -> bool:
-        """Whether it is an index alone, which still gives names and shapes."""
+        """Whether only TensorFlow's index file is present, which has names and shapes only."""
         return self.files == [self.path + ".index"]
 
 
@@ -81,16 +87,16 @@ def plain_name(key: str) -> str:
 
 
 def _in_order(variable: Variable) -> str:
-    """Puts layer 10 after layer 9."""
+    """Returns a sort key that puts layer 10 after layer 9."""
     return re.sub(r"\d+", lambda match: match[0].zfill(9), variable.name)
 
 
 class _Local:
-    """Files where the libraries can open them. A copy lasts as long as this object."""
+    """Local paths for files that may be remote. Copies are deleted along with this object."""
 
     def __init__(self, files: Sequence[str]) -> None:
         self.paths = list(files)
-        # TensorFlow takes a path for a pattern.
+        # TensorFlow treats a path as a glob pattern, so avoid folders with glob characters.
         if is_uri(files[0]) or re.search(r"[*?\[\\]", os.path.dirname(files[0])):
             self._folder = tempfile.TemporaryDirectory()
             self.paths = [os.path.join(self._folder.name, os.path.basename(path)) for path in files]
@@ -146,7 +152,7 @@ def _tensorflow(files: Sequence[str]) -> list[Variable]:
         with _reading(data, errors, plain_name(key)):
             return np.asarray(reader.get_tensor(key), dtypes[key].as_numpy_dtype)
 
-    # Variants are the states of iterators and the like, which have no array form.
+    # Skip variant tensors, such as iterator states, which cannot be read as arrays.
     keys = [key for key in shapes if dtypes[key].is_numpy_compatible]
     if len(files) > 1:
         texts = [key for key in keys if dtypes[key] == tf.string]
@@ -158,7 +164,8 @@ def _tensorflow(files: Sequence[str]) -> list[Variable]:
             )
             raise InputError(Problem(message, data))
         for key in texts:
-            read(key)  # The index does not say how long they are.
+            # The index does not record string lengths, so read them to detect truncation.
+            read(key)
 
     names = {key: key for key in keys}
     if names.pop(_OBJECT_GRAPH, None) and len(files) > 1:
@@ -170,17 +177,19 @@ def _tensorflow(files: Sequence[str]) -> list[Variable]:
 
 
 def _object_names(keys: Sequence[str], graph: bytes) -> dict[str, str]:
-    """Prefers a variable's own name, `conv1/kernel`, to the attributes that lead to it."""
+    """Returns a name for each key: the variable's name if unique, else its attribute path."""
     from tensorflow.core.protobuf.trackable_object_graph_pb2 import TrackableObjectGraph
 
     # Weft's export keeps its variables in a dictionary, `weights`, keyed by their paths.
     if any(re.match(r"weights/[^/]*\.S", key) for key in keys):
         return {key: plain_name(key).removeprefix("weights/") for key in keys}
     nodes = TrackableObjectGraph.FromString(graph).nodes
-    own = {item.checkpoint_key: item.full_name for node in nodes for item in node.attributes}
-    uses = collections.Counter([*own.values(), *map(plain_name, keys)])
+    full_names = {item.checkpoint_key: item.full_name for node in nodes for item in node.attributes}
+    uses = collections.Counter([*full_names.values(), *map(plain_name, keys)])
     return {
-        key: own[key] if "/" in own.get(key, "") and uses[own[key]] == 1 else plain_name(key)
+        key: full_names[key]
+        if "/" in full_names.get(key, "") and uses[full_names[key]] == 1
+        else plain_name(key)
         for key in keys
     }
 
@@ -194,7 +203,7 @@ def _reading(
     except OSError as error:
         raise InputError(Problem(f"cannot be read: {error.strerror or error}.", path)) from None
     except errors as error:
-        # TensorFlow wraps its finding in guesses at the cause.
+        # Keep only the cause, without TensorFlow's guesses at what led to it.
         reason = str(error).strip().partition("\n")[0].rpartition("): ")[2]
         reason = reason.partition(": perhaps")[0].rstrip(".")
         place = f" at {quote(name)}" if name else ""

@@ -10,8 +10,12 @@ _FAULTS_SHOWN = 5
 
 
 def read_rows(path: str, vocabulary: Vocabulary) -> list[int]:
-    """Gives the id in `vocabulary` of each piece that the file lists, in the file's order."""
-    # Of a piece that the vocabulary repeats the last one counts, as in the tokenizer.
+    """Returns the id in `vocabulary` of each piece that the file lists, in the file's order.
+
+    Raises:
+        InputError: If a piece is unknown or repeated, or `[UNK]`, `[CLS]` or `[SEP]` is missing.
+    """
+    # If the vocabulary repeats a piece, its last id is used, as in the tokenizer.
     ids = {piece: index for index, piece in enumerate(vocabulary.pieces)}
     lines: dict[str, int] = {}
     problems = []

@@ -1,1 +1,1 @@
-"""Pretrained encoders: finding them, running them and explaining their answers."""
+"""Finds and runs pretrained encoders, and explains their predictions."""

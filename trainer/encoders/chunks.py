@@ -9,16 +9,26 @@ from trainer.io.packing import Sequences, pack
 
 CHUNK_TOKENS = 1024
 _CHUNKS_AT_ONCE = 2
-"""One keeps the cores busy while the other is at an operation too small to share."""
+"""A second chunk keeps the cores busy while the first runs an operation too small to parallelise.
+"""
 
 
 def in_chunks(
     encode: Callable[..., tf.Tensor], sequences: Sequences, width: int, *extras: Any
 ) -> tf.Tensor:
-    """Gives `encode`'s rows [sequences, width], computed for about `CHUNK_TOKENS` at a time.
+    """Applies `encode` to chunks of about `CHUNK_TOKENS` tokens.
 
-    A chunk holds sequences of like length, which leaves little of the attention grid empty.
-    `encode` gets it packed, and then its rows of each of `extras`.
+    Each chunk holds sequences of similar length, which leaves little of the attention grid empty.
+
+    Args:
+        encode: Takes a `Packed` chunk and its rows of each of `extras`, and returns a row for each
+            sequence.
+        sequences: The sequences to encode.
+        width: The size of the rows that `encode` returns.
+        *extras: Tensors with one row for each sequence.
+
+    Returns:
+        A float32 tensor [sequences, width], in the order of `sequences`.
     """
     lengths = tf.cast(sequences.ids.row_lengths(), tf.int32)
     order = tf.argsort(lengths, direction="DESCENDING", stable=True)

@@ -12,9 +12,9 @@ from trainer.encoders.bert.weights import renamed
 class Change(NamedTuple):
     name: str
     largest: float
-    """The largest change of one value. It is infinite where a value is finite on one side only."""
+    """The largest absolute change of any element; infinite if it is finite on one side only."""
     relative: float
-    """The norm of the change over the norm of the first checkpoint's values."""
+    """The norm of the change divided by the norm of the first checkpoint's values."""
 
 
 class Reshaped(NamedTuple):
@@ -25,7 +25,7 @@ class Reshaped(NamedTuple):
 
 @dataclass
 class Difference:
-    """Names are those of the first checkpoint, where it has the variable."""
+    """How two checkpoints differ. A variable in both is named as in the first."""
 
     equal: list[str] = field(default_factory=list)
     changed: list[Change] = field(default_factory=list)
@@ -39,6 +39,7 @@ class Difference:
 
 
 def compare(first: Checkpoint, second: Checkpoint, tolerance: float = 0.0) -> Difference:
+    """Compares the variables. One counts as equal if no element differs by over `tolerance`."""
     before, after = renamed(first), renamed(second)
     found = Difference(only_second=[new.name for name, new in after.items() if name not in before])
     for name, old in before.items():

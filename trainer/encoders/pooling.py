@@ -1,4 +1,4 @@
-"""From packed tokens to one vector a sequence, and from there to logits."""
+"""Pools an encoder's token states into one vector for each sequence, and projects it to logits."""
 
 import tensorflow as tf
 

@@ -37,22 +37,25 @@ _WEIGHT_FILES = [locate.SAFETENSORS, locate.SHARD_INDEX, "model-*.safetensors"]
 
 @dataclass(frozen=True)
 class Pretrained:
+    """An encoder's configuration, vocabulary and weight files, before any network is built."""
+
     config: BertConfig
     vocabulary: Vocabulary
     weight_files: list[str]
-    """For `weights.read_weights`, as they are: the list also says what is left out.
+    """The files to pass to `weights.read_weights`; empty for a randomly initialised encoder.
 
-    None at all for an encoder that starts from random weights.
+    Pass the list itself, not a copy: it may be a `SubsetFiles`, which records what to leave out.
     """
     usage: Usage = field(default_factory=Usage)
 
     def lacking(self, pieces: Sequence[str]) -> list[Problem]:
+        """Returns a problem for each of `pieces` that is missing from the vocabulary."""
         message = "its vocabulary has no {}, which this task needs. Add it, or choose another."
         missing = [piece for piece in pieces if piece not in self.vocabulary.pieces]
         return [Problem(message.format(piece), key=KEY) for piece in missing]
 
     def described(self) -> dict[str, Any]:
-        """Gives all but the weights, as JSON values."""
+        """Returns everything except the weights, as JSON values."""
         return {
             "format_version": VERSIONS["checkpoint"],
             "config": self.config.model_dump(),
@@ -61,7 +64,7 @@ class Pretrained:
         }
 
     def save(self, folder: str) -> None:
-        """Stores a self-contained copy under Weft's names, which `load` reads."""
+        """Saves a self-contained copy with Weft's variable names, for `load` to read."""
         if self.weight_files:
             arrays = weights.read_weights(self.weight_files)
             if state := weights.read_optimizer_state(self.weight_files):
@@ -92,9 +95,17 @@ def find(
     layers: int | list[int] | None = None,
     fetch_weights: bool = True,
 ) -> Pretrained:
-    """Resolves `model.encoder`, cut down to `layers` and to the pieces in the file `subset`.
+    """Resolves `model.encoder`, downloading it from the Hugging Face hub if necessary.
 
-    Without `fetch_weights`, a hub model's weights are left out and TensorFlow is not imported.
+    Args:
+        choice: A hub name, the path of a checkpoint, or the size of a new encoder.
+        subset: The path of a file that lists the word pieces to keep.
+        layers: The number of layers to keep, or their indices.
+        fetch_weights: If false, a hub model's weights are not downloaded and TensorFlow is not
+            imported.
+
+    Raises:
+        InputError: If the encoder cannot be found or read, or `subset` or `layers` does not fit it.
     """
     if subset and isinstance(choice, EncoderSize) and isinstance(choice.vocabulary, int):
         message = "a vocabulary that is yet to be learned has no subset. Remove this key."
@@ -106,17 +117,17 @@ def find(
             encoder = _stored_encoder(choice, fetch_weights)
             _check(encoder, choice, fetch_weights)
     if subset:
-        encoder = _cut_down(encoder, subsets.read_rows(subset, encoder.vocabulary))
+        encoder = _with_subset(encoder, subsets.read_rows(subset, encoder.vocabulary))
     return _pruned(encoder, layers) if layers else encoder
 
 
 def download(name: str, *, fetch_weights: bool = True) -> str:
-    """Gives the local folder of a hub model."""
+    """Downloads a hub model unless it is cached, and returns its local folder."""
     return locate.download(name, _SMALL_FILES + (_WEIGHT_FILES if fetch_weights else []))
 
 
 def write_safetensors(path: str, arrays: dict[str, np.ndarray]) -> None:
-    # The library writes an array's memory as it lies, which for a transposed view is wrong.
+    # safetensors writes an array's raw memory, which would be wrong for a transposed view.
     arrays = {name: np.asarray(values, order="C") for name, values in arrays.items()}
     with storage.create_file(path) as file:
         file.write(safetensors.numpy.save(arrays, {"format": "pt"}))
@@ -135,7 +146,7 @@ def _stored_encoder(source: str, fetch_weights: bool) -> Pretrained:
     if path is None:
         message = f"has no {names[0]}. Put it and the model's vocab.txt beside the weights."
         if storage.exists(os.path.join(folder, "saved_model.pb")):
-            message = f"has no assets.extra/{_DESCRIPTION}, so it is no BERT that Weft exported."
+            message = f"has no assets.extra/{_DESCRIPTION}, so it is not a BERT that Weft exported."
         raise InputError(Problem(message, source if is_hub_name(source) else folder))
     with reading(path):
         config = BertConfig.model_validate(read_json(path))
@@ -189,14 +200,14 @@ def _new_encoder(size: EncoderSize) -> Pretrained:
 
 
 def _vocabulary_of(source: str) -> Vocabulary:
-    """A tokenizer's files will do, whatever model they are with."""
+    """Reads the vocabulary at `source`, which needs only tokenizer files and no BERT model."""
     folder = download(source, fetch_weights=False) if is_hub_name(source) else source
     if any(storage.exists(os.path.join(folder, name)) for name in TOKENIZER_FILES):
         return read_vocabulary(folder)
     return _stored_encoder(source, fetch_weights=False).vocabulary
 
 
-def _cut_down(encoder: Pretrained, rows: list[int]) -> Pretrained:
+def _with_subset(encoder: Pretrained, rows: list[int]) -> Pretrained:
     pieces = [encoder.vocabulary.pieces[row] for row in rows]
     return replace(
         encoder,
@@ -207,7 +218,7 @@ def _cut_down(encoder: Pretrained, rows: list[int]) -> Pretrained:
 
 
 def _pruned(encoder: Pretrained, layers: int | list[int]) -> Pretrained:
-    """Of a number of layers, the first and the last are kept, and others evenly between."""
+    """Keeps the listed layers, or that many evenly spaced ones from the first to the last."""
     count, files = encoder.config.num_hidden_layers, encoder.weight_files
     if (layers if isinstance(layers, int) else max(layers) + 1) > count:
         message = f"the encoder has only {counted(count, 'layer')}, numbered from 0. Keep fewer."

@@ -16,7 +16,7 @@ _TABLE = "vectors.npy"
 @dataclass(frozen=True)
 class WordVectors:
     folder: str | None = None
-    """Without one there are no vectors."""
+    """The folder that `store` wrote, or None if there are no pretrained vectors."""
 
     @staticmethod
     def store(folder: str, vectors: Mapping[str, np.ndarray]) -> None:
@@ -36,6 +36,7 @@ class WordVectors:
         return [os.path.join(self.folder, _TABLE)] if self.folder else []
 
     def described(self) -> str:
+        """Returns the manifest as JSON."""
         return self.manifest.as_json()
 
     def table(self) -> np.ndarray:  # [words, size]

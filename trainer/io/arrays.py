@@ -1,4 +1,4 @@
-"""Array roles, whose rows have any number of items. In a batch, items of zeros are padding."""
+"""Helpers for array roles, where each row has any number of items. All-zero items are padding."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +8,7 @@ import tensorflow as tf
 
 
 def stacked(rows: Sequence[Any], shape: Sequence[int]) -> np.ndarray:
-    """Gives [rows, the most items, *shape]."""
+    """Stacks rows of different lengths into a zero-padded array [rows, max items, *shape]."""
     arrays = [np.reshape(row, (-1, *shape)) for row in rows]
     table = np.zeros((len(arrays), max(map(len, arrays), default=0), *shape), np.float32)
     for place, row in zip(table, arrays, strict=True):
@@ -17,19 +17,22 @@ def stacked(rows: Sequence[Any], shape: Sequence[int]) -> np.ndarray:
 
 
 def fitted(table: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
-    """Cuts or pads each row of `table` to that many items."""
+    """Truncates or zero-pads each row of `table` to the length `items`."""
     widths = [[0, 0], [0, tf.maximum(items - tf.shape(table)[1], 0)]]
     padded = tf.pad(table[:, :items], widths + [[0, 0]] * (table.shape.rank - 2))
     return tf.ensure_shape(padded, [None, None, *table.shape[2:]])
 
 
 def lines(texts: tf.Tensor) -> tf.Tensor:
-    """Gives the items of a `texts` or `categories` role as [rows, the most items], "" for none."""
+    """Splits a `texts` or `categories` role into items [rows, max items], padded with ""."""
     return tf.strings.split(texts, "\n").to_tensor("")
 
 
 def index_of(known: Sequence[str], names: tf.Tensor) -> tf.Tensor:
-    """Gives each name's place among the distinct names `known`, or -1. It needs no lookup table."""
+    """Returns each name's index in `known`, or -1, without needing a lookup table.
+
+    `known` must not contain duplicates.
+    """
     every = tf.concat([tf.constant(known, tf.string), tf.reshape(names, [-1])], 0)
     ids = tf.unique(every, tf.int64).idx[len(known) :]
     return tf.reshape(tf.where(ids < len(known), ids, -1), tf.shape(names))

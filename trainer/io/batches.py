@@ -1,4 +1,4 @@
-"""From a task's features to the batch that its network reads."""
+"""Collates a task's features into the batch that its network reads."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -8,20 +8,30 @@ import tensorflow as tf
 from trainer.io.packing import Sequences, pack
 
 Features = Mapping[str, Any]
-"""By field: a tensor [rows] for a `Scalar`, a ragged one for `Values`, `Sequences` for `Tokens`."""
+"""Features by field name.
+
+A `Scalar` field is a tensor [rows], a `Values` field is ragged, and a `Tokens` field is
+`Sequences`.
+"""
 Batch = Mapping[str, Any]
-"""By field: a tensor [rows] for a `Scalar`, `Items` for `Values`, `Packed` for `Tokens`."""
+"""Network inputs by field name.
+
+A `Scalar` field is a tensor [rows], a `Values` field is `Items`, and a `Tokens` field is `Packed`.
+"""
 
 
 class Items(NamedTuple):
-    """The values of all rows, end to end."""
+    """The values of all rows of a ragged feature, concatenated."""
 
     values: tf.Tensor  # [items]
-    rows: tf.Tensor  # [items], the value's row; -1 for filler
+    rows: tf.Tensor  # [items], the index of the value's row; -1 for padding
 
 
 def collate(features: Features, least_width: int = 1) -> Batch:
-    """Packs the sequences, into rows of at least `least_width` tokens."""
+    """Packs token sequences and flattens ragged values.
+
+    The rows of the attention grid are at least `least_width` tokens wide.
+    """
 
     def lay_out(values: Any) -> Any:
         if isinstance(values, Sequences):
@@ -36,6 +46,6 @@ def collate(features: Features, least_width: int = 1) -> Batch:
 
 
 def one_each(vectors: tf.Tensor) -> tf.RaggedTensor:
-    """Gives a `Values` feature whose rows each have one of `vectors` [rows, width]."""
+    """Turns `vectors` [rows, width] into a `Values` feature with one vector in each row."""
     splits = tf.range(tf.shape(vectors, tf.int64)[0] + 1)
     return tf.RaggedTensor.from_row_splits(vectors, splits, validate=False)

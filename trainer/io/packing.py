@@ -1,7 +1,7 @@
-"""Lays a batch of token sequences out so that the encoder spends nothing on padding.
+"""Packs a batch of token sequences so that the encoder wastes almost no work on padding.
 
-Dense layers read one flat list of tokens. Attention reads a grid whose rows each hold several whole
-sequences, and is masked so that a token sees only its own sequence.
+Dense layers read one flat list of tokens. Attention reads a grid in which each row holds several
+complete sequences, and is masked so that a token sees only its own sequence.
 """
 
 from typing import NamedTuple
@@ -17,18 +17,20 @@ class Sequences(NamedTuple):
 
 
 class Packed(NamedTuple):
+    """A batch of sequences as a flat list of tokens, with indices for the attention grid."""
+
     ids: tf.Tensor  # [tokens]
     segments: tf.Tensor  # [tokens]
     positions: tf.Tensor  # [tokens]
-    owners: tf.Tensor  # [tokens], the token's sequence; -1 for filler
-    cells: tf.Tensor  # [tokens], the token's place in the flattened grid
+    owners: tf.Tensor  # [tokens], the index of the token's sequence; -1 for padding
+    cells: tf.Tensor  # [tokens], the token's index in the flattened grid
     grid: tf.Tensor  # [rows, width], the token in each cell
     grid_owners: tf.Tensor  # [rows, width], the sequence in each cell; -1 for none
     firsts: tf.Tensor  # [sequences], each sequence's first token
 
 
 def pack(sequences: Sequences, least_width: int = 1) -> Packed:
-    """Packs `sequences`, none of them empty."""
+    """Packs non-empty sequences into a grid that is at least `least_width` tokens wide."""
     ids = sequences.ids.with_row_splits_dtype(tf.int32)
     lengths, owners, firsts = ids.row_lengths(), ids.value_rowids(), ids.row_starts()
     tokens = tf.range(tf.size(owners))
@@ -54,7 +56,7 @@ def pack(sequences: Sequences, least_width: int = 1) -> Packed:
 
 
 def _first_cells(lengths: tf.Tensor, width: tf.Tensor) -> tf.Tensor:
-    """Places sequences longest first, opening a new row whenever the next one does not fit."""
+    """Returns each sequence's first cell, placing the longest first and wrapping to a new row."""
 
     def place(end: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
         room = -end % width

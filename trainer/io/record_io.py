@@ -1,4 +1,4 @@
-"""Features to and from serialised `tf.Example`s, and shards of those on disk."""
+"""Converts features to and from serialised `tf.Example`s, and reads and writes TFRecord shards."""
 
 import os
 import uuid
@@ -19,7 +19,7 @@ _LISTS = {bytes: "bytes_list", int: "int64_list", float: "float_list"}
 
 
 def serialise(features: Mapping[str, Any]) -> bytes:
-    """Each value is a string, bytes, an int or a float, or an array of ints or of floats."""
+    """Serialises one `tf.Example` of strings, bytes, ints, floats or arrays of numbers."""
     example = tf.train.Example()
     for name, given in features.items():
         value = given.encode() if isinstance(given, str) else given
@@ -30,7 +30,7 @@ def serialise(features: Mapping[str, Any]) -> bytes:
 
 
 def serialise_records(features: Features, layout: Layout) -> tf.Tensor:
-    """Gives one string a row. As a graph, it is several times as fast as Python's messages."""
+    """Serialises each row as a `tf.Example`, in a graph, which is much faster than in Python."""
     columns = {}
     for name, field in {**COMMON_FIELDS, **layout}.items():
         if isinstance(field, Tokens):
@@ -73,6 +73,7 @@ def _message(kind: str, **fields: Any) -> tf.Tensor:
 
 
 def parse_records(serialised: tf.Tensor, layout: Layout) -> Features:
+    """Parses the records that `serialise_records` wrote with the same `layout`."""
     features = {}
     for name, field in {**COMMON_FIELDS, **layout}.items():
         if isinstance(field, Tokens):
@@ -98,6 +99,7 @@ def _vectors(flat: tf.RaggedTensor, width: int | None) -> tf.RaggedTensor:
 
 
 def role_spec(role: Role) -> tf.TensorSpec:
+    """Returns the `TensorSpec` of a batch of values for `role`."""
     if role.kind == "array":
         return tf.TensorSpec([None, None, *role.shape], tf.float32, role.name)
     return tf.TensorSpec(
@@ -106,7 +108,7 @@ def role_spec(role: Role) -> tf.TensorSpec:
 
 
 def parse_columns(serialised: tf.Tensor, roles: Sequence[Role]) -> Columns:
-    """Reads raw examples. An optional number that is no input, such as a weight, is else 1."""
+    """Parses raw examples. A missing optional number that is not served, like a weight, is 1."""
 
     def feature(role: Role) -> Any:
         if role.kind == "array":
@@ -119,7 +121,7 @@ def parse_columns(serialised: tf.Tensor, roles: Sequence[Role]) -> Columns:
 
 
 def split_folder(artefact: str, split: str) -> str:
-    """Where TFX keeps a split of an `Examples` artefact."""
+    """Returns the folder in which TFX stores a split of an `Examples` artifact."""
     return os.path.join(artefact, f"Split-{split}")
 
 
@@ -129,7 +131,7 @@ def list_shards(folder: str) -> list[str]:
 
 
 def write_shard(artefact: str, split: str, name: str, records: Iterable[bytes]) -> None:
-    """Writes a whole shard or none, so a runner may repeat the call, even at the same time."""
+    """Writes a shard atomically, so a Beam runner may retry the call, even concurrently."""
     folder = split_folder(artefact, split)
     tf.io.gfile.makedirs(folder)
     staged = os.path.join(artefact, f".{uuid.uuid4().hex}.partial")
@@ -144,7 +146,7 @@ def read_shards(paths: Any) -> tf.data.Dataset:
 
 
 def read_rows(path: str) -> Iterator[dict[str, Any]]:
-    """Reads a shard of raw examples as plain values. An array comes flat."""
+    """Yields a shard's raw examples as dicts of Python values. Arrays are flattened."""
     for batch in read_shards(path).batch(256).as_numpy_iterator():
         for record in batch:
             features = tf.train.Example.FromString(record).features.feature

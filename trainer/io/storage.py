@@ -1,4 +1,7 @@
-"""Files by path or URI. Beam is imported only for a URI, so that `weft check` starts at once."""
+"""Reads and writes files by local path or URI.
+
+Beam is imported only when a URI is used, so that `weft check` starts quickly.
+"""
 
 import glob
 import os
@@ -18,13 +21,14 @@ def _beam() -> Any:
 
 
 def open_file(path: str) -> IO[bytes]:
-    """Opens the bytes as they are stored, compressed or not."""
+    """Opens a file for binary reading, without decompressing it."""
     if is_uri(path):
         return _beam().open(path, compression_type="uncompressed")
     return open(path, "rb")
 
 
 def create_file(path: str) -> IO[bytes]:
+    """Opens a file for binary writing, creating its parent folders."""
     if is_uri(path):
         return _beam().create(path, compression_type="uncompressed")
     os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -36,11 +40,11 @@ def exists(path: str) -> bool:
 
 
 def match(pattern: str) -> dict[str, int]:
-    """Gives the size of each file that `pattern` names, in the order of their paths."""
+    """Returns the size in bytes of each file that matches the glob `pattern`, sorted by path."""
     if is_uri(pattern):
         found = _beam().match([pattern])[0].metadata_list
         return dict(sorted((file.path, file.size_in_bytes) for file in found))
-    # What exists is taken literally, so that brackets in a folder's name are not a pattern.
+    # Escape the part of the path that exists, so that brackets in a folder's name are literal.
     literal = pattern
     while literal and not os.path.exists(literal):
         literal = os.path.dirname(literal)

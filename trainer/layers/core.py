@@ -10,19 +10,22 @@ from trainer.layers.functions import layer_norm
 
 
 class Part(keras.layers.Layer):
-    """A layer that makes its weights in `__init__`, so it can load them before it is called."""
+    """A layer that creates its weights in `__init__`, so they can be loaded before any call."""
 
     def __init__(self) -> None:
         super().__init__()
         self.built = True
 
     def add_table(self, name: str, rows: int, size: int, spread: float) -> keras.Variable:
-        """Its rows are float32 at any precision."""
+        """Adds an embedding table that stays float32 under mixed precision.
+
+        `spread` is the standard deviation of its initial values.
+        """
         start = keras.initializers.TruncatedNormal(stddev=spread)
         return self.add_weight((rows, size), start, name=name, autocast=False)
 
     def named_variables(self) -> dict[str, tf.Variable]:
-        """Gives each variable under its path of attributes: `encoder/blocks/0/query/kernel`."""
+        """Returns the variables by attribute path, such as `encoder/blocks/0/query/kernel`."""
         return dict(_walk(self, ()))
 
 
@@ -39,6 +42,8 @@ def _walk(value: object, path: tuple[str, ...]) -> Iterator[tuple[str, tf.Variab
 
 
 class Dense(Part):
+    """A dense layer whose kernel is initialised with the standard deviation `spread`."""
+
     def __init__(self, inputs: int, outputs: int, spread: float) -> None:
         super().__init__()
         start = keras.initializers.TruncatedNormal(stddev=spread)
@@ -51,7 +56,7 @@ class Dense(Part):
 
 
 class Linear(Dense):
-    """A dense layer that keeps its inputs' variance, and answers in float32 at any precision."""
+    """A dense layer that is initialised to preserve variance, and always returns float32."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs, inputs**-0.5)
@@ -61,13 +66,16 @@ class Linear(Dense):
 
 
 class Embedding(Part):
+    """An embedding table with the initial values `start`."""
+
     def __init__(self, start: tf.Tensor) -> None:
         super().__init__()
         self.size = start.shape[1]
         self.table = self.add_weight(start.shape, lambda *_, **__: start, name="table")
 
     def rows(self, ids: tf.Tensor) -> tf.Tensor:
-        # From the variable itself, so that the gradient lists only the rows in use.
+        """Returns the embeddings of `ids`."""
+        # Gathering from the underlying variable keeps the gradient sparse.
         return tf.gather(self.table.value, ids)
 
 
@@ -84,7 +92,7 @@ class LayerNorm(Part):
 
 @contextlib.contextmanager
 def computing_in(precision: str) -> Iterator[None]:
-    """Layers made inside compute in `precision`. Their variables are float32 all the same."""
+    """Sets Keras's dtype policy for layers created in the block. Variables stay float32."""
     before = keras.config.dtype_policy()
     keras.config.set_dtype_policy(precision if precision == "float32" else f"mixed_{precision}")
     try:

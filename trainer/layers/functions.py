@@ -1,4 +1,4 @@
-"""Layer norm, activations and a loss, with gradients written to take few passes over memory."""
+"""Layer norm, activations and cross-entropy, with custom gradients that save memory traffic."""
 
 import math
 from collections.abc import Callable
@@ -24,7 +24,7 @@ def _gelu(values: tf.Tensor) -> Any:
 
 
 def layer_norm(values: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor, epsilon: float) -> tf.Tensor:
-    """Normalises each row of `values` [tokens, hidden], in float32 whatever their type."""
+    """Normalises each row of `values` [tokens, hidden], computing in float32 for any dtype."""
 
     @tf.custom_gradient
     def standardise(rows: tf.Tensor) -> Any:
@@ -43,17 +43,20 @@ def layer_norm(values: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor, epsilon: 
 
 
 def cross_entropy(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-    """Of each row of `logits` [rows, classes]. TensorFlow's own is slow on many classes."""
+    """Returns the softmax cross-entropy of each row of `logits` [rows, classes].
+
+    `targets` holds class indices. TensorFlow's own operation is slow when there are many classes.
+    """
     places = tf.stack([tf.range(tf.size(targets)), tf.cast(targets, tf.int32)], 1)
 
     @tf.custom_gradient
     def losses(logits: tf.Tensor) -> Any:
-        chances = tf.nn.softmax(logits)
-        # By way of the likeliest class, since the target's own chance may round to zero.
-        log_sums = tf.reduce_max(logits, 1) - tf.math.log(tf.reduce_max(chances, 1))
+        probabilities = tf.nn.softmax(logits)
+        # Derive the log-sum-exp from the top class, as the target's probability may underflow.
+        log_sums = tf.reduce_max(logits, 1) - tf.math.log(tf.reduce_max(probabilities, 1))
 
         def gradient(upstream: tf.Tensor) -> tf.Tensor:
-            return tf.tensor_scatter_nd_sub(chances * upstream[:, None], places, upstream)
+            return tf.tensor_scatter_nd_sub(probabilities * upstream[:, None], places, upstream)
 
         return log_sums - tf.gather_nd(logits, places), gradient
 
@@ -61,7 +64,10 @@ def cross_entropy(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
 
 
 def segment_softmax(scores: tf.Tensor, owners: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
-    """A softmax of `scores` [items, any] over each owner's items. Those of owner -1 get 0."""
+    """Returns the softmax of `scores` [items, any] within each of `count` segments.
+
+    `owners` holds each item's segment id. Items with id -1 are padding, and get 0.
+    """
     lookup = tf.maximum(owners, 0)
     peaks = tf.stop_gradient(tf.math.unsorted_segment_max(scores, owners, count))
     powers = tf.exp(tf.where(owners[:, None] >= 0, scores - tf.gather(peaks, lookup), -1e9))

@@ -1,4 +1,4 @@
-"""The randomness of one training step."""
+"""Stateless random numbers, such as dropout masks, for one training step."""
 
 import itertools
 
@@ -7,14 +7,14 @@ import tensorflow as tf
 from trainer.io.packing import Packed
 
 PART_SHIFT = 40
-"""A seed's second half is the step, plus the number of the batch's part shifted by this."""
+"""The second element of a seed is `step + (micro_batch_index << PART_SHIFT)`."""
 _LEVELS = 1 << 23
 
 
 class Noise:
-    """Draws dropout masks that depend only on the seed, so a repeated step repeats exactly.
+    """Draws dropout masks that depend only on the seed, so that a step can be repeated exactly.
 
-    `Noise()` without a seed changes nothing, which is how a network runs outside training.
+    `Noise()` without a seed applies no dropout, and is used for evaluation and serving.
     """
 
     def __init__(self, seed: tf.Tensor | None = None) -> None:
@@ -26,23 +26,26 @@ class Noise:
         return self._seed is not None
 
     def common(self, count: int) -> tf.Tensor:
-        """In training: numbers between 0 and 1 that are the same in all parts of the batch."""
+        """Returns `count` uniform numbers in [0, 1) that all micro-batches of a step share.
+
+        It needs a seed, so it can only be called in training.
+        """
         seed = self._next_seed()
         of_batch = [seed[0], seed[1] % (1 << PART_SHIFT)]
-        # Left to itself, XLA would choose another generator, and other bits for each float.
+        # Fix the algorithm and draw integers, or XLA would produce different numbers.
         bits = tf.random.stateless_uniform([count], of_batch, None, None, tf.int32, alg="philox")
         return tf.cast(bits % _LEVELS, tf.float32) / _LEVELS
 
     def embedded(self, states: tf.Tensor, packed: Packed) -> tf.Tensor:
-        """Sees the output of each embedding layer, which is where saliency takes its gradients."""
+        """A hook on each embedding layer's output. Saliency overrides it to take gradients."""
         return states
 
     def dropout(self, values: tf.Tensor, rate: float) -> tf.Tensor:
-        """Drops `rate` of the values, rounded to a multiple of 1/256, and keeps the mean."""
+        """Applies inverted dropout, with `rate` rounded to a multiple of 1/256."""
         threshold = round(rate * 256)
         if self._seed is None or threshold == 0:
             return values
-        # Random bits are a large part of a CPU step, so each value gets 8 of them, not 32.
+        # Generating random bits is a large part of a CPU step, so use 8 per value instead of 32.
         size = tf.size(values)
         seed = self._next_seed()
         words = tf.random.stateless_uniform([(size + 3) // 4], seed, None, None, tf.int32)

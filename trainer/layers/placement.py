@@ -1,4 +1,4 @@
-"""Which device each shard of a network lies on."""
+"""Assigns the shards of a model-parallel network to devices."""
 
 import contextlib
 import contextvars
@@ -12,7 +12,7 @@ _DEVICES: contextvars.ContextVar[Sequence[str]] = contextvars.ContextVar("device
 
 @contextlib.contextmanager
 def spread_over(devices: Sequence[str]) -> Iterator[None]:
-    """Sharded networks that are made inside place their shards on `devices`."""
+    """Places the shards of networks that are created in the block on `devices`."""
     token = _DEVICES.set(devices)
     try:
         yield
@@ -21,11 +21,12 @@ def spread_over(devices: Sequence[str]) -> Iterator[None]:
 
 
 def shard_devices(shards: int) -> list[str | None]:
-    """Gives each shard's device. Outside `spread_over`, as in an export, none has its own."""
+    """Returns each shard's device, or None for each outside `spread_over`, as in an export."""
     devices = _DEVICES.get()
     return [devices[n * len(devices) // shards] if devices else None for n in range(shards)]
 
 
 def on_device(name: str | None) -> Any:
-    # `tf.device(None)` would also undo the device of the replica around it.
+    """Returns a `tf.device` context for `name`, or a context that does nothing for None."""
+    # `tf.device(None)` would also clear the enclosing replica's device.
     return tf.device(name) if name else contextlib.nullcontext()

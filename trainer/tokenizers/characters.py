@@ -1,7 +1,7 @@
-"""What BERT turns each Unicode character into, as tables that a TensorFlow graph can index.
+"""BERT's normalisation of each Unicode character, as tables that a TensorFlow graph can index.
 
-The tables are read off the `tokenizers` library. Python's own Unicode data changes from release to
-release, and TensorFlow Text's normaliser folds characters that BERT keeps (`µ`, `…`, `ß`).
+The tables are derived from the `tokenizers` library. Python's own Unicode data changes from release
+to release, and TensorFlow Text's normaliser folds characters that BERT keeps (`µ`, `…`, `ß`).
 """
 
 import functools
@@ -16,7 +16,8 @@ from trainer.tokenizers.vocabulary import Normalisation
 
 PAGE = 256
 
-# Looking up all of Unicode takes seconds. BERT drops the private planes and keeps all the rest.
+# Probing all of Unicode takes seconds. Beyond these ranges, BERT drops the private-use planes and
+# keeps everything else.
 _LOOKED_UP = (range(0xD800), range(0xE000, 0x30000), range(0xE0000, 0xE0200))
 _PRIVATE_USE = range(0xF0000, sys.maxunicode + 1)
 _NONCHARACTERS = [chr(plane << 16 | last) for plane in range(1, 17) for last in (0xFFFE, 0xFFFF)]
@@ -36,6 +37,10 @@ class CharacterTables(NamedTuple):
 
 
 def character_tables(normalisation: Normalisation, overrides: dict[str, str]) -> CharacterTables:
+    """Builds the tables for `normalisation`.
+
+    `overrides` sets the replacement of some characters.
+    """
     entries = np.zeros(sys.maxunicode + 1, np.int32)
     numbers = {"\0": 0}  # a placeholder of the right length for the kept character
     for character, replacement in (_replacements(normalisation) | overrides).items():
@@ -59,9 +64,9 @@ def normaliser(normalisation: Normalisation) -> BertNormalizer:
 
 @functools.cache
 def _replacements(normalisation: Normalisation) -> dict[str, str]:
-    """Gives every character that does not simply stay as part of its word."""
+    """Returns the replacement of every character that BERT changes, drops or splits off."""
     splitter = BertPreTokenizer()
-    # All characters go through in one text, between letters that no step changes or splits off.
+    # Process all characters as one text, separated by a string that no step changes or splits.
     divider = "0x0"
     characters = [chr(point) for span in _LOOKED_UP for point in span]
     text = normaliser(normalisation).normalize_str(divider.join(["", *characters, ""]))

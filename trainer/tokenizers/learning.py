@@ -9,12 +9,13 @@ from trainer.tokenizers.characters import normaliser
 from trainer.tokenizers.tokenizer import MAX_WORD_LENGTH
 from trainer.tokenizers.vocabulary import SPECIAL_TOKENS, Normalisation
 
-_WORDS_FED = 5_000_000
-"""The library counts words itself, so higher counts are scaled down to about this total."""
+_MAX_TRAINING_WORDS = 5_000_000
+"""The library's trainer takes text, not counts, so counts are scaled to at most about this total.
+"""
 
 
 def count_words(texts: Iterable[str], normalisation: Normalisation) -> collections.Counter[str]:
-    """Counts words as the tokenizer sees them."""
+    """Counts the words in `texts` after the tokenizer's normalisation and splitting."""
     chunks: collections.Counter[str] = collections.Counter()
     for text in texts:
         chunks.update(text.split())
@@ -28,27 +29,28 @@ def count_words(texts: Iterable[str], normalisation: Normalisation) -> collectio
 
 
 def learn_pieces(words: Mapping[str, int], size: int) -> list[str]:
-    """Gives at most `size` pieces, the same ones for the same counts."""
+    """Learns at most `size` word pieces from word counts. The result is deterministic."""
     alphabet = _alphabet(words, 3 * (size - len(SPECIAL_TOKENS)) // 4)
-    known, scale = set(alphabet), min(_WORDS_FED / max(sum(words.values()), 1), 1)
-    fed = (
+    known, scale = set(alphabet), min(_MAX_TRAINING_WORDS / max(sum(words.values()), 1), 1)
+    corpus = (
         f"{word} " * max(round(count * scale), 1)
         for word, count in words.items()
         if known.issuperset(word)
     )
     tokenizer = Tokenizer(models.WordPiece())
     tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-    # Ties between merges go by id. Left to itself, the library numbers `##x` in hash order.
+    # Ties between merges are broken by id, and the library would number `##x` in hash order.
+    # Passing the alphabet as special tokens fixes the ids.
     trainer = trainers.WordPieceTrainer(
         vocab_size=size, special_tokens=[*SPECIAL_TOKENS, *alphabet], show_progress=False
     )
-    tokenizer.train_from_iterator(fed, trainer)
+    tokenizer.train_from_iterator(corpus, trainer)
     ids = tokenizer.get_vocab()
     return sorted(ids, key=ids.__getitem__)
 
 
 def _alphabet(words: Mapping[str, int], room: int) -> list[str]:
-    """Gives the commonest characters, each also as `##x` if it occurs inside a word."""
+    """Returns the most frequent characters, each also as `##x` if it occurs inside a word."""
     counts: collections.Counter[str] = collections.Counter()
     for word, count in words.items():
         for character in word:

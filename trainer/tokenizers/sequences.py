@@ -10,7 +10,7 @@ from trainer.tokenizers.tokenizer import Tokenizer
 
 
 def join(tokenizer: Tokenizer, parts: Sequence[tf.RaggedTensor], max_length: int) -> Sequences:
-    """Joins one or two parts [rows, (tokens)], cutting the longer one first."""
+    """Joins one or two parts [rows, (tokens)] with special tokens, truncating the longer first."""
     kept = _kept_lengths([part.row_lengths() for part in parts], max_length - len(parts) - 1)
     lengths = tf.add_n(kept) + len(parts) + 1
     values, rows = runs(tf.zeros_like(lengths), lengths)
@@ -18,7 +18,7 @@ def join(tokenizer: Tokenizer, parts: Sequence[tf.RaggedTensor], max_length: int
 
     ids = tf.where(positions.values == 0, tokenizer.ids["[CLS]"], tokenizer.ids["[SEP]"])
     segments = tf.zeros_like(ids)
-    offsets = positions.values - 1  # from the start of the part at hand
+    offsets = positions.values - 1  # relative to the start of the current part
     for segment, (part, length) in enumerate(zip(parts, kept, strict=True)):
         limits = tf.gather(length, rows)
         inside = (offsets >= 0) & (offsets < limits)
@@ -30,6 +30,7 @@ def join(tokenizer: Tokenizer, parts: Sequence[tf.RaggedTensor], max_length: int
 
 
 def is_cut(parts: Sequence[tf.RaggedTensor], max_length: int) -> tf.Tensor:
+    """Returns whether `join` truncates each row."""
     return tf.add_n([part.row_lengths() for part in parts]) + len(parts) + 1 > max_length
 
 

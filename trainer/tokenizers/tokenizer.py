@@ -14,7 +14,7 @@ from trainer.tokenizers.lookup import word_piece_cutter
 from trainer.tokenizers.vocabulary import SPECIAL_TOKENS, Vocabulary
 
 MAX_WORD_LENGTH = 100
-"""In characters. A longer word is one unknown token."""
+"""The maximum length of a word in characters. A longer word becomes one `[UNK]` token."""
 
 # Control characters, which BERT drops, stand in for the brackets of a special token.
 _CLOSER = "\x01"
@@ -22,7 +22,7 @@ _OPENERS = {token: chr(2 + index) for index, token in enumerate(SPECIAL_TOKENS)}
 
 
 class Tokens(NamedTuple):
-    """All are [texts, (tokens)]. `text[start:end]` is a token's source, counted in characters."""
+    """Token ids and character offsets, each [texts, (tokens)]. A token is `text[start:end]`."""
 
     ids: tf.RaggedTensor
     starts: tf.RaggedTensor
@@ -30,8 +30,10 @@ class Tokens(NamedTuple):
 
 
 class Tokenizer:
+    """BERT's word-piece tokenizer, including its normalisation and character offsets."""
+
     def __init__(self, vocabulary: Vocabulary) -> None:
-        # Of a repeated piece the last one counts, as in Hugging Face; the operation allows none.
+        # The operation allows no duplicate pieces. As in Hugging Face, the last duplicate wins.
         self.ids = {piece: index for index, piece in enumerate(vocabulary.pieces)}
         pieces = [
             piece if piece and self.ids[piece] == index else f"[unreachable {index}]"
@@ -63,7 +65,7 @@ class Tokenizer:
         words_before = tf.searchsorted(tf.gather(sources, word_starts), characters.row_splits)
         splits = tf.gather(ids.row_splits, words_before)
 
-        # A piece's bytes in its word -> its letters -> their characters in the raw text.
+        # Map each piece's byte offsets to normalised letters, and those to raw-text characters.
         sizes = 1 + sum(tf.cast(letters >= limit, tf.int32) for limit in (0x80, 0x800, 0x10000))
         letter_bytes = tf.cumsum(sizes, exclusive=True)
         owners = ids.value_rowids()
@@ -83,7 +85,7 @@ class Tokenizer:
         )
 
     def _mark_special_tokens(self, texts: tf.Tensor) -> tf.Tensor:
-        """Shields `[MASK]` and its like from lower-casing and splitting. No character moves."""
+        """Protects tokens such as `[MASK]` from lower-casing and splitting, keeping offsets."""
         texts = tf.strings.regex_replace(texts, r"[\x01-\x08]", "\0")
         for token, opener in self._openers.items():
             marked = opener + "\0" * (len(token) - 2) + _CLOSER
@@ -91,7 +93,7 @@ class Tokenizer:
         return texts
 
     def _normalise(self, characters: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Gives the normalised code points, and for each the index of the one it came from."""
+        """Returns the normalised code points, and the index of each one's source character."""
         pages = tf.bitwise.right_shift(characters, PAGE.bit_length() - 1)
         entries = tf.gather(
             self._entries, tf.gather(self._pages, pages) + characters - pages * PAGE

@@ -6,13 +6,13 @@ SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 
 
 class Normalisation(BaseModel):
-    """Under the names of Hugging Face's `tokenizer_config.json`."""
+    """Text normalisation settings, named as in Hugging Face's `tokenizer_config.json`."""
 
     model_config = ConfigDict(frozen=True)
 
     do_lower_case: bool = True
     strip_accents: bool | None = None
-    """By default, accents go when the text is lower-cased."""
+    """If None, accents are stripped whenever the text is lower-cased."""
     tokenize_chinese_chars: bool = True
 
 

@@ -1,4 +1,4 @@
-"""Cuts documents into overlapping pieces, so that an encoder can read texts of any length."""
+"""Splits documents into overlapping windows, so that an encoder can read texts of any length."""
 
 from typing import NamedTuple
 
@@ -11,11 +11,13 @@ NO_SCORE = float(tf.float32.min)
 
 
 class Windows(NamedTuple):
+    """The positions of the windows in a batch of documents."""
+
     counts: tf.Tensor  # [documents], 1 or more
     unread: tf.Tensor  # [documents], tokens beyond the last window
-    owners: tf.Tensor  # [windows], the document
-    numbers: tf.Tensor  # [windows], from 0 in each document
-    starts: tf.Tensor  # [windows], in the document's tokens
+    owners: tf.Tensor  # [windows], the index of the window's document
+    numbers: tf.Tensor  # [windows], the window's index within its document
+    starts: tf.Tensor  # [windows], token offsets within the document
     ends: tf.Tensor  # [windows]
 
     def pieces(self, tokens: tf.RaggedTensor) -> tf.RaggedTensor:  # [windows, (tokens)]
@@ -26,7 +28,7 @@ class Windows(NamedTuple):
         return places.with_values(tf.gather(tokens.values, places.values))
 
     def spans(self, tokens: Tokens) -> tuple[tf.Tensor, tf.Tensor]:
-        """Gives where each window starts and ends in its raw text. An empty text gives 0 to 0."""
+        """Returns each window's start and end offsets in its raw text; (0, 0) if that is empty."""
         offsets = tf.gather(tokens.ids.row_starts(), self.owners)
 
         def at(characters: tf.RaggedTensor, token: tf.Tensor) -> tf.Tensor:
@@ -36,7 +38,7 @@ class Windows(NamedTuple):
         return at(tokens.starts, self.starts), at(tokens.ends, self.ends - 1)
 
     def table(self, values: tf.Tensor, width: int, filler: float) -> tf.Tensor:
-        """Lays values [windows, ...] out as [documents, width, ...]."""
+        """Arranges `values` [windows, ...] as [documents, width, ...], padded with `filler`."""
         rest = values.shape[1:].as_list()
         empty = tf.fill([tf.size(self.counts), width, *rest], tf.cast(filler, values.dtype))
         places = tf.stack([self.owners, self.numbers], 1)
@@ -46,9 +48,16 @@ class Windows(NamedTuple):
 
 
 def cut(lengths: tf.Tensor, pieces: tf.Tensor | int, stride: int | None, limit: int) -> Windows:
-    """Covers documents of `lengths` tokens with at most `limit` windows of `pieces` tokens each."""
+    """Places sliding windows over a batch of documents.
+
+    Args:
+        lengths: The number of tokens in each document.
+        pieces: The number of tokens in a window, for all documents or for each.
+        stride: The distance between window starts. If None, it is three quarters of a window.
+        limit: The maximum number of windows in a document. Later tokens are not covered.
+    """
     pieces = pieces + tf.zeros_like(lengths)
-    # A step beyond the piece would skip tokens.
+    # A stride longer than the window would skip tokens.
     steps = pieces - pieces // 4 if stride is None else tf.minimum(pieces, min(stride, 1 << 20))
     counts = tf.minimum(1 + (tf.maximum(lengths - pieces, 0) + steps - 1) // steps, limit)
     numbers = tf.ragged.range(counts, row_splits_dtype=tf.int32)
@@ -65,5 +74,5 @@ def cut(lengths: tf.Tensor, pieces: tf.Tensor | int, stride: int | None, limit: 
 
 
 def heads(tokens: tf.RaggedTensor, length: int) -> tf.RaggedTensor:
-    """Gives the first `length` tokens of each text."""
+    """Returns the first `length` tokens of each text."""
     return cut(tokens.row_lengths(), length, None, 1).pieces(tokens)

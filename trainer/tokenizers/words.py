@@ -1,4 +1,4 @@
-"""Texts as whole words, for the tasks that have no word pieces."""
+"""A word-level tokenizer, for the tasks that do not use word pieces."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -24,7 +24,7 @@ def split_words(texts: tf.Tensor, options: WordOptions) -> tf.RaggedTensor:  # [
 
 
 class Words:
-    """The specials, the training words from the commonest on, and then all of `others`."""
+    """A vocabulary of the special tokens, the training words by frequency, and then `others`."""
 
     def __init__(self, counts: Mapping[str, int], others: Sequence[str] = ()) -> None:
         ranked = sorted(counts, key=lambda word: -counts[word])
@@ -34,7 +34,7 @@ class Words:
         return len(self.names)
 
     def ids(self, words: tf.RaggedTensor) -> tf.RaggedTensor:
-        """A text that says `<s>` does not start anew there."""
+        """Returns the words' ids. A literal `<s>` is mapped to `<unk>`, not to the start token."""
         ids = self._lookup(words.values)
         return words.with_values(tf.where(ids == START, UNKNOWN, ids))
 
@@ -44,7 +44,7 @@ class Words:
 
 
 def between(ids: tf.RaggedTensor, first: int | None, last: int | None) -> tf.RaggedTensor:
-    """Puts an id before each row of `ids`, or after it, or both."""
+    """Prepends the id `first` and appends the id `last` to each row, unless they are None."""
     before, after = (int(mark is not None) for mark in (first, last))
     splits = ids.row_splits + (before + after) * tf.range(tf.size(ids.row_splits))
     places = tf.range(tf.size(ids.values)) + (before + after) * ids.value_rowids() + before

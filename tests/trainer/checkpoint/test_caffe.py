@@ -106,7 +106,7 @@ def test_opencv_gives_the_same_forward_pass(network, tmp_path, style):
         ('"out"', '"output"', r'names\.yaml: the prototxt has no layer "out"'),
         ('"Flatten"', '"Reshape"', '"fc1": the shape of its input is unknown'),
         ('"ReLU"', '"LSTM"', "fills only layers"),
-        ("num_output: 8", "num_output: eight", r"prototxt:12: is no network"),
+        ("num_output: 8", "num_output: eight", r"prototxt:12: is not a network"),
         ("layer {", "layers {", "upgrade_net_proto_text"),
     ],
 )

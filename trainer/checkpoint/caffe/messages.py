@@ -67,6 +67,11 @@ Net = _net_class()
 
 
 def read_prototxt(path: str) -> Any:
+    """Parses a Caffe network definition into a `Net` message.
+
+    Raises:
+        InputError: If the file is unreadable, malformed or in Caffe's old `layers` format.
+    """
     try:
         text = storage.read_bytes(path).decode("utf-8-sig")
         net = text_format.Parse(_without_lists(text), Net(), allow_unknown_field=True)
@@ -74,7 +79,7 @@ def read_prototxt(path: str) -> Any:
         raise InputError(Problem(f"cannot be read: {error.strerror or error}.", path)) from None
     except (text_format.ParseError, UnicodeDecodeError) as error:
         line = error.GetLine() if isinstance(error, text_format.ParseError) else None
-        message = f"is no network in Caffe's text format: {str(error).rpartition(' : ')[2]}"
+        message = f"is not a network in Caffe's text format: {str(error).rpartition(' : ')[2]}"
         raise InputError(Problem(message, path, line)) from None
     if net.layers:
         message = "has `layers`, Caffe's first format. Run Caffe's upgrade_net_proto_text on it."
@@ -83,6 +88,7 @@ def read_prototxt(path: str) -> Any:
 
 
 def option(message: Any, name: str, default: Any) -> Any:
+    """Returns the field `name` of `message`, or `default` if the field is not set."""
     return getattr(message, name) if message.HasField(name) else default
 
 

@@ -1,4 +1,4 @@
-"""Follows the shapes of a Caffe network's blobs, which decide how its weights are laid out."""
+"""Infers the shapes of a Caffe network's blobs, which decide how its weights are laid out."""
 
 import math
 from typing import Any, NamedTuple
@@ -15,8 +15,10 @@ _SHAPE_KEEPING = {
 
 
 class Blob(NamedTuple):
+    """The shape of a tensor that flows between Caffe layers, without the batch dimension."""
+
     pieces: tuple[tuple[int, ...], ...]
-    """One example's shape, channels first; several shapes if flattened blobs were joined."""
+    """The shape, channels first. A concatenation of flattened blobs has one for each blob."""
     is_flat: bool = False
 
     @property
@@ -29,14 +31,14 @@ class Blob(NamedTuple):
 
 
 def inputs(net: Any) -> dict[str, Blob]:
-    """Gives the inputs that are declared outside the layers."""
+    """Returns the network inputs that are declared outside any layer."""
     shapes = [shape.dim for shape in net.input_shape]
     shapes += [net.input_dim[start : start + 4] for start in range(0, len(net.input_dim), 4)]
     return _declared(net.input, shapes)
 
 
 def outputs(layer: Any, blobs: dict[str, Blob]) -> dict[str, Blob]:
-    """Leaves out those whose shape Weft cannot tell."""
+    """Returns a layer's output blobs by name, omitting those whose shape cannot be inferred."""
     if layer.type == "Input":
         shapes = [shape.dim for shape in layer.input_param.shape]
         return _declared(layer.top, shapes * len(layer.top) if len(shapes) == 1 else shapes)
@@ -46,7 +48,7 @@ def outputs(layer: Any, blobs: dict[str, Blob]) -> dict[str, Blob]:
 
 
 def pair(window: Any, name: str, default: int) -> tuple[int, int]:
-    """Gives a setting for height and width, in whichever of Caffe's three ways it is written."""
+    """Returns a setting's (height, width), whichever of Caffe's three notations it uses."""
     stem, listed = name.removesuffix("_size"), list(getattr(window, name)) or [default]
     if name == "dilation":
         return listed[0], listed[-1]

@@ -16,8 +16,8 @@ from trainer.checkpoint.layers import Layer
 from trainer.checkpoint.reader import Checkpoint
 from trainer.io import storage
 
-# For each of Caffe's layer types, the parts by which its layer in the checkpoint is known.
-_MARKS = {
+# A checkpoint layer can fill a Caffe layer of a given type if it has one of these variables.
+_IDENTIFYING_PARTS = {
     "Convolution": {"kernel", "depthwise"},
     "InnerProduct": {"kernel"},
     "BatchNorm": {"mean"},
@@ -28,12 +28,27 @@ _OTHERS_WITH_WEIGHTS = {"Bias", "Deconvolution", "Embed", "LSTM", "Normalize", "
 
 
 def write(checkpoint: Checkpoint, path: str, prototxt: str, name_map: str | None) -> list[str]:
-    """Gives what the user should know."""
+    """Converts a TensorFlow checkpoint to a `.caffemodel` file.
+
+    Args:
+        checkpoint: The checkpoint whose weights are converted.
+        path: Where to write the model.
+        prototxt: The path of the Caffe network definition.
+        name_map: The path of a YAML file that maps prototxt layer names to checkpoint layer names.
+
+    Returns:
+        Notes to show to the user.
+
+    Raises:
+        InputError: If the checkpoint does not fit the network.
+    """
     net = read_prototxt(prototxt)
-    filler = _Filler(checkpoint, prototxt, _read_name_map(name_map, net) if name_map else {})
+    converter = _WeightConverter(
+        checkpoint, prototxt, _read_name_map(name_map, net) if name_map else {}
+    )
     model, blobs = Net(name=net.name), shapes.inputs(net)
     for layer in net.layer:
-        if arrays := filler.fill(layer, blobs.get(layer.bottom[0]) if layer.bottom else None):
+        if arrays := converter.fill(layer, blobs.get(layer.bottom[0]) if layer.bottom else None):
             filled = model.layer.add(name=layer.name, type=layer.type)
             for values in arrays:
                 blob = filled.blobs.add(data=values.astype("<f4").tobytes())
@@ -41,8 +56,10 @@ def write(checkpoint: Checkpoint, path: str, prototxt: str, name_map: str | None
         outputs = shapes.outputs(layer, blobs)
         blobs = {name: blob for name, blob in blobs.items() if name not in layer.top} | outputs
     if not model.layer:
-        raise InputError(Problem(f"has no layer of the types {listing(_MARKS)}.", prototxt))
-    unused = filler.unused_layers()
+        raise InputError(
+            Problem(f"has no layer of the types {listing(_IDENTIFYING_PARTS)}.", prototxt)
+        )
+    unused = converter.unused_layers()
     with storage.create_file(path) as file:
         file.write(model.SerializeToString())
 
@@ -58,8 +75,8 @@ def write(checkpoint: Checkpoint, path: str, prototxt: str, name_map: str | None
     return notes
 
 
-class _Filler:
-    """Takes the prototxt's layers in their order."""
+class _WeightConverter:
+    """Finds the weights for each layer of a prototxt. Layers must be passed in network order."""
 
     def __init__(self, checkpoint: Checkpoint, prototxt: str, name_map: Mapping[str, str]) -> None:
         self._layers, self._prototxt, self._name_map = layers.group(checkpoint), prototxt, name_map
@@ -71,16 +88,18 @@ class _Filler:
             raise InputError(Problem(message, checkpoint.path))
 
     def fill(self, layer: Any, bottom: Blob | None) -> list[np.ndarray]:
-        """Gives the layer's blobs, or none if it has no weights."""
+        """Returns the layer's weight arrays in Caffe's layout, or an empty list if it has none."""
         if layer.type in _OTHERS_WITH_WEIGHTS:
-            raise self._refusal(layer, f"Weft fills only layers of the types {listing(_MARKS)}.")
+            raise self._error(
+                layer, f"Weft fills only layers of the types {listing(_IDENTIFYING_PARTS)}."
+            )
         origin = self._origins.get(layer.bottom[0]) if layer.bottom else None
         # A Scale layer with a second input takes its factors from there.
-        if layer.type not in _MARKS or len(layer.bottom) > 1:
+        if layer.type not in _IDENTIFYING_PARTS or len(layer.bottom) > 1:
             self._origins |= dict.fromkeys(layer.top, origin) if origin else {}
             return []
         if bottom is None:
-            raise self._refusal(
+            raise self._error(
                 layer,
                 "the shape of its input is unknown. Use the deploy prototxt, which declares the "
                 "input's shape, and put no layer such as Reshape or Slice before it.",
@@ -96,7 +115,11 @@ class _Filler:
         }[layer.type](layer, source, bottom)
 
     def unused_layers(self) -> list[str]:
-        """Refuses a layer that was used in part only, because Caffe would answer differently."""
+        """Returns the names of the checkpoint's layers that the prototxt did not use.
+
+        Raises:
+            InputError: If a layer was only partly used, because Caffe's outputs would then differ.
+        """
         unused = []
         for name, layer in self._layers.items():
             left = [part.name for part in layer.parts.values() if part.name not in self._used]
@@ -112,20 +135,28 @@ class _Filler:
 
     def _source(self, layer: Any, origin: Layer | None) -> Layer:
         wanted = self._name_map.get(layer.name, layer.name)
-        fitting = [item for item in self._layers.values() if _MARKS[layer.type] & item.parts.keys()]
+        fitting = [
+            item
+            for item in self._layers.values()
+            if _IDENTIFYING_PARTS[layer.type] & item.parts.keys()
+        ]
         searches = [
             [item for item in fitting if item.name == wanted],
             [item for item in fitting if item.name.endswith(f"/{wanted}")],
         ]
-        if origin and "kernel" not in _MARKS[layer.type] and layer.name not in self._name_map:
-            # Such a layer often lives in or under the scope of the one before it.
+        if (
+            origin
+            and "kernel" not in _IDENTIFYING_PARTS[layer.type]
+            and layer.name not in self._name_map
+        ):
+            # A batch norm, scale or PReLU often shares or extends the previous layer's name scope.
             searches.append([item for item in fitting if item is origin])
             searches.append([item for item in fitting if _scope(item) == origin.name])
         found = next(filter(None, searches), [])
         if len(found) == 1:
             return found[0]
         choices = [item.name for item in found or fitting]
-        raise self._refusal(
+        raise self._error(
             layer,
             f"the checkpoint has {'several such layers' if found else 'no such layer'} named "
             f"{quote(wanted)}. It has: {listing(choices) or 'none'}.{suggestion(wanted, choices)} "
@@ -137,7 +168,7 @@ class _Filler:
         size, groups = shapes.pair(window, "kernel_size", 0), window.group or 1
         shape = (*size, channels // groups, window.num_output)  # (height, width, in, out)
         part = "kernel" if "kernel" in source.parts else "depthwise"
-        # Keras 3 calls a depthwise kernel `kernel` too. Its shape is (height, width, in, times).
+        # Keras 3 also names a depthwise kernel `kernel`. It is (height, width, in, multiplier).
         depthwise = (*size, channels, window.num_output // max(channels, 1))
         is_depthwise = groups == channels and source.parts[part].shape == depthwise
         kernel = self._take(layer, source, part, depthwise if is_depthwise else shape)
@@ -146,7 +177,7 @@ class _Filler:
     def _dense(self, layer: Any, source: Layer, bottom: Blob) -> list[np.ndarray]:
         options = layer.inner_product_param
         if option(options, "axis", 1) != 1:
-            raise self._refusal(layer, "Weft fills it only with `axis: 1`.")
+            raise self._error(layer, "Weft fills it only with `axis: 1`.")
         inputs: tuple[int, ...] = (bottom.size,)
         if len(source.parts["kernel"].shape) == 4 and len(bottom.pieces) == 1:
             # TF-Slim writes a dense layer as a convolution over the whole image.
@@ -164,7 +195,7 @@ class _Filler:
 
     def _scale(self, layer: Any, source: Layer, bottom: Blob) -> list[np.ndarray]:
         neutral = {"scale": 1.0, "offset": 0.0} if layer.scale_param.bias_term else {"scale": 1.0}
-        # A batch norm may have been trained without either.
+        # A batch norm may have been trained without a scale or without an offset.
         return [
             self._per_channel(layer, source, part, bottom)
             if part in source.parts
@@ -197,9 +228,9 @@ class _Filler:
 
     def _take(self, layer: Any, source: Layer, part: str, shape: tuple[int, ...]) -> np.ndarray:
         if (variable := source.parts.get(part)) is None:
-            raise self._refusal(layer, f"the checkpoint's {source.name} has no {part}.")
+            raise self._error(layer, f"the checkpoint's {source.name} has no {part}.")
         if variable.shape != shape:
-            raise self._refusal(
+            raise self._error(
                 layer,
                 f"it needs {variable.name} to have shape {list(shape)}, and that has "
                 f"{list(variable.shape)}. Check this layer's settings and the size of its input.",
@@ -207,7 +238,7 @@ class _Filler:
         self._used.add(variable.name)
         return variable.read().astype(np.float32)
 
-    def _refusal(self, layer: Any, message: str) -> InputError:
+    def _error(self, layer: Any, message: str) -> InputError:
         return InputError(Problem(f"{layer.type} {quote(layer.name)}: {message}", self._prototxt))
 
 
@@ -216,7 +247,7 @@ def _scope(layer: Layer) -> str:
 
 
 def _channels_first(blob: Blob) -> np.ndarray:
-    """For each place in Caffe's flattened blob, gives the place in TensorFlow's."""
+    """Returns the index in TensorFlow's flattened tensor of each element of Caffe's."""
     places, start = [], 0
     for shape in blob.pieces:
         places.append(start + np.arange(math.prod(shape)).reshape(-1, shape[0]).T.ravel())

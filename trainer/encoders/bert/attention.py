@@ -8,12 +8,12 @@ from trainer.layers.noise import Noise
 
 
 class Attention:
-    """Holds what all layers share for one batch: the layout and its mask."""
+    """Attention over one packed batch. All layers share its index tensors and mask."""
 
     def __init__(
         self, packed: Packed, heads: int, dropout: float, noise: Noise, is_causal: bool = False
     ) -> None:
-        """If causal, a token of `for_all` sees no later one."""
+        """With `is_causal`, `for_all` keeps each token from attending to later tokens."""
         self._packed, self._heads, self._dropout, self._noise = packed, heads, dropout, noise
         owners = packed.grid_owners
         together = owners[:, None, :, None] == owners[:, None, None, :]
@@ -21,14 +21,14 @@ class Attention:
             places = tf.range(tf.shape(owners)[1])
             together &= places[:, None] >= places
         self._mask = tf.where(together, 0.0, -1e9)  # [rows, 1, width, width]
-        # One gather of single heads lays tokens on the grid or takes them off, with no transpose.
+        # Gathering individual heads moves tokens to and from the grid without a transpose.
         head, width = tf.range(heads), tf.shape(owners)[1]
         self._on_grid = packed.grid[:, None] * heads + head[:, None]  # [rows, heads, width]
         rows, columns = packed.cells[:, None] // width, packed.cells[:, None] % width
         self._off_grid = (rows * heads + head) * width + columns  # [tokens, heads]
 
     def for_all(self, queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
-        """Every token attends. All arguments and the result are [tokens, hidden]."""
+        """Computes attention for every token. All arguments and the result are [tokens, hidden]."""
         hidden = keys.shape[-1]
         size = hidden // self._heads
 
@@ -41,11 +41,14 @@ class Attention:
         return tf.reshape(tf.gather(tf.reshape(mixed, [-1, size]), self._off_grid), [-1, hidden])
 
     def for_first(self, queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
-        """Only first tokens attend: `queries` and the result are [sequences, hidden]."""
+        """Computes attention for each sequence's first token only.
+
+        `queries` and the result are [sequences, hidden]; `keys` and `values` are [tokens, hidden].
+        """
         hidden = keys.shape[-1]
         size = hidden // self._heads
         count = tf.shape(queries)[0]
-        # Segment operations skip owner -1, which is the filler; a gather needs a valid index.
+        # Segment operations skip padding (owner -1), but a gather needs a valid index.
         owners = self._packed.owners
         lookup = tf.maximum(owners, 0)
 

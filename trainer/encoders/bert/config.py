@@ -1,4 +1,4 @@
-"""The size and settings of a BERT encoder, under the names of Hugging Face's `config.json`."""
+"""The size and settings of a BERT encoder, named as in Hugging Face's `config.json`."""
 
 from collections.abc import Collection
 from typing import Literal
@@ -36,7 +36,7 @@ class BertConfig(BaseModel):
         return self
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Gives the shapes of the encoder's, the pooler's and the pretraining heads' variables."""
+        """Returns the variable shapes of the encoder, the pooler and the pretraining heads."""
         hidden, inner = self.hidden_size, self.intermediate_size
         shapes: dict[str, tuple[int, ...]] = {
             "encoder/embeddings/words": (self.vocab_size, hidden),
@@ -59,16 +59,17 @@ class BertConfig(BaseModel):
         return shapes
 
     def with_dropout(self, rate: float | None) -> "BertConfig":
+        """Returns a copy with both dropout rates set to `rate`, or this config if it is None."""
         rates = {"hidden_dropout_prob": rate, "attention_probs_dropout_prob": rate}
         return self if rate is None else self.model_copy(update=rates)
 
     @property
     def learning_rate(self) -> float:
-        """A sound peak rate for fine-tuning: the wider the encoder, the lower it must be."""
+        """The default peak learning rate for fine-tuning, which is lower for wider encoders."""
         return 2e-4 if self.hidden_size <= 384 else 5e-5 if self.hidden_size <= 768 else 2e-5
 
     def misfits(self, model: Model, roles: Collection[str]) -> list[Problem]:
-        """Says where the spec and the data ask for more than this encoder has."""
+        """Returns a problem for each thing that the spec or data needs and the encoder lacks."""
         problems = []
         if model.max_length > (limit := self.max_position_embeddings):
             message = f"the encoder has {limit} positions. Set {limit} or less."

@@ -63,7 +63,7 @@ class Block(Part):
     def call(
         self, tokens: tf.Tensor, *, attention: Attention, noise: Noise, firsts: tf.Tensor | None
     ) -> tf.Tensor:
-        """Gives [tokens, hidden], or with `firsts` only those tokens' rows."""
+        """Returns [tokens, hidden], or only the rows of the tokens in `firsts` if it is given."""
         states = tokens if firsts is None else tf.gather(tokens, firsts)
         attend = attention.for_all if firsts is None else attention.for_first
         rate = self.config.hidden_dropout_prob
@@ -75,6 +75,8 @@ class Block(Part):
 
 
 class Encoder(Part):
+    """BERT's embeddings and Transformer layers, without the pooler."""
+
     def __init__(self, config: BertConfig) -> None:
         super().__init__()
         self.config = config
@@ -89,9 +91,10 @@ class Encoder(Part):
         first_only: bool = False,
         inserted: Inserted | None = None,
     ) -> tf.Tensor:
-        """Gives [tokens, hidden], or with `first_only` each `[CLS]` as [sequences, hidden].
+        """Returns the last hidden states [tokens, hidden].
 
-        `first_only` spares the last layer five sixths of its work.
+        With `first_only`, it returns only the `[CLS]` states [sequences, hidden], which saves five
+        sixths of the last layer's work.
         """
         config = self.config
         attention = Attention(

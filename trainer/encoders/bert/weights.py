@@ -22,7 +22,7 @@ _NO_WEIGHTS = re.compile(r"(.*\.)?position_ids|beta[12]_power|" + names.STEP)
 
 
 class SubsetFiles(list[str]):
-    """Weight files of which only the word pieces with the ids `rows` count, and only `layers`."""
+    """A list of weight files that also records which word-piece ids and layers to keep."""
 
     def __init__(
         self, paths: Sequence[str], rows: list[int] | None, layers: list[int] | None = None
@@ -32,11 +32,14 @@ class SubsetFiles(list[str]):
 
 
 class OptimizerState(NamedTuple):
+    """Adam's step count and moments, as read from a checkpoint."""
+
     step: int
     moments: dict[str, tuple[np.ndarray, np.ndarray]]
     """Each variable's `adam_m` and `adam_v`, in the variable's own shape."""
 
     def as_variables(self) -> dict[str, np.ndarray]:
+        """Returns the state as arrays under the names that a checkpoint stores them by."""
         return {names.STEP: np.array(self.step, np.int64)} | {
             f"{name}/{moment}": values
             for name, pair in self.moments.items()
@@ -45,7 +48,7 @@ class OptimizerState(NamedTuple):
 
 
 def read_weights(paths: Sequence[str]) -> dict[str, np.ndarray]:
-    """Gives float32 arrays. A tensor that no Weft network has keeps its own name."""
+    """Returns the weights as float32 arrays under Weft's names. Unknown names are unchanged."""
     if not paths:
         return {}
     with encoder_errors():
@@ -59,7 +62,7 @@ def read_weights(paths: Sequence[str]) -> dict[str, np.ndarray]:
 
 
 def read_optimizer_state(paths: Sequence[str]) -> OptimizerState | None:
-    """Gives None if the checkpoint has no moments. Without `global_step`, the step is 0."""
+    """Returns Adam's state, or None if there are no moments. A missing `global_step` means 0."""
     if not paths:
         return None
     with encoder_errors():
@@ -81,7 +84,10 @@ def read_optimizer_state(paths: Sequence[str]) -> OptimizerState | None:
 
 
 def renamed(checkpoint: Checkpoint) -> dict[str, Variable]:
-    """Keys the variables by Weft's names, in Weft's layout. Each one's `name` is the stored one."""
+    """Returns the variables keyed by Weft's names, and transposed to Weft's layout.
+
+    Each `Variable.name` remains the name that is stored in the checkpoint.
+    """
     variables: dict[str, Variable] = {}
     for stored, variable in checkpoint.variables.items():
         name, transposed = names.ours(stored)
@@ -96,7 +102,7 @@ def renamed(checkpoint: Checkpoint) -> dict[str, Variable]:
 
 
 def check_shapes(paths: Sequence[str], config: BertConfig) -> None:
-    """Refuses a checkpoint that is not of the encoder that `config` describes."""
+    """Raises `InputError` unless the checkpoint's variables and shapes match `config`."""
     checkpoint = Checkpoint(paths)
     variables, shapes = _weights(renamed(checkpoint)), config.shapes()
     needed = [name for name in shapes if name.startswith("encoder/")]
@@ -127,7 +133,7 @@ def check_shapes(paths: Sequence[str], config: BertConfig) -> None:
 def with_second_encoder(
     stored: Mapping[str, np.ndarray], twin: str, parts: tuple[str, ...] = ("encoder/", "pooler/")
 ) -> dict[str, np.ndarray]:
-    """A second encoder under `twin` that the checkpoint lacks starts as a copy of the first."""
+    """Returns `stored` plus a copy of `parts` under the prefix `twin`, where it has none yet."""
     copies = {f"{twin}/{name}": part for name, part in stored.items() if name.startswith(parts)}
     return copies | dict(stored)
 
@@ -135,9 +141,18 @@ def with_second_encoder(
 def warm_start(
     variables: Mapping[str, "tf.Variable"], weights: Mapping[str, np.ndarray], stored: Sequence[str]
 ) -> WarmStart:
-    """Loads each of `weights` whose name and shape match. All of the encoder must.
+    """Assigns to each variable the weight that has the same name and shape, if there is one.
 
-    `stored` names all that the checkpoint held, also what the task has set aside.
+    Args:
+        variables: The network's variables by name.
+        weights: The arrays to load, by name.
+        stored: All names in the checkpoint, including those that the task left out of `weights`.
+
+    Returns:
+        The names of the loaded variables, the newly initialised ones and the unused weights.
+
+    Raises:
+        InputError: If an encoder variable has no matching weight, or nothing matches at all.
     """
     loaded = [
         name
@@ -160,7 +175,7 @@ def warm_start(
 
 @contextlib.contextmanager
 def encoder_errors() -> Iterator[None]:
-    """Puts problems under `model.encoder`, so that they lead with that key's line in the spec."""
+    """Attributes errors in the block to `model.encoder`, so they cite its line in the spec."""
     try:
         yield
     except InputError as error:
@@ -177,7 +192,7 @@ def _weights(variables: Mapping[str, Variable]) -> dict[str, Variable]:
 
 
 def _kept(variables: dict[str, Variable], paths: Sequence[str]) -> dict[str, Variable]:
-    """Numbers the layers that a pruned encoder keeps from 0."""
+    """Drops the layers that were pruned, and renumbers the remaining ones from 0."""
     if not (isinstance(paths, SubsetFiles) and paths.layers):
         return variables
     kept = {}

@@ -1,1 +1,1 @@
-"""Spreads a batch over cores, devices and workers."""
+"""Distributes each batch over cores, devices and workers."""

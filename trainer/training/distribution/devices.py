@@ -12,12 +12,13 @@ from trainer.training.distribution.replicas import Replicas
 
 
 def check_devices(hardware: Hardware) -> None:
-    """Raises an error for a device that is absent, without waiting for other machines."""
+    """Raises `InputError` if a requested device is missing. It waits for no other machine."""
     if device_kind(hardware) == "TPU" and hardware.tpu == "local":
         open_devices(hardware)
 
 
 def device_kind(hardware: Hardware) -> str:
+    """Returns "CPU", "GPU" or "TPU", or raises `InputError` if requested GPUs are missing."""
     if hardware.device in ("cpu", "tpu"):
         return hardware.device.upper()
     gpus = len(tf.config.list_physical_devices("GPU"))
@@ -36,19 +37,24 @@ def device_kind(hardware: Hardware) -> str:
 
 
 def needs_fresh_process(hardware: Hardware) -> bool:
-    """TensorFlow joins workers and divides a CPU or its threads only before its first operation."""
+    """Returns whether training must run in a new process.
+
+    TensorFlow can join a cluster, split a CPU into logical devices or change its thread pools only
+    before it runs its first operation.
+    """
     kind = device_kind(hardware)
     is_divided = kind == "CPU" and max(hardware.replicas or 1, hardware.strand_count) > 1
     return kind != "TPU" and (is_divided or Workers.of_environment().count > 1)
 
 
 def open_devices(hardware: Hardware) -> Replicas:
+    """Initialises the requested devices, and returns the `Replicas` that run on them."""
     return _opened(Hardware(**hardware.model_dump(include={"device", "replicas", "split", "tpu"})))
 
 
 @functools.cache
 def _opened(hardware: Hardware) -> Replicas:
-    """Cached, because a process joins other workers only once."""
+    """Creates the strategy. It is cached, because a process can join a cluster only once."""
     kind, workers = device_kind(hardware), Workers.of_environment()
     if kind == "TPU":
         strategy = _tpu_strategy(hardware.tpu)
@@ -79,7 +85,7 @@ def _opened(hardware: Hardware) -> Replicas:
 
 @functools.cache
 def _tpu_strategy(name: str) -> tf.distribute.Strategy:
-    """Cached, because initialising a TPU again wipes its memory."""
+    """Connects to a TPU. It is cached, because initialising a TPU again wipes its memory."""
     try:
         resolver = tf.distribute.cluster_resolver.TPUClusterResolver(tpu=name)
         tf.config.experimental_connect_to_cluster(resolver)

@@ -1,4 +1,4 @@
-"""The copies of a network that share each batch, and what passes between them."""
+"""Runs functions on the replicas of a `tf.distribute` strategy, and exchanges their results."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,10 +10,15 @@ from schemas.errors import counted
 from schemas.sections.workers import Workers
 
 Stage = Callable[..., Sequence[Any]]
-"""Each argument, and the result, has one item for each of this worker's replicas."""
+"""A function that runs on every replica.
+
+Its arguments and result have an item per local replica.
+"""
 
 
 class Replicas:
+    """A `tf.distribute` strategy, and the collective operations that training needs."""
+
     def __init__(
         self,
         strategy: tf.distribute.Strategy,
@@ -21,13 +26,13 @@ class Replicas:
         workers: Workers | None = None,
         shard_devices: Sequence[str] = (),
     ) -> None:
-        """With `shard_devices` there is one copy, whose shards lie on those devices."""
+        """With `shard_devices`, there is one replica, whose shards are placed on those devices."""
         self.shard_devices = shard_devices
         self.strategy, self.kind, self.workers = strategy, kind, workers or Workers()
         self.count: int = strategy.num_replicas_in_sync
         self.local = self.count // self.workers.count
         self.first = self.workers.rank * self.local
-        """The number of this worker's first replica."""
+        """The global index of this worker's first replica."""
         self._gathers: dict[tf.TensorSpec, Any] = {}
 
     def __str__(self) -> str:
@@ -38,21 +43,22 @@ class Replicas:
         return counted(self.local, noun) + workers
 
     def stage(self, function: Callable[..., Any], xla: bool) -> Stage:
-        """Traces `function` once to run on every replica; with `xla`, once for each set of shapes.
+        """Returns a `Stage` that runs `function` on every replica.
 
-        With `xla` it may not reach other replicas, except on a TPU, which compiles every stage.
+        The function is traced once, or with `xla` once for each set of shapes. With `xla` it must
+        not communicate with other replicas, except on a TPU, which compiles every stage.
         """
         is_tpu = self.kind == "TPU"
         compiled = tf.function(function, autograph=False, jit_compile=True)
         body = compiled if xla and not is_tpu else function
 
         def run(*arguments: Sequence[Any]) -> Sequence[Any]:
-            def own(context: Any) -> list[Any]:
+            def arguments_for(context: Any) -> list[Any]:
                 number = context.replica_id_in_sync_group % self.local
                 return [argument[number] for argument in arguments]
 
-            spread = self.strategy.experimental_distribute_values_from_function(own)
-            # Handed a `tf.function` itself, a strategy would compile all replicas as one.
+            spread = self.strategy.experimental_distribute_values_from_function(arguments_for)
+            # If passed a `tf.function` directly, the strategy would compile all replicas as one.
             results = self.strategy.run(lambda *given: body(*given), spread)
             return self.strategy.experimental_local_results(results)
 
@@ -64,69 +70,76 @@ class Replicas:
         def of_any_size(*arguments: Sequence[Any]) -> Sequence[Any]:
             nonlocal concrete
             if concrete is None:
-                concrete = traced.get_concrete_function(*tf.nest.map_structure(_loose, arguments))
+                concrete = traced.get_concrete_function(
+                    *tf.nest.map_structure(_relaxed_spec, arguments)
+                )
             return concrete(*arguments)
 
         return of_any_size
 
     def total(self, values: Any) -> Any:
-        """In a stage: sums a nest of tensors over all replicas."""
+        """Sums a nest of tensors over all replicas. It must be called inside a stage."""
         if self.count == 1:
             return values
-        # A stage's own argument is on no device until an operation places it.
+        # A stage's arguments have no device until an operation places them.
         placed = tf.nest.map_structure(tf.identity, values)
         return tf.distribute.get_replica_context().all_reduce("SUM", placed)
 
     def together(self, values: tf.Tensor) -> tf.Tensor:
-        """In a stage: all replicas' rows, with zeros between them. Gradients flow back to each.
+        """Gathers the rows of all replicas, differentiably. It must be called inside a stage.
 
-        The strategies' own `all_gather` has no gradient for unequal numbers of rows.
+        Each replica's rows are padded with zeros to the same number. The strategies' own
+        `all_gather` has no gradient when the numbers of rows differ.
         """
         if self.count == 1:
             return values
         if values.dtype.is_integer:
-            # Not every device sums 64-bit integers, but all sum float32, which holds 16 bits.
+            # Some devices cannot sum 64-bit integers, so send 16-bit pieces, exact in float32.
             shifts = tf.constant([0, 16, 32, 48], tf.int64)
             pieces = tf.bitwise.right_shift(tf.cast(values, tf.int64)[..., None], shifts) & 0xFFFF
             every = tf.cast(self.together(tf.cast(pieces, tf.float32)), tf.int64)
             return tf.cast(tf.reduce_sum(tf.bitwise.left_shift(every, shifts), -1), values.dtype)
-        own = tf.one_hot(tf.distribute.get_replica_context().replica_id_in_sync_group, self.count)
-        if self.kind != "TPU":  # where all have the same shapes
+        slot = tf.one_hot(tf.distribute.get_replica_context().replica_id_in_sync_group, self.count)
+        if self.kind != "TPU":  # On a TPU, all replicas already have the same shapes.
             rows = tf.shape(values)[0]
-            most = tf.cast(tf.reduce_max(self.total(own * tf.cast(rows, tf.float32))), tf.int32)
+            most = tf.cast(tf.reduce_max(self.total(slot * tf.cast(rows, tf.float32))), tf.int32)
             values = tf.pad(values, [[0, most - rows]] + [[0, 0]] * (values.shape.rank - 1))
-        placed = tf.reshape(own, [-1] + [1] * values.shape.rank) * values
+        placed = tf.reshape(slot, [-1] + [1] * values.shape.rank) * values
         return tf.reshape(self.total(placed), [-1, *values.shape[1:]])
 
     def joined(self, rows: np.ndarray) -> np.ndarray:
-        """Between stages: all workers' rows, the chief's first. Every worker must call it."""
+        """Concatenates all workers' rows, the chief's first.
+
+        Every worker must call it, outside a stage.
+        """
         if self.workers.count == 1:
             return rows
         kind = tf.TensorSpec([None, *rows.shape[1:]], rows.dtype)
         if kind not in self._gathers:
-            # Outside a function, a strategy would trace one anew at every call.
+            # Without a `tf.function`, the strategy would trace a new one on every call.
             self._gathers[kind] = tf.function(self._gather, [kind], autograph=False)
         return self._gathers[kind](rows).numpy()
 
     def _gather(self, rows: tf.Tensor) -> tf.Tensor:
         spread = self.strategy.experimental_distribute_values_from_function(
-            lambda own: rows[: None if own.replica_id_in_sync_group == self.first else 0]
+            lambda context: rows[: None if context.replica_id_in_sync_group == self.first else 0]
         )
         return self.strategy.gather(self.strategy.run(tf.identity, [spread]), 0)
 
     def chiefs(self, values: np.ndarray) -> np.ndarray:
-        """Between stages: the chief's values, as a flat array."""
+        """Broadcasts the chief's values as a flat array. Every worker must call it."""
         return self.joined(np.ravel(values)[: 0 if self.workers.rank else None])
 
     def chiefs_text(self, text: str) -> str:
+        """Broadcasts the chief's text. Every worker must call it."""
         return bytes(self.chiefs(np.array(list(text.encode()), np.int64)).tolist()).decode()
 
     def any(self, is_so: bool) -> bool:
-        """Between stages: whether any worker says so."""
+        """Returns whether `is_so` is true on any worker. Every worker must call it."""
         return bool(self.joined(np.array([is_so], np.float32)).any())
 
 
-def _loose(value: tf.Tensor) -> tf.TensorSpec:
-    """Any side of an index may vary, and of other tensors the number of rows."""
+def _relaxed_spec(value: tf.Tensor) -> tf.TensorSpec:
+    """Returns a spec in which the first dimension varies, or all do for an integer tensor."""
     fixed = [] if value.dtype.is_integer else value.shape.as_list()[1:]
     return tf.TensorSpec([None] * (value.shape.rank - len(fixed)) + fixed, value.dtype)

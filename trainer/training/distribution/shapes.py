@@ -1,4 +1,4 @@
-"""Fills batches up to fixed shapes, as XLA and TPUs need."""
+"""Pads batches to fixed shapes, which XLA and TPUs need."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -11,19 +11,19 @@ from trainer.io.batches import Batch
 from trainer.io.packing import Packed
 
 _GROWTH = 1.25
-_MINUS_ONE = ("owners", "grid_owners", "rows")
-"""The parts of `Packed` and `Items` that mark filler with -1. All other filler is 0."""
+_PADDED_WITH_MINUS_ONE = ("owners", "grid_owners", "rows")
+"""The fields of `Packed` and `Items` that are padded with -1. All others are padded with 0."""
 
 
 class FixedShapes:
-    """Shapes with room for the batches of a sample, and to spare as far as their sizes vary."""
+    """Pads batches to shapes that fit a sample, plus a margin for how much its sizes vary."""
 
     def __init__(self, sample: Iterable[Batch]) -> None:
-        seen = np.array([sizes(batch) for batch in sample])  # [batches, sides]
+        seen = np.array([sizes(batch) for batch in sample])  # [batches, dimensions]
         self._sizes = seen.max(0) + (seen.max(0) - np.median(seen, 0)) / 2
 
     def __call__(self, parts: Sequence[Batch]) -> list[Batch]:
-        """A batch that does not fit gets the next of a few larger shapes, and a compilation."""
+        """Pads `parts`. If one is too large, the shapes grow in steps, and XLA compiles again."""
         needed = np.max([sizes(part) for part in parts], 0)
         excess = max((needed / np.maximum(self._sizes, 1)).max(), 1)
         growth = _GROWTH ** math.ceil(math.log(excess, _GROWTH))
@@ -32,26 +32,29 @@ class FixedShapes:
 
 
 def sizes(batch: Batch) -> list[int]:
-    """Gives every side of every tensor, but for the width of vectors."""
+    """Returns every dimension of every tensor in `batch`, except the width of vector values."""
     fields = (batch[name] for name in sorted(batch))
     parts = (field._asdict() if isinstance(field, tuple) else {"": field} for field in fields)  # type: ignore[attr-defined]
     return [
-        side for part in parts for name, tensor in part.items() for side in _sides(tensor, name)
+        side
+        for part in parts
+        for name, tensor in part.items()
+        for side in _dimensions(tensor, name)
     ]
 
 
-def _sides(tensor: tf.Tensor, name: str) -> list[int]:
+def _dimensions(tensor: tf.Tensor, name: str) -> list[int]:
     return list(tensor.shape[:1] if name == "values" else tensor.shape)
 
 
 def pad_batch(batch: Batch, targets: Iterable[int]) -> Batch:
-    """Adds filler, which has no weight, until the batch's `sizes` are `targets`."""
+    """Pads `batch` with zero-weight entries until its `sizes` equal `targets`."""
     sides = iter(targets)
 
     def padded(tensor: tf.Tensor, name: str = "") -> np.ndarray:
-        widths = [(0, next(sides) - side) for side in _sides(tensor, name)]
+        widths = [(0, next(sides) - side) for side in _dimensions(tensor, name)]
         widths += [(0, 0)] * (len(tensor.shape) - len(widths))
-        return np.pad(tensor, widths, constant_values=-1 if name in _MINUS_ONE else 0)
+        return np.pad(tensor, widths, constant_values=-1 if name in _PADDED_WITH_MINUS_ONE else 0)
 
     def field(given: Any) -> Any:
         if not isinstance(given, tuple):

@@ -1,4 +1,4 @@
-"""One update of all variables, each by its part's rule, rate and limit on the gradient's norm."""
+"""Updates each variable with the optimizer, learning rate and gradient clipping set for it."""
 
 import collections
 import contextlib
@@ -14,7 +14,7 @@ from trainer.training.optimization.rules import RULES, Move
 
 
 class Table(NamedTuple):
-    """An embedding table's gradient, written out. Rows that were not used are zero."""
+    """An embedding table's gradient as a dense tensor, in which unused rows are zero."""
 
     values: tf.Tensor
 
@@ -25,12 +25,13 @@ Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices | Table
 class _Step(NamedTuple):
     is_finite: tf.Tensor
     gains: Mapping[str, tf.Tensor]
-    """By `clipped_with`. Each clips the gradients, and undoes the loss's scale."""
+    """Factors that clip the gradients and undo loss scaling, keyed by `Settings.clipped_with`."""
     rate: tf.Tensor
     number: tf.Tensor
 
 
 def densified(gradients: Mapping[str, Gradient]) -> dict[str, Gradient]:
+    """Returns `gradients` with each sparse one converted to a dense `Table`."""
     return {
         name: Table(tf.convert_to_tensor(each)) if isinstance(each, tf.IndexedSlices) else each
         for name, each in gradients.items()
@@ -41,10 +42,16 @@ class Optimizer:
     def __init__(
         self, variables: Mapping[str, tf.Variable], settings: Mapping[str, Settings], peak: float
     ) -> None:
-        """It moves the variables that have `settings`. `peak` is the top of `apply`'s rates."""
+        """Creates the optimizer's slot variables.
+
+        Args:
+            variables: The network's variables by name.
+            settings: The settings of each variable to train. The others are not updated.
+            peak: The peak of the schedule whose learning rates are passed to `apply`.
+        """
         self.variables = {name: variables[name] for name in settings}
         self._settings, self._peak = settings, peak
-        self._rules = {own: RULES[own.optimizer](own) for own in settings.values()}
+        self._rules = {each: RULES[each.optimizer](each) for each in settings.values()}
         self.steps = tf.Variable(0, dtype=tf.int64, trainable=False)
         places = {name: variable.device for name, variable in self.variables.items()}
         self._devices = places if len(set(places.values())) > 1 else dict.fromkeys(places)
@@ -53,31 +60,40 @@ class Optimizer:
         for name, variable in self.variables.items():
             with on_device(self._devices[name]):
                 starts = self._rules[settings[name]].slots(variable.shape).items()
-                self.slots[name] = {key: tf.Variable(own, trainable=False) for key, own in starts}
+                self.slots[name] = {
+                    key: tf.Variable(start, trainable=False) for key, start in starts
+                }
                 if settings[name].average:
                     self._averages[name] = tf.Variable(tf.zeros(variable.shape), trainable=False)
         self._averaged_steps = tf.Variable(0.0, trainable=False)
-        self._compiled = {own: self._compile(own) for own in self._rules}
+        self._compiled = {each: self._compile(each) for each in self._rules}
 
     @property
     def state(self) -> dict[str, tf.Variable]:
+        """The optimizer's variables by name, for checkpointing."""
         slots = self.slots.items()
         return {
             "optimizer_steps": self.steps,
             "averaged_steps": self._averaged_steps,
-            **{f"{name}/{key}": slot for name, own in slots for key, slot in own.items()},
+            **{f"{name}/{key}": slot for name, by_key in slots for key, slot in by_key.items()},
             **{f"{name}/average": average for name, average in self._averages.items()},
         }
 
     def apply(
         self, gradients: Mapping[str, Gradient], rate: tf.Tensor, scale: tf.Tensor | float = 1.0
     ) -> tf.Tensor:
-        """Makes one update from `scale` times the gradients, and gives their norm before clipping.
+        """Applies one update.
 
-        If that is not finite, nothing changes.
+        Args:
+            gradients: The gradients by variable name.
+            rate: The learning rate of this step.
+            scale: The loss scale, which the gradients are divided by.
+
+        Returns:
+            The global gradient norm before clipping. If it is not finite, nothing is updated.
         """
         rows: dict[str, tf.IndexedSlices] = {}
-        whole: dict[str, Gradient] = {}
+        dense: dict[str, Gradient] = {}
         squares: dict[str, list[tf.Tensor]] = collections.defaultdict(list)
         for name, gradient in gradients.items():
             settings = self._settings[name]
@@ -86,19 +102,19 @@ class Optimizer:
                     rows[name] = _summed(gradient)
                     values = rows[name].values
                 else:
-                    whole |= densified({name: gradient})
-                    [values] = tf.nest.flatten(whole[name])
+                    dense |= densified({name: gradient})
+                    [values] = tf.nest.flatten(dense[name])
                 square = 2 * settings.gradient_scale**2 * tf.nn.l2_loss(values)
             squares[settings.clipped_with].append(square)
 
-        limits = {own.clipped_with: own.clip_norm for own in self._settings.values()}
-        norms = {part: tf.sqrt(tf.add_n(own)) / scale for part, own in squares.items()}
+        limits = {each.clipped_with: each.clip_norm for each in self._settings.values()}
+        norms = {part: tf.sqrt(tf.add_n(terms)) / scale for part, terms in squares.items()}
         gains = {part: _clipping(norm, limits[part]) / scale for part, norm in norms.items()}
         norm = tf.norm(tf.stack(list(norms.values())))
         is_finite = tf.math.is_finite(norm)
         number = tf.cast(self.steps.assign_add(tf.cast(is_finite, tf.int64)), tf.float32)
         step = _Step(is_finite, gains, rate, number)
-        for name, gradient in whole.items():
+        for name, gradient in dense.items():
             with on_device(self._devices[name]):
                 self._compiled[self._settings[name]](self._state_of(name), gradient, step)
         for name, gradient in rows.items():
@@ -109,11 +125,11 @@ class Optimizer:
 
     @contextlib.contextmanager
     def averaged(self) -> Iterator[None]:
-        """Between steps: inside, the variables that are averaged hold their averages."""
+        """Swaps in the variables' moving averages during the block. Use it between steps."""
         steps = float(self._averaged_steps.numpy())
         latest = {name: self.variables[name].numpy() for name in self._averages if steps}
         for name in latest:
-            # An average starts at zero. Dividing by its total weight takes that start out.
+            # The average starts at zero, so correct its bias by dividing by its total weight.
             weight = 1 - self._settings[name].average ** steps
             self.variables[name].assign(self._averages[name].numpy() / weight)
         try:
@@ -140,13 +156,16 @@ class Optimizer:
             variable.scatter_update(tf.IndexedSlices(values, gradient.indices))
 
     def _compile(self, settings: Settings) -> Callable[..., None]:
-        """XLA makes one pass of an update, and compiles it once for all variables of a shape."""
+        """Returns the update fused by XLA, which compiles it once for each variable shape."""
         compiled = functools.partial(tf.function, jit_compile=True, autograph=False)
         updated = functools.partial(self._updated, settings)
-        # A traced function keeps the first mirrored variable that it gets, so those stay outside.
-        if any(isinstance(own, tf.distribute.DistributedValues) for own in self.variables.values()):
-            return functools.partial(_update_whole, compiled(updated))
-        return compiled(functools.partial(_update_whole, updated))
+        # A traced function captures the first mirrored variable passed to it, so read and assign
+        # such variables outside the compiled function.
+        if any(
+            isinstance(each, tf.distribute.DistributedValues) for each in self.variables.values()
+        ):
+            return functools.partial(_update_dense, compiled(updated))
+        return compiled(functools.partial(_update_dense, updated))
 
     def _updated(
         self, settings: Settings, state: Sequence[tf.Tensor], gradient: Gradient, step: _Step
@@ -161,13 +180,13 @@ class Optimizer:
         return [tf.where(moves, new, old) for new, old in zip(after, state, strict=True)]
 
 
-def _update_whole(
+def _update_dense(
     updated: Callable[..., Sequence[tf.Tensor]],
     state: Sequence[tf.Variable],
     gradient: Gradient,
     step: _Step,
 ) -> None:
-    after = updated([own.read_value() for own in state], gradient, step)
+    after = updated([variable.read_value() for variable in state], gradient, step)
     for variable, values in zip(state, after, strict=True):
         variable.assign(values)
 

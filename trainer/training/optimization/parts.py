@@ -1,4 +1,4 @@
-"""Finds how each variable learns, from `train` and the patterns over variable names."""
+"""Resolves each variable's optimizer settings from `train` and the patterns in `train.parts`."""
 
 import fnmatch
 from collections.abc import Iterable, Mapping
@@ -11,7 +11,7 @@ from schemas.sections.train import Train
 
 @dataclass(frozen=True)
 class Settings:
-    """The keys are those of `PartSettings`."""
+    """One variable's optimizer settings. See `PartSettings` for what the fields mean."""
 
     optimizer: str
     weight_decay: float
@@ -21,17 +21,27 @@ class Settings:
     average: float
     clip_norm: float
     learning_rate: float | None = None
-    """None for the rate of `train`."""
+    """If None, the learning rate of `train` applies."""
     gradient_scale: float = 1.0
     frozen: bool = False
     clipped_with: str = ""
-    """The pattern that gave `clip_norm`. Variables that have the same one share a norm."""
+    """The pattern that set `clip_norm`. Variables with the same pattern are clipped together."""
 
 
 def settings_of(
     names: Iterable[str], train: Train, of_task: Mapping[str, Mapping[str, Any]] | None = None
 ) -> dict[str, Settings]:
-    """Leaves the frozen variables out. Of two patterns that match a name, the later one counts."""
+    """Returns the settings of each variable that is not frozen.
+
+    Args:
+        names: The names of the network's variables.
+        train: The spec's `train` section. If several patterns match a name, later ones override
+            earlier ones.
+        of_task: The task's default settings by pattern, which `train.parts` overrides.
+
+    Raises:
+        InputError: If a pattern matches no variable, or every variable is frozen.
+    """
     keys = {field.name for field in fields(Settings)} - {"learning_rate"}
     found = dict.fromkeys(names, Settings(**train.model_dump(include=keys)))
     given = {pattern: part.model_dump(exclude_none=True) for pattern, part in train.parts.items()}

@@ -1,4 +1,4 @@
-"""Resolves `train.precision: auto`, and keeps float16's gradients within its range."""
+"""Resolves `train.precision: auto`, and implements dynamic loss scaling for float16."""
 
 import pathlib
 
@@ -6,11 +6,14 @@ import tensorflow as tf
 
 from schemas.artifacts.progress import LossScale
 
-_CALM_STEPS = 2000
+_GROWTH_INTERVAL = 2000
 
 
 def resolve_precision(asked: str, device_kind: str) -> str:
-    """Hardware that emulates a half precision is slower in it than in float32."""
+    """Resolves "auto" to a 16-bit type that the device supports natively, or else float32.
+
+    Emulated 16-bit arithmetic is slower than float32.
+    """
     if asked != "auto":
         return asked
     if device_kind == "TPU":
@@ -27,9 +30,12 @@ def resolve_precision(asked: str, device_kind: str) -> str:
 
 
 def next_scale(scale: LossScale, overflowed: bool) -> LossScale:
-    """Halves after an overflow, and doubles after long calm (Micikevicius et al., 2018)."""
+    """Returns the loss scale for the next step (Micikevicius et al., 2018).
+
+    The scale halves after an overflow, and doubles after `_GROWTH_INTERVAL` steps without one.
+    """
     if overflowed:
         return LossScale(factor=scale.factor / 2)
-    if scale.calm_steps + 1 == _CALM_STEPS:
+    if scale.calm_steps + 1 == _GROWTH_INTERVAL:
         return LossScale(factor=scale.factor * 2)
     return LossScale(factor=scale.factor, calm_steps=scale.calm_steps + 1)

@@ -1,7 +1,7 @@
-"""How each optimizer moves one variable, as a function of tensors.
+"""Each optimizer's update rule for one variable, as a pure function of tensors.
 
-Keras's optimizers make several passes over each variable and always update a whole embedding table,
-which in a small BERT is half of all weights.
+Keras's optimizers make several passes over each variable and always update an entire embedding
+table, which in a small BERT is half of all weights.
 """
 
 import abc
@@ -16,28 +16,33 @@ BETA_1, BETA_2 = 0.9, 0.999
 
 
 class Move(NamedTuple):
+    """The inputs of one update."""
+
     gradient: tf.Tensor
     rate: tf.Tensor
     number: tf.Tensor
-    """Of the update, from 1."""
+    """The number of the update, counted from 1."""
 
 
 class Rule(abc.ABC):
+    """The base class of update rules."""
+
     is_lazy = True
-    """Whether the rows of a table that a batch does not use stay as they are."""
+    """Whether embedding rows that a batch does not use are left unchanged."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
 
     def slots(self, shape: tf.TensorShape) -> dict[str, tf.Tensor]:
-        """Gives the first values of what it keeps beside a variable."""
+        """Returns the initial values of the slot variables for a variable of this shape."""
         return {}
 
     @abc.abstractmethod
     def moved(self, state: Sequence[tf.Tensor], move: Move) -> list[tf.Tensor]:
-        """`state` and the result are the weights, and then the slots."""
+        """Returns the updated state. A state is the weights followed by the slots."""
 
     def decay(self, weights: tf.Tensor) -> tf.Tensor | float:
+        """Returns the weight decay term."""
         # Biases and layer norms, which do not decay, are exactly the variables of rank 1.
         return self.settings.weight_decay * weights if weights.shape.rank > 1 else 0.0
 
@@ -48,7 +53,7 @@ class Sgd(Rule):
 
 
 class Adam(Rule):
-    """Kingma and Ba, 2015; with decay, Loshchilov and Hutter, 2019."""
+    """Adam (Kingma and Ba, 2015), and its variants with decay (Loshchilov and Hutter, 2019)."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -72,7 +77,7 @@ class Adam(Rule):
 
 
 class Adagrad(Rule):
-    """Duchi et al., 2011."""
+    """Adagrad (Duchi et al., 2011)."""
 
     def slots(self, shape: tf.TensorShape) -> dict[str, tf.Tensor]:
         return {"squares": tf.fill(shape, self.settings.accumulator)}
@@ -84,7 +89,10 @@ class Adagrad(Rule):
 
 
 class Ftrl(Adagrad):
-    """McMahan et al., 2013. Its linear term is kept times the rate, so the rate may be 0."""
+    """FTRL (McMahan et al., 2013).
+
+    The linear term is stored multiplied by the learning rate, so that a rate of 0 is allowed.
+    """
 
     def slots(self, shape: tf.TensorShape) -> dict[str, tf.Tensor]:
         return {**super().slots(shape), "linear": tf.zeros(shape)}
@@ -99,7 +107,7 @@ class Ftrl(Adagrad):
 
 
 class Adafactor(Rule):
-    """Shazeer and Stern, 2018: no momentum, and steps in proportion to the weights' size."""
+    """Adafactor (Shazeer and Stern, 2018) without momentum, with steps relative to the weights."""
 
     is_lazy = False
 
@@ -114,15 +122,15 @@ class Adafactor(Rule):
         square, share = tf.square(move.gradient) + 1e-30, move.number**-0.8
         is_factored = len(slots) == 2
         new = [tf.reduce_mean(square, axis, True) for axis in (-1, -2)] if is_factored else [square]
-        slots = [(1 - share) * old + share * own for old, own in zip(slots, new, strict=True)]
+        slots = [(1 - share) * old + share * value for old, value in zip(slots, new, strict=True)]
         change = move.gradient * tf.math.rsqrt(slots[-1])
         if is_factored:
             change *= tf.math.rsqrt(slots[0] / tf.reduce_mean(slots[0], -2, True))
-        change *= tf.maximum(_size(weights), 1e-3) / tf.maximum(_size(change), 1.0)
+        change *= tf.maximum(_rms(weights), 1e-3) / tf.maximum(_rms(change), 1.0)
         return [weights - move.rate * (change + self.decay(weights)), *slots]
 
 
-def _size(values: tf.Tensor) -> tf.Tensor:
+def _rms(values: tf.Tensor) -> tf.Tensor:
     return tf.sqrt(tf.reduce_mean(tf.square(values)))
 
 

@@ -6,7 +6,7 @@ from schemas.sections.train import Train
 
 
 class Rate(NamedTuple):
-    """The rate is the peak rate times both factors."""
+    """A learning rate `value`, which is the peak rate times the `warmup` and `decay` factors."""
 
     value: float
     warmup: float
@@ -14,7 +14,10 @@ class Rate(NamedTuple):
 
 
 def rate_at(step: int, total: int, peak: float, train: Train) -> Rate:
-    """`step` counts from 0. As in BERT, decay is reckoned from step 0 but starts after warm-up."""
+    """Returns the learning rate at `step`, counted from 0, in a run of `total` steps.
+
+    As in BERT, the decay is computed from step 0 but only applied after the warm-up.
+    """
     warmup_steps = int(train.warmup * total if train.warmup < 1 else train.warmup)
     if step < warmup_steps:
         return Rate(peak * step / warmup_steps, step / warmup_steps, 1.0)
