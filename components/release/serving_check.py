@@ -10,7 +10,7 @@ from components.base import step
 from components.release.export_checks import check_export
 from schemas.artifacts.manifests import Check, Verdict
 from schemas.steps.release import NoConfig
-from trainer.export import probes
+from trainer.export.probes import read as read_probes
 from trainer.io import storage
 
 
@@ -21,16 +21,18 @@ class Executor(step.Executor):
         model: types.Artifact,
         model_run: types.Artifact,
         check: types.Artifact,
+        probes: types.Artifact | None = None,
     ) -> None:
         export = path_utils.serving_model_dir(model.uri)
-        checks = check_export(export, *probes.read(model_run.uri))
+        # In a definition without an Exporter, the Trainer has written the probes.
+        checks = check_export(export, *read_probes((probes or model_run).uri))
         reason = (
             f"the export passed {len(checks)} serving checks, and answers as it did in training"
         )
         failed = [item for item in checks if not item.passed]
         verdict = Verdict.of(failed or [Check(passed=True, reason=reason)])
         storage.write_manifest(check.uri, verdict)
-        # The marks that stock TFX components read off an InfraValidator's output.
+        # Stock TFX components look for these markers in an InfraValidator's output.
         marker = "INFRA_BLESSED" if verdict.blessed else "INFRA_NOT_BLESSED"
         storage.write_text(os.path.join(check.uri, marker), "")
         check.set_int_custom_property("blessed", int(verdict.blessed))
@@ -39,7 +41,12 @@ class Executor(step.Executor):
 class ServingCheck(
     step.Step,
     executor=Executor,
-    inputs={"model": standard_artifacts.Model, "model_run": standard_artifacts.ModelRun},
+    inputs={
+        "model": standard_artifacts.Model,
+        "model_run": standard_artifacts.ModelRun,
+        "probes": standard_artifacts.InferenceResult,
+    },
+    optional=["probes"],
     outputs={"check": standard_artifacts.InfraBlessing},
 ):
-    """Loads the export as a model server does, and compares its answers with the Trainer's."""
+    """Loads the export as a model server does, and compares its answers with the network's."""

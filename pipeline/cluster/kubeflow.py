@@ -18,7 +18,7 @@ _KINDS = {"Examples": dsl.Dataset, "Model": dsl.Model}
 _SHOWN = {"Report": {"metrics": dsl.Metrics, "page": dsl.HTML}}
 """Further outputs, which Kubeflow's pages display."""
 _ACCELERATORS = {"gpu": "nvidia.com/gpu", "tpu": "google.com/tpu"}
-_TRAINER_RETRIES = 2
+_RETRIES = 2
 
 
 def compile_spec(spec: Spec, output: str) -> None:
@@ -40,6 +40,11 @@ def compile_spec(spec: Spec, output: str) -> None:
             if runtime.volume:
                 kubernetes.mount_pvc(task, runtime.volume.claim, runtime.volume.mount)
         _equip(tasks["Trainer"], runtime)
+        if root:
+            # An evicted Trainer resumes from its checkpoint.
+            tasks["Trainer"].set_retry(_RETRIES)
+        # The cache is off, so an evicted Exporter would otherwise cost the whole training.
+        tasks["Exporter"].set_retry(_RETRIES)
 
     store = None if root else runtime.pipeline_root
     pipeline = dsl.pipeline(assemble, name=cluster_name(spec), pipeline_root=store)
@@ -99,6 +104,3 @@ def _equip(trainer: dsl.PipelineTask, runtime: Runtime) -> None:
         trainer.set_memory_request(pod.memory).set_memory_limit(pod.memory)
     for label, value in pod.node_selector.items():
         kubernetes.add_node_selector(trainer, label, value)
-    if shared_root(runtime):
-        # An evicted pod's successor goes on from its checkpoint.
-        trainer.set_retry(_TRAINER_RETRIES)

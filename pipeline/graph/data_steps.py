@@ -28,7 +28,8 @@ from schemas.tasks import own
 
 
 def add_data_steps(graph: Graph, spec: Spec) -> None:
-    task, source, out = spec.task, SOURCES[spec.task.source], graph.channels
+    """Adds the steps from ExampleGen to RecordGen."""
+    task, source, out = spec.task.for_training(), SOURCES[spec.task.source], graph.channels
     graph.connect(source.example_gen, ExampleGenConfig(roles=task.chosen_roles, data=spec.data))
     if task.has_encoder:
         graph.connect(EncoderImport, EncoderImportConfig(**spec.model.model_dump()))
@@ -52,7 +53,7 @@ def add_data_steps(graph: Graph, spec: Spec) -> None:
     transform = stock.Transform(
         out["examples"],
         out["schema"],
-        preprocessing_fn="trainer.entry_points.preprocessing_fn",
+        preprocessing_fn="trainer.tasks.preprocessing.preprocessing_fn",
         custom_config=analysed.model_dump(mode="json"),
         splits_config=transform_pb2.SplitsConfig(analyze=["train"], transform=[]),
         # RecordGen applies the graph, in the pass that it makes anyway.
@@ -71,6 +72,6 @@ def add_data_steps(graph: Graph, spec: Spec) -> None:
     config = RecordGenConfig(task=task, model=model, seed=seed)
     if teacher := spec.train.teacher:
         graph.connect(Teacher, TeacherConfig(task=task, model=model, teacher=teacher.model))
-        # Nor do they depend on how much the teacher counts.
+        # They do not depend on the teacher's temperature or share either.
         config.teaching = Teaching()
     graph.connect(source.record_gen, config, reads={"examples": "taught"} if teacher else {})

@@ -8,9 +8,15 @@ from schemas.steps.task import TaskConfig
 
 class TrainerConfig(TaskConfig):
     train: Train
-    layout: FileLayout
+    layout: FileLayout = FileLayout()
+    """Set only in a definition without an Exporter, whose Trainer writes the export."""
     hardware: Hardware = Hardware()
     checkpoints: str | None = None
-    """A folder that outlives the run, for the checkpoints that a killed one resumes from."""
+    """A folder that outlives the run, for the checkpoints that a killed run resumes from."""
     occasion: str = ""
-    """Differs at each run of several workers, since one that used its cache would not join."""
+    """A new value for each multi-worker run, because a worker with a cache hit would not join."""
+
+
+class ExporterConfig(TaskConfig):
+    layout: FileLayout
+    """How the training files were read. The export records it for `weft predict`."""

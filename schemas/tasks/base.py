@@ -46,6 +46,32 @@ class TaskOptions(Section):
     """Whether it starts from `model.encoder`. If not, `defaults` must give its learning rate."""
     unvalidated: ClassVar[tuple[str, ...]] = ()
     """Metrics that need the export, so the gate has them and validation does not."""
+    export_only: ClassVar[tuple[str, ...]] = ()
+    """The options that only the export reads, so that changing one does not retrain.
+
+    The steps up to the Trainer see their defaults. A subclass does not inherit this list, because
+    its task may read those options in training.
+    """
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        super().__pydantic_init_subclass__(**kwargs)
+        cls.export_only = vars(cls).get("export_only", ())
+        for name in cls.export_only:
+            if name not in cls.model_fields or cls.model_fields[name].is_required():
+                raise TypeError(
+                    f"{cls.__name__}.export_only must be a tuple of options that have defaults. "
+                    f"Got {name!r}"
+                )
+
+    def for_training(self: "Options") -> "Options":
+        """Returns these options with those in `export_only` reset to their defaults."""
+        fields = type(self).model_fields
+        # A user's own task may borrow a registered task's options, and read any of them.
+        is_borrowed = type(self) in TASKS.values() and self.type not in TASKS
+        names = () if is_borrowed else self.export_only
+        defaults = {name: fields[name].get_default(call_default_factory=True) for name in names}
+        return self.model_copy(update=defaults)
 
     @classmethod
     def role_names(cls) -> list[str]:

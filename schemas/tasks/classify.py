@@ -45,10 +45,11 @@ class ClassifyOptions(LabelOptions):
     separators: str = _SEPARATORS
     """For `multi_label`: each character that parts the labels in a cell."""
     threshold: float = Field(default=0.5, gt=0, lt=1)
-    """For `multi_label`: the least probability of a label that is answered."""
+    """For `multi_label`: the export answers the labels that are at least this probable."""
 
     roles = (roles.TEXT, roles.TEXT_PAIR, roles.LABEL, roles.WEIGHT, roles.ID)
     padded: ClassVar = {"labels": "label_count"}
+    export_only = ("threshold",)
 
     @model_validator(mode="after")
     def _keys_apply(self) -> "ClassifyOptions":

@@ -47,6 +47,7 @@ class PretrainOptions(TaskOptions):
     # The usual encoder was saved without its masked-LM head.
     defaults: ClassVar = {"model": {"encoder": "google/bert_uncased_L-2_H-128_A-2"}}
     special_pieces = ("[MASK]",)
+    export_only = ("top_k", "max_masks")
 
     @classmethod
     def direction(cls, metric: str) -> Better | None:

@@ -48,6 +48,7 @@ class Seq2seqOptions(TaskOptions):
     outputs = ("target",)
     metrics: ClassVar[dict[str, Better]] = {"bleu": "higher", "perplexity": "lower"}
     unvalidated = ("bleu",)
+    export_only = ("beam", "length_penalty")
     defaults: ClassVar = {
         "model": {"dropout": 0.1},
         "train": {"epochs": 10, "batch_size": 64, "learning_rate": 2e-3, "optimizer": "adamw"},

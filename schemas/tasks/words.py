@@ -52,6 +52,7 @@ class LstmLmOptions(WordOptions):
     outputs = ("candidates", "probabilities", "perplexity")
     metrics: ClassVar[dict[str, Better]] = {"bits_per_byte": "lower", "perplexity": "lower"}
     unvalidated = ("bits_per_byte",)
+    export_only = ("top_k",)
     defaults: ClassVar = {
         "model": {"dropout": 0.3},
         "train": {

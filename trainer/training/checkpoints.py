@@ -1,5 +1,6 @@
 """A network's weights on disk, as a TensorFlow checkpoint with one entry for each variable."""
 
+import os
 from collections.abc import Mapping
 
 import tensorflow as tf
@@ -7,6 +8,11 @@ import tensorflow as tf
 from schemas.artifacts.formats import VERSIONS, check_version
 
 _VERSION = "format_version"
+
+
+def best_checkpoint(folder: str) -> str:
+    """Returns the prefix of the checkpoint to export, in the Trainer's output `folder`."""
+    return os.path.join(folder, "checkpoints", "best")
 
 
 def save(prefix: str, variables: Mapping[str, tf.Variable], step: int) -> None:
@@ -20,7 +26,7 @@ def save(prefix: str, variables: Mapping[str, tf.Variable], step: int) -> None:
 
 
 def restore(prefix: str, variables: Mapping[str, tf.Variable]) -> None:
-    """Sets every variable, or raises an error."""
+    """Restores every variable, and raises an error if the checkpoint lacks one."""
     reader = tf.train.load_checkpoint(prefix)
     check_version("checkpoint", int(reader.get_tensor(_VERSION)))
     for name, variable in variables.items():

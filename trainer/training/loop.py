@@ -16,6 +16,7 @@ from schemas.sections.train import Train
 from trainer import progress
 from trainer.io.batches import Features
 from trainer.training import checkpoints
+from trainer.training.checkpoints import best_checkpoint
 from trainer.training.distribution.feed import WorkerBatch
 from trainer.training.inputs import Records
 from trainer.training.optimization.precision import next_scale
@@ -27,10 +28,6 @@ from trainer.training.validation import BestCheckpointTracker
 
 _CURVE_POINTS = 300
 _RECENT_STEPS = 20
-
-
-def best_checkpoint(folder: str) -> str:
-    return os.path.join(folder, "checkpoints", "best")
 
 
 class _Stopped(Exception):

@@ -80,7 +80,8 @@ def test_on_kubeflow_only_the_trainer_gets_devices(tmp_path, device, resource):
     accelerator = trainer.resources.accelerator
     assert (trainer.image, accelerator.type, accelerator.count) == ("big", resource, 4)
     assert (trainer.resources.cpu_limit, trainer.resources.memory_limit) == (4, 16)
-    assert pipeline.root.dag.tasks["trainer"].retry_policy.max_retry_count == 2
+    for name in ("trainer", "exporter"):
+        assert pipeline.root.dag.tasks[name].retry_policy.max_retry_count == 2
     assert not any(container.HasField("resources") for container in containers.values())
 
     _, platform = yaml.safe_load_all((tmp_path / "p.yaml").read_text())

@@ -1,0 +1,1 @@
+"""Makes what is served from the trained weights."""

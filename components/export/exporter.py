@@ -1,0 +1,43 @@
+"""The Exporter component."""
+
+from tfx import types
+from tfx.types import standard_artifacts
+from tfx.utils import path_utils
+
+from components.base import step
+from schemas.steps.training import ExporterConfig
+from trainer.export.trained import export_trained
+from trainer.tasks.base import load_task
+
+
+class Executor(step.Executor):
+    def run(
+        self,
+        config: ExporterConfig,
+        model_run: types.Artifact,
+        transform_graph: types.Artifact,
+        model: types.Artifact,
+        probes: types.Artifact,
+        encoder: types.Artifact | None = None,
+    ) -> None:
+        task = load_task(config, transform_graph.uri, encoder and encoder.uri)
+        folder = path_utils.serving_model_dir(model.uri)
+        export_trained(task, model_run.uri, config.layout, folder, probes.uri)
+
+
+class Exporter(
+    step.Step,
+    executor=Executor,
+    inputs={
+        "model_run": standard_artifacts.ModelRun,
+        "transform_graph": standard_artifacts.TransformGraph,
+        "encoder": standard_artifacts.Model,
+    },
+    optional=["encoder"],
+    outputs={"model": standard_artifacts.Model, "probes": standard_artifacts.InferenceResult},
+):
+    """Writes the Trainer's best checkpoint as a SavedModel.
+
+    `probes` holds the network's answers to a few requests, which ServingCheck expects from the
+    SavedModel too.
+    """
