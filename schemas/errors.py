@@ -38,34 +38,37 @@ class InputError(Exception):
 
 
 class RunError(Exception):
-    """A run that had good input and still could not finish."""
+    """A run failed although its input was valid."""
 
 
 def quote(value: object) -> str:
-    """Shows a user's value on one line, with control characters escaped."""
+    """Returns a user's value quoted on one line, shortened and with control characters escaped."""
     text = str(value)
     shown = text if len(text) <= _VALUE_SHOWN else text[:_VALUE_SHOWN] + "..."
     return json.dumps(shown, ensure_ascii=not shown.isprintable())
 
 
 def listing(choices: Iterable[str]) -> str:
+    """Joins names with commas for a message, and abbreviates a long list."""
     names = [name if name.isprintable() and len(name) < 40 else quote(name) for name in choices]
     more = len(names) - _CHOICES_SHOWN
     return ", ".join(names[:_CHOICES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def suggestion(given: str, choices: Iterable[str]) -> str:
-    """Gives ` Did you mean "..."?` for the nearest choice, or nothing if none is near."""
+    """Returns ` Did you mean "..."?` for the closest choice, or "" if none is close."""
     folded = {choice.casefold(): choice for choice in choices}
     near = difflib.get_close_matches(given.casefold()[:_VALUE_SHOWN], folded, n=1)
     return f" Did you mean {quote(folded[near[0]])}?" if near else ""
 
 
 def unknown(kind: str, given: str, choices: Iterable[str]) -> str:
+    """Returns a message that `given` is unknown, with the valid choices and a suggestion."""
     names = list(choices)
     return f"unknown {kind} {quote(given)}. Known: {listing(names)}.{suggestion(given, names)}"
 
 
 def counted(count: int, noun: str) -> str:
+    """Returns the count with the noun in singular or plural, such as "1 row" or "2 queries"."""
     plural = f"{noun[:-1]}ies" if noun.endswith("ry") else f"{noun}s"
     return f"{count:,} {noun if count == 1 else plural}"

@@ -8,40 +8,40 @@ from typing import Literal
 FILE = "source_file"
 LINE = "source_line"
 CELLS = "source_cells"
-"""Eval rows only: a JSON object of every column's short value, by which metrics are sliced."""
+"""In eval rows only: a JSON object of the columns' short values, used to slice metrics."""
 SEARCH = "search"
-"""Search only, where an example is a query: its judgments and candidates, as JSON."""
+"""In search tasks, where an example is a query: its judgments and candidates, as JSON."""
 TAUGHT, TAUGHT_WEIGHT = "teacher-answer", "teacher-weight"
-"""In a student's rows and records."""
+"""In distillation: the teacher's prediction for a row, and its weight."""
 
 
 @dataclass(frozen=True)
 class Scalar:
-    """One value a row."""
+    """A field with one value per row."""
 
     dtype: Literal["int64", "float32", "string"]
 
 
 @dataclass(frozen=True)
 class Values:
-    """Any number of values a row."""
+    """A field with any number of values per row."""
 
     dtype: Literal["int64", "float32"]
     width: int | None = None
-    """With this, each value is a vector of that many numbers."""
+    """If set, each value is a vector of this many numbers."""
 
 
 @dataclass(frozen=True)
 class Tokens:
-    """One unpadded encoder input a row, stored as two lists under these feature names."""
+    """A field with one unpadded token sequence per row, stored under these two feature names."""
 
     ids: str = "input_ids"
     segments: str = "segment_ids"
     lengths: str | None = None
-    """With this third list, a row holds several inputs end to end."""
+    """If set, a row holds several concatenated sequences, and this feature has their lengths."""
 
 
 Layout = Mapping[str, Scalar | Values | Tokens]
 
 COMMON_FIELDS: Layout = {"id": Scalar("string"), "weight": Scalar("float32")}
-"""In every task's records. In a batch, filler rows have weight 0."""
+"""The fields in every task's records. In a batch, padding rows have weight 0."""

@@ -1,4 +1,4 @@
-"""The parts that a table's columns can play."""
+"""The roles that a table's columns can have, such as text, label or weight."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -18,17 +18,20 @@ Kind = Literal[
     "array",
     "id",
 ]
-"""`texts` and `categories` are lists, which travel as one string with an item on each line.
+"""The type of a role's values.
 
-A `parse` is a text whose brackets make a binary tree. A `nominal` is a category and a `measure` a
-number that describe a row, so a row may lack them: they are then "" and NaN.
+`texts` and `categories` are lists, stored as one string with an item on each line. A `parse` is a
+text whose brackets form a binary tree. A `nominal` is a categorical feature and a `measure` is a
+numeric one. Both may be missing from a row, and are then "" and NaN.
 """
 COUNT = "-count"
-"""Ends the name of the feature that stands beside an array's, with its number of items."""
+"""The suffix of the feature that holds the number of items in an array role."""
 
 
 @dataclass(frozen=True)
 class Role:
+    """A column that a task reads, with the rules for finding and parsing it."""
+
     name: str
     kind: Kind
     required: bool = True
@@ -36,21 +39,22 @@ class Role:
     served: bool = False
     """Whether the exported model takes it as an input."""
     aliases: tuple[str, ...] = ()
-    """Other usual names of its column, the likeliest first."""
+    """Other common names for its column, the most likely first."""
     is_prose: bool = False
     """Whether a plain text file can hold it, with blank lines between the rows."""
     may_be_empty: bool = False
-    """For a `category`: whether a row, or a file, may lack it. Such rows are not judged."""
+    """For a `category`: whether a row or a file may lack it. Such rows are not evaluated."""
     trains_only: bool = False
-    """Whether the eval files may lack it."""
+    """Whether only training uses it, so that the eval files may lack it."""
     groups: bool = False
     """Whether the rows that share its value stay in one split."""
     separators: str = ""
-    """For `categories`: each character that parts the names in a cell."""
+    """For `categories`: the characters that separate the names in a cell."""
     shape: tuple[int, ...] = ()
-    """For an `array`, that of one item. A row has any number of items. For a `number`, its own."""
+    """The shape of a `number`, or of one item of an `array`, whose rows have any number of items.
+    """
     per: str | None = None
-    """The array whose items it matches one for one, or, as a number, counts."""
+    """The array role that has as many items as this one has, or as this number says."""
 
     @property
     def is_number(self) -> bool:
@@ -70,7 +74,7 @@ class Role:
 
     @property
     def profiled(self) -> str:
-        """The feature that TFX's statistics, schema and Transform see: of an array, its length."""
+        """The feature that TFX's statistics, schema and Transform see. For an array, its length."""
         return self.name + COUNT if self.kind == "array" else self.name
 
 

@@ -1,4 +1,4 @@
-"""Stops a run on what ExampleValidator found, which the stock component only writes down."""
+"""Stops a run on ExampleValidator's anomalies, which the standard component only records."""
 
 import os
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from schemas.errors import InputError, Problem
 from schemas.roles import Role
 from trainer.io import storage
 
-# Texts are open-ended, and ExampleGen judges unseen labels by their exact counts.
+# New string values are expected in text, and ExampleGen checks unseen labels by exact counts.
 _HARMLESS = {
     anomalies_pb2.AnomalyInfo.ENUM_TYPE_UNEXPECTED_STRING_VALUES,
     anomalies_pb2.AnomalyInfo.BOOL_TYPE_UNEXPECTED_STRING,
@@ -21,7 +21,7 @@ _HARMLESS = {
 
 
 def refuse_blocking(anomalies: types.Artifact, roles: Sequence[Role]) -> None:
-    """Blocks a split whose inputs or labels are not laid out like those of the training rows."""
+    """Raises `InputError` if a split's inputs or labels do not fit the training rows' schema."""
     compared = {r.profiled: r.name for r in roles if (r.served or r.required) and not r.trains_only}
     problems = []
     for split in artifact_utils.decode_split_names(anomalies.split_names):

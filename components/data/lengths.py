@@ -1,10 +1,10 @@
-"""The bands of text length that the profile and the slices share."""
+"""The text-length buckets that the data profile and the `text_length` slices share."""
 
 _SHORTEST = 32
 
 
 def length_band(length: int) -> str:
-    """Bands double in width: 0-31, 32-63, 64-127 and so on."""
+    """Returns the bucket of a length. Buckets double in width: 0-31, 32-63, 64-127 and so on."""
     if length < _SHORTEST:
         return f"0-{_SHORTEST - 1}"
     low = 1 << (length.bit_length() - 1)

@@ -18,13 +18,13 @@ from trainer.tokenizers.learning import count_words, learn_pieces
 from trainer.tokenizers.vocabulary import Normalisation
 
 SHARDS_READ = 64
-"""Spread evenly over the data: up to 500 million characters."""
-_WORDS_A_SHARD = 200_000
+"""The maximum number of shards to read, evenly spaced. They hold up to 500 million characters."""
+_WORDS_PER_SHARD = 200_000
 
 
 def count_shard(path: str, roles: Sequence[str], normalisation: Normalisation) -> dict[str, int]:
     texts = (row[role] for row in record_io.read_rows(path) for role in roles if role in row)
-    return dict(count_words(texts, normalisation).most_common(_WORDS_A_SHARD))
+    return dict(count_words(texts, normalisation).most_common(_WORDS_PER_SHARD))
 
 
 class Executor(step.Executor):
@@ -63,4 +63,4 @@ class VocabularyGen(
     inputs={"examples": standard_artifacts.Examples, "encoder": standard_artifacts.Model},
     outputs={"learned": standard_artifacts.Model},
 ):
-    """Gives a new encoder word pieces that are learned from the training texts."""
+    """Learns a word-piece vocabulary for a new encoder from the training texts."""

@@ -1,1 +1,1 @@
-"""Reads users' tables. Imports neither TensorFlow nor Beam, so `weft check` can use it."""
+"""Reads users' data files. It imports neither TensorFlow nor Beam, so `weft check` can use it."""

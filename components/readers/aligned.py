@@ -1,4 +1,4 @@
-"""A table with a text file for each column, whose lines belong together: train.de and train.en."""
+"""Reads line-aligned text files, such as train.de and train.en, as the columns of one table."""
 
 import contextlib
 import itertools
@@ -14,25 +14,27 @@ from trainer.io import storage
 
 
 def aligned_paths(path: str, marks: Mapping[str, str]) -> list[str]:
-    """Gives each role's file. `path` is that of the first."""
+    """Returns the path of each role's file, given the path of the first role's.
+
+    `marks` maps each role to the part of the file name that identifies it, such as "de".
+    """
     role, mark = next(iter(marks.items()))
     folder, name = os.path.split(path)
     found = list(re.finditer(rf"(?<![^\W_]){re.escape(mark)}(?![^\W_])", name))
     if not found:
-        message = (
-            f"its name lacks {quote(mark)}. Name only the {role} files; their twins are found."
-        )
+        message = f"its name lacks {quote(mark)}. Name only the {role} files; the others are found."
         raise InputError(Problem(message, path))
-    # The last one, as in `news.de-en.de`.
+    # Replace only the last occurrence, as in `news.de-en.de`.
     head, tail = name[: found[-1].start()], name[found[-1].end() :]
-    paths = [os.path.join(folder, head + own + tail) for own in marks.values()]
-    for twin in (twin for twin in paths if not storage.match(twin)):
-        raise InputError(Problem(f"has no twin {twin}. Add it, or check data.aligned.", path))
+    paths = [os.path.join(folder, head + part + tail) for part in marks.values()]
+    for missing in (other for other in paths if not storage.match(other)):
+        message = f"has no matching file {missing}. Add it, or check data.aligned."
+        raise InputError(Problem(message, path))
     return paths
 
 
 class Aligned(Reader):
-    """A span's position is one for each file."""
+    """A reader of line-aligned files. A span's position is a tuple with an offset for each."""
 
     def __init__(self, path: str, layout: FileLayout, marks: Mapping[str, str]) -> None:
         super().__init__(path, layout, list(marks))
@@ -71,7 +73,7 @@ class Aligned(Reader):
             if "" in texts and any(map(str.strip, texts)):
                 longer = next(p for p, text in zip(self.paths, texts, strict=True) if text.strip())
                 message = (
-                    f"has no twin, because {self.paths[texts.index('')]} ends before this line. "
+                    f"has no matching line, because {self.paths[texts.index('')]} ends before it. "
                     "Give the files the same number of lines."
                 )
                 raise InputError(Problem(message, longer, line))

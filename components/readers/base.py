@@ -1,4 +1,4 @@
-"""What the readers of all formats share."""
+"""The base classes and helpers that the readers of all formats share."""
 
 import abc
 import contextlib
@@ -14,13 +14,13 @@ from schemas.sections.data import FileLayout
 from trainer.io import storage
 
 MAX_ROW_LENGTH = 32 << 20
-"""In characters."""
+"""The maximum length of a row in characters."""
 HEAD_ROWS = 100
-"""How far into a file its header, or the keys of its objects, are looked for."""
+"""How many rows are searched for a file's header, or for the keys of its JSON objects."""
 
 
 class Cells(NamedTuple):
-    """One row as the file has it, or why it cannot be read."""
+    """One row's raw values by column. `fault` says why the row cannot be read, if it cannot."""
 
     line: int
     values: dict[str, Any]
@@ -29,20 +29,20 @@ class Cells(NamedTuple):
 
 @dataclass(frozen=True)
 class Span:
-    """A run of rows that a worker can read without the rest of the file."""
+    """A range of rows that a worker can read without reading the rest of the file."""
 
     position: Any
-    """Where its first row starts, in the reader's own terms."""
+    """The offset of the first row. Its meaning depends on the reader."""
     line: int
     rows: int | None = None
-    """None reads to the end."""
+    """The number of rows, or None to read to the end of the file."""
 
 
 class Reader(abc.ABC):
-    """One file. Making a reader looks at the file's head only, and a reader can be pickled."""
+    """Reads one file. Creating a reader reads only the file's start, and it can be pickled."""
 
     names: list[str]
-    """The columns."""
+    """The column names."""
     start: Span
 
     def __init__(self, path: str, layout: FileLayout, wanted: Sequence[str]) -> None:
@@ -50,21 +50,23 @@ class Reader(abc.ABC):
         self.path = path
         self.layout = layout
         self.paths = [path]
-        """All files that it reads."""
+        """The paths of all the files that the reader reads."""
 
     @abc.abstractmethod
     def read(self, span: Span) -> Iterator[Cells]:
-        """Skips empty rows."""
+        """Yields the rows in `span`, skipping empty ones."""
 
     @abc.abstractmethod
     def spans(self, rows: int, size: int) -> list[Span]:
-        """Cuts the file into spans of about `rows` rows or `size` characters, whichever is less."""
+        """Splits the file into spans of about `rows` rows, or `size` characters if sooner."""
 
     def refusal(self, message: str, line: int | None = None) -> InputError:
+        """Returns an `InputError` that cites this file and `line`."""
         return InputError(Problem(message, self.path, line))
 
     @contextlib.contextmanager
     def open(self) -> Iterator[IO[bytes]]:
+        """Opens the file in binary mode, decompressing gzip, and reports errors as bad input."""
         try:
             with storage.open_file(self.path) as file:
                 yield (
@@ -73,18 +75,18 @@ class Reader(abc.ABC):
                     else file
                 )
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise self.refusal(f"is no whole gzip file ({error}). Compress it again.") from None
+            raise self.refusal(f"is not a valid gzip file ({error}). Compress it again.") from None
         except OSError as error:
             raise self.refusal(f"cannot be read: {error.strerror or error}.") from None
 
 
 class Lines:
-    """A text file's lines, with their endings, from a place that `span` gave."""
+    """Iterates over a text file's lines, with their line endings, from the start of a span."""
 
     def __init__(self, reader: Reader, file: IO[bytes], start: Span) -> None:
         encoding = reader.layout.encoding
         self._reader = reader
-        # Undecodable bytes stay as surrogates, so that the row that has them can be named.
+        # Keep undecodable bytes as surrogates, so that the error can name the row that has them.
         self._text = io.TextIOWrapper(
             file, "utf-8-sig" if encoding == "utf-8" else encoding, "surrogateescape", newline=""
         )
@@ -100,6 +102,7 @@ class Lines:
             yield line.replace("\0", "")
 
     def span(self) -> Span:
+        """Returns a span that starts at the next line."""
         return Span(self._text.tell(), self.next_line)
 
     def _read(self) -> str:
@@ -114,17 +117,17 @@ class Lines:
 
 
 class TextReader(Reader):
-    """A format whose rows are runs of lines."""
+    """A reader of a format in which each row is one or more lines of text."""
 
     start = Span(0, 1)
 
     @abc.abstractmethod
     def scan(self, lines: Lines) -> Iterator[tuple[int, Any]]:
-        """Gives each row's first line and raw content, taking no line beyond the row's end."""
+        """Yields each row's first line number and raw content, without reading past its end."""
 
     @abc.abstractmethod
     def cells(self, line: int, content: Any) -> Cells | None:
-        """Gives None for what is no row."""
+        """Parses content from `scan`. Returns None if it is not a data row, like a blank line."""
 
     @contextlib.contextmanager
     def lines(self, start: Span) -> Iterator[Lines]:
@@ -156,6 +159,7 @@ def is_compressed(path: str) -> bool:
 
 
 def is_decoded(text: str) -> bool:
+    """Returns whether `text` is free of the surrogates that stand for undecodable bytes."""
     try:
         text.encode()
     except UnicodeEncodeError:
@@ -164,6 +168,7 @@ def is_decoded(text: str) -> bool:
 
 
 def not_decodable(layout: FileLayout) -> str:
+    """Returns the error message for a file that is not in the layout's encoding."""
     return (
         f"is not valid {layout.encoding}. Save the file as UTF-8, or name its encoding in "
         "data.encoding (cp1252 and utf-16 are usual on Windows)."
@@ -171,5 +176,5 @@ def not_decodable(layout: FileLayout) -> str:
 
 
 def fold(name: str) -> str:
-    """Column names match whatever their letter case, spaces, hyphens and underscores."""
+    """Normalises a column name, so that letter case, `-`, `_` and extra spaces do not matter."""
     return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())

@@ -1,4 +1,4 @@
-"""CSV and TSV."""
+"""Reads CSV and TSV files."""
 
 import csv
 import itertools
@@ -33,6 +33,8 @@ class _Header(NamedTuple):
 
 
 class Delimited(TextReader):
+    """A reader of delimited text that detects the delimiter, the quoting and the header row."""
+
     def __init__(self, path: str, layout: FileLayout, wanted: Sequence[str]) -> None:
         super().__init__(path, layout, wanted)
         self._is_csv = layout.format == "csv" or path.lower().endswith((".csv", ".csv.gz"))
@@ -46,7 +48,7 @@ class Delimited(TextReader):
             raise self.refusal(not_decodable(layout), max(self.start.line - 1, 1))
 
     def _has_quoted_header(self) -> bool:
-        """R, for one, quotes the names and texts of a tab-separated file."""
+        """Returns whether the first line has quoted tab-separated names, as R writes them."""
         with self.lines(TextReader.start) as lines:
             cells = next(filter(str.strip, lines), "").strip().split("\t")
         return len(cells) > 1 and all(re.fullmatch('"[^"]*"', cell) for cell in cells)
@@ -65,7 +67,7 @@ class Delimited(TextReader):
                     if isinstance(row, list) and headers.width(row):
                         head.append(([name.strip() for name in row], lines.span()))
             except InputError:
-                # Under a wrong delimiter sound quoting looks broken. `read` reports a true fault.
+                # With the wrong delimiter, valid quoting looks broken. `read` reports real errors.
                 if not head:
                     raise
         rows = [row for row, _ in head]
@@ -77,7 +79,7 @@ class Delimited(TextReader):
             yield _Header(merit, delimiter, row, after)
 
     def scan(self, lines: Lines) -> Iterator[tuple[int, list[str] | str]]:
-        """A row's content is its cells, or what is wrong with it."""
+        """Yields each row's line number with its cells, or with an error message."""
         comment, line = self.layout.comment, 0
 
         def uncommented() -> Iterator[str]:
@@ -99,7 +101,7 @@ class Delimited(TextReader):
             except StopIteration:
                 return
             except csv.Error:
-                # Past one line there is no telling how many rows the open quote has swallowed.
+                # If the open quote spans lines, we cannot tell how many rows it has swallowed.
                 if lines.next_line > line + 1:
                     message = f"a quote opens here and is not closed properly. {_QUOTE_REMEDY}"
                     raise self.refusal(message, line) from None

@@ -1,4 +1,4 @@
-"""Finds the header among a table's first rows, and lays the rows below out under it."""
+"""Finds the header among a table's first rows."""
 
 from collections.abc import Sequence
 
@@ -8,9 +8,9 @@ Merit = tuple[int, ...]
 
 
 def header_scores(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> list[Merit]:
-    """Rates each row as the header: by the wanted columns that it holds.
+    """Scores each row as a possible header, by how many of the `wanted` columns it has.
 
-    Among equals the best is the first that is as wide as the rows below, which a title is not.
+    Ties go to rows that are at least as wide as the typical row, which a title line is not.
     """
     widths = list(map(width, rows))
     usual = max(widths, key=widths.count, default=0)
@@ -24,12 +24,12 @@ def header_scores(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> list[
 
 
 def is_no_row(cells: Sequence[str], names: Sequence[str]) -> bool:
-    """An empty row, or the header again, as in files that were joined end to end."""
+    """Returns whether a row is empty or repeats the header, as in concatenated files."""
     return not width(cells) or (len(names) > 1 and [cell.strip() for cell in cells] == names)
 
 
 def width(row: Sequence[str]) -> int:
-    """Leaves out the empty cells that spreadsheets append."""
+    """Returns the number of cells, without the trailing empty ones that spreadsheets add."""
     count = len(row)
     while count and not row[count - 1].strip():
         count -= 1

@@ -1,4 +1,4 @@
-"""Formats without a header: JSON Lines, and plain text by line or by document."""
+"""Reads formats without a header: JSON Lines, and plain text by line or by document."""
 
 import itertools
 import json
@@ -8,7 +8,10 @@ from components.readers.base import HEAD_ROWS, Cells, Lines, TextReader, is_deco
 from schemas.sections.data import FileLayout
 
 LONGEST_DOCUMENT = 1 << 16
-"""In characters. A longer one is cut at a line's end, so a file may lack blank lines altogether."""
+"""A document is split at the first line end after this many characters.
+
+This keeps rows bounded in a file that has no blank lines at all.
+"""
 
 
 class OneRowALine(TextReader):
@@ -17,7 +20,7 @@ class OneRowALine(TextReader):
 
 
 class PlainLines(OneRowALine):
-    """A table of one column."""
+    """Reads each non-blank line as a row with one column."""
 
     def __init__(self, path: str, layout: FileLayout, wanted: Sequence[str]) -> None:
         super().__init__(path, layout, wanted)
@@ -28,7 +31,7 @@ class PlainLines(OneRowALine):
 
 
 class Documents(PlainLines):
-    """A table of one column, whose rows are apart by blank lines."""
+    """Reads each block of text between blank lines as a row with one column."""
 
     def scan(self, lines: Lines) -> Iterator[tuple[int, str]]:
         held: list[str] = []
@@ -55,7 +58,7 @@ class JsonLines(OneRowALine):
             raise self.refusal(head[0].fault or "has only empty objects.", head[0].line)
 
     def cells(self, line: int, content: str) -> Cells | None:
-        # Files that were joined end to end may have a byte-order mark on any line.
+        # Concatenated files may have a byte-order mark on any line.
         text = content.lstrip("\ufeff").strip()
         if not text:
             return None
@@ -67,5 +70,5 @@ class JsonLines(OneRowALine):
             fault = f"is not valid JSON ({reason}). {remedy}"
             return Cells(line, {}, fault if is_decoded(text) else not_decodable(self.layout))
         if not isinstance(values, dict):
-            return Cells(line, {}, f"is no JSON object. {remedy}")
+            return Cells(line, {}, f"is not a JSON object. {remedy}")
         return Cells(line, values)

@@ -1,4 +1,4 @@
-"""Cells that hold several values: texts, labels, or an array of numbers."""
+"""Parses cells that hold several values: texts, labels, or an array of numbers."""
 
 import ast
 import base64
@@ -19,26 +19,33 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 
 
 def items(role: Role, cell: Any) -> list[Any]:
-    """Takes a list, its JSON or Python spelling, or a text with separators between the items."""
-    cell = _unspelled(cell)
+    """Returns the items of a list, of its JSON or Python literal, or of delimited text."""
+    cell = _parse_literal(cell)
     if role.kind == "categories":
-        cell = _unbracketed(cell)
+        cell = _parse_brackets(cell)
     if isinstance(cell, list):
         return [_item(role, item) for item in cell]
     if not isinstance(cell, str):
         return [] if cell is None else [_item(role, cell)]
-    # Small int64s are mostly zero bytes.
+    # Base64 of small int64 values has runs of "A", because most of the bytes are zero.
     if role.per and "AAAAA" in cell and re.fullmatch(r"[A-Za-z0-9+/]+=*", cell.strip()):
-        return _unpacked(cell, "<i8").tolist()
+        return _decode_binary(cell, "<i8").tolist()
     marks = re.escape(role.separators)
     return re.split(f"\r\n|[\r\n{marks}]", cell.strip()) if cell.strip() else []
 
 
 def array(role: Role, cell: Any) -> np.ndarray:
-    """Takes lists of numbers, nested or flat, or the bytes of float32s, plain or in base64."""
-    cell = _unspelled("" if cell is None else cell)
+    """Parses an array from nested or flat lists, or from float32 bytes, raw or in base64.
+
+    Returns:
+        An array of shape [items, *role.shape].
+
+    Raises:
+        ValueError: If the cell is malformed, has the wrong size, or holds a non-finite value.
+    """
+    cell = _parse_literal("" if cell is None else cell)
     if isinstance(cell, str | bytes):
-        values = _unpacked(cell, "<f4")
+        values = _decode_binary(cell, "<f4")
     else:
         try:
             values = np.array(cell, np.float32, ndmin=1)
@@ -51,28 +58,31 @@ def array(role: Role, cell: Any) -> np.ndarray:
     if values.size % size or (values.size and values.ndim > 1 and sides != needed):
         found = " × ".join(f"{side:,}" for side in values.shape)
         raise ValueError(
-            f"has {found} numbers, where each item needs {wanted}. Mend the row, or the size in "
+            f"has {found} numbers, where each item needs {wanted}. Fix the row, or the size in "
             "the spec's `task`."
         )
     if not np.isfinite(values).all():
-        raise ValueError("holds a value that is no finite number. Replace it.")
+        raise ValueError("holds a value that is not a finite number. Replace it.")
     return values.reshape(-1, *role.shape)
 
 
 def check_count(role: Role, value: Any, other: str, count: int) -> None:
-    """`count` is the number of items in the column `other`, which `role.per` reads."""
+    """Raises `ValueError` unless `value` agrees with the `count` items in the column `other`."""
     if role.is_number:
-        own, has = value, f"is {value:g}"
+        length, has = value, f"is {value:g}"
     else:
-        own = len(value.split("\n")) * bool(value) if isinstance(value, str) else len(value)
+        length = len(value.split("\n")) * bool(value) if isinstance(value, str) else len(value)
         size = f" of {' × '.join(map(str, role.shape))} numbers" if role.shape else ""
-        has = f"has {counted(own, 'item')}{size}"
-    if own != count:
+        has = f"has {counted(length, 'item')}{size}"
+    if length != count:
         raise ValueError(f"{has}, but {other} has {count:,}. Make them agree.")
 
 
-def _unspelled(cell: Any) -> Any:
-    """A table holds a list as JSON or, from pandas, as Python or NumPy spells it."""
+def _parse_literal(cell: Any) -> Any:
+    """Parses a list that was written as JSON, or as pandas prints Python and NumPy lists.
+
+    Any other cell is returned unchanged.
+    """
     if not isinstance(cell, str) or not re.fullmatch(
         r"""(?s)\s*(\[.*\]|[({]['"].*[)}])\s*""", cell
     ):
@@ -93,8 +103,8 @@ def _with_comma(found: re.Match[str]) -> str:
     return found[1] + "," * bool(found[2])
 
 
-def _unbracketed(cell: Any) -> Any:
-    """Labels come as `[a, b]` from Spark, and as `{a,b}` from PostgreSQL."""
+def _parse_brackets(cell: Any) -> Any:
+    """Parses labels written as `[a, b]` (by Spark) or as `{a,b}` (by PostgreSQL)."""
     if isinstance(cell, str) and re.fullmatch(r"\s*[\[{][^\[\]{}]*[\]}]\s*", cell):
         cell = next(
             csv.reader([" ".join(cell.strip()[1:-1].splitlines())], skipinitialspace=True), []
@@ -115,12 +125,12 @@ def _item(role: Role, item: Any) -> Any:
     return item
 
 
-def _unpacked(cell: str | bytes, kind: str) -> np.ndarray:
+def _decode_binary(cell: str | bytes, kind: str) -> np.ndarray:
     try:
         packed = cell if isinstance(cell, bytes) else base64.b64decode(cell.strip(), validate=True)
     except ValueError:
         raise ValueError("is neither a JSON list nor base64. Write it as one of those.") from None
     size = np.dtype(kind).itemsize
     if len(packed) % size:
-        raise ValueError(f"has {len(packed):,} bytes, where each number takes {size}. Mend it.")
+        raise ValueError(f"has {len(packed):,} bytes, where each number takes {size}. Fix it.")
     return np.frombuffer(packed, kind)

@@ -1,4 +1,4 @@
-"""Parquet. A row's "line" is its number, from 1."""
+"""Reads Parquet files. A row's "line" is its row number, counted from 1."""
 
 import contextlib
 import itertools
@@ -46,7 +46,9 @@ class Parquet(Reader):
             try:
                 yield pq.ParquetFile(file)
             except pa.ArrowException as error:
-                raise self.refusal(f"is no whole Parquet file ({error}). Write it again.") from None
+                raise self.refusal(
+                    f"is not a valid Parquet file ({error}). Write it again."
+                ) from None
 
 
 def _rows_after(batches: Iterator[pa.RecordBatch], skipped: int) -> Iterator[dict]:

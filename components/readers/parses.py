@@ -8,8 +8,8 @@ _REMEDY = "Write a binary parse, as in ( ( a cat ) sleeps )."
 
 
 def check_parse(text: str) -> None:
-    """Raises `ValueError` with what is wrong, in words that follow the column's name."""
-    opened, held = [0], [0]  # for each open bracket, its place and its parts so far
+    """Raises `ValueError` for a bad parse, with a message that follows the column's name."""
+    opened, held = [0], [0]  # for each open bracket, its position and its children so far
     for token in re.finditer(r"[()]|[^\s()]+", text):
         place = token.start() + 1
         if token[0] == "(":

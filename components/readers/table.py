@@ -1,4 +1,4 @@
-"""A file of any format, read as rows of roles."""
+"""Reads a file of any supported format, and maps its columns to the task's roles."""
 
 import itertools
 import os
@@ -15,7 +15,7 @@ from schemas.roles import Role
 from schemas.sections.data import FileLayout
 from trainer.io import storage
 
-# By name, so that only a Parquet file pays for importing Arrow.
+# Readers are imported by name on demand, so that Arrow is imported only for Parquet files.
 _READERS = {
     "csv": "delimited:Delimited",
     "tsv": "delimited:Delimited",
@@ -37,14 +37,26 @@ _FORMATS = {
 class Row(NamedTuple):
     line: int
     values: dict[str, Any]
-    """By role."""
+    """The parsed values by role name."""
     cells: dict[str, Any]
-    """By column, as the file has them."""
+    """The raw values by column name."""
     fault: str | None
-    """Why the row cannot be used."""
+    """Why the row cannot be used, or None if it can."""
 
 
 class Table:
+    """One data file, with a column assigned to each role.
+
+    Args:
+        path: The file's path or URI.
+        layout: The spec's settings for reading it, including the column names.
+        roles: The roles to find columns for.
+        reader: The reader to use. By default it is chosen from the format or the file name.
+
+    Raises:
+        InputError: If the file is unreadable, or a required column is missing or ambiguous.
+    """
+
     def __init__(
         self, path: str, layout: FileLayout, roles: Sequence[Role], reader: Reader | None = None
     ) -> None:
@@ -56,12 +68,12 @@ class Table:
 
         self.columns: dict[Role, str] = {}
         self.lacking: dict[Role, InputError] = {}
-        """The roles that are empty in all of its rows, since it has no column for them."""
+        """The roles that may be empty and have no column here, with the error for each."""
         problems: list[Problem] = []
         present = set(map(fold, self.reader.names))
         for role, names in spellings.items():
             name = next((name for name in names if fold(name) in present), names[0])
-            # Only training reads weights, so a file that is merely judged may leave them out.
+            # Only training uses weights, so a file that is only evaluated may leave them out.
             is_needed = role in needed and role.kind != "weight"
             try:
                 if column := self.find(name, ("data", "columns", role.name), is_needed):
@@ -79,7 +91,10 @@ class Table:
         return [role.name for role in self.columns]
 
     def find(self, name: str, key: Key, is_needed: bool = True) -> str | None:
-        """Gives the file's spelling of a column that the spec names at `key`."""
+        """Returns the file's spelling of the column `name`, which the spec sets at `key`.
+
+        A missing column raises `InputError` if `is_needed`, and otherwise returns None.
+        """
         names = self.reader.names
         exact = [column for column in names if column == name]
         found = exact or [column for column in names if fold(column) == fold(name)]
@@ -96,6 +111,7 @@ class Table:
         return found[0] if found else None
 
     def rows(self, span: Span | None = None) -> Iterator[Row]:
+        """Returns the parsed rows in `span`, or all of them. A bad row has its `fault` set."""
         return map(self._row, self.reader.read(span or self.reader.start))
 
     def _row(self, cells: Cells) -> Row:
@@ -107,7 +123,7 @@ class Table:
                 if role.required and not role.may_be_missing and column not in cells.values:
                     raise ValueError("is missing. Add it, or remove the row.")
                 values[role.name] = role_value(role, cells.values.get(column), self.reader.layout)
-            for role, column in self.columns.items():  # noqa: B007 (a fault names it)
+            for role, column in self.columns.items():  # noqa: B007 (the error message uses it)
                 if role.per:
                     check_count(role, values[role.name], role.per, len(values[role.per]))
         except ValueError as error:
@@ -119,16 +135,17 @@ def _spellings(role: Role, layout: FileLayout) -> list[str]:
     given = layout.columns.get(role.name)
     if given is None:
         return [role.name, *role.aliases]
-    # An id that joins two tables may have the spec's name in only one of them.
+    # An id that joins two tables may have the name from the spec in only one of them.
     return [given, role.name, *role.aliases] if role.kind == "id" and role.required else [given]
 
 
 def extension(path: str) -> str:
+    """Returns the file's lower-cased extension, ignoring a final `.gz`."""
     return os.path.splitext(path.lower().removesuffix(".gz"))[1]
 
 
 def is_plain_text(path: str) -> bool:
-    """Whether its name leaves open that it is no table."""
+    """Returns whether the file may be plain text: its extension is `.txt` or unknown."""
     return extension(path) == ".txt" or extension(path) not in _FORMATS
 
 
@@ -138,12 +155,13 @@ def first_lines(path: str, encoding: str, count: int = 1) -> list[str]:
 
 
 def starts_with_header(path: str, encoding: str, names: Iterable[str]) -> bool:
-    """Only the first line counts: further down, a line that says "text" is a text."""
+    """Returns whether the first line has one of `names`. On later lines they may be data."""
     cells = re.split("[,;\t]", "".join(first_lines(path, encoding)))
     return not {fold(cell.strip('" ')) for cell in cells}.isdisjoint(map(fold, names))
 
 
 def open_reader(path: str, layout: FileLayout, wanted: Sequence[str]) -> Reader:
+    """Returns a reader for the format that `layout` names, or that the extension implies."""
     name = layout.format or _FORMATS.get(extension(path))
     if name is None:
         message = (
@@ -155,7 +173,7 @@ def open_reader(path: str, layout: FileLayout, wanted: Sequence[str]) -> Reader:
 
 
 def find_files(patterns: Sequence[str], key: Key) -> dict[str, int]:
-    """Gives each file's size, once however many patterns name it."""
+    """Returns the size of each file that matches. Every pattern must match at least one."""
     files: dict[str, int] = {}
     for pattern in patterns:
         found = storage.match(pattern)
@@ -169,7 +187,7 @@ def find_files(patterns: Sequence[str], key: Key) -> dict[str, int]:
 
 
 def open_tables(patterns: Sequence[str], key: Key, opener: Callable[[str], Table]) -> list[Table]:
-    """Opens the files of one table, which must agree on their optional roles."""
+    """Opens the files of one table, and checks that they have the same optional roles."""
     first, *others = tables = [opener(path) for path in find_files(patterns, key)]
     for role, error in first.lacking.items():
         if all(role in table.lacking for table in others):

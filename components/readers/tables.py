@@ -1,4 +1,4 @@
-"""Opens each table of a spec's `data` with the roles that it has."""
+"""Opens each table in a spec's `data` section with the roles that belong to it."""
 
 import functools
 from collections.abc import Sequence
@@ -22,7 +22,14 @@ _NEVER_TREC = (".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".pq", ".xlsx",
 
 
 def open_data(data: Data, name: str, row_roles: Sequence[Role]) -> list[Table]:
-    """`row_roles` are those of the splits, unless there is a corpus and they are judgments."""
+    """Opens the files of one table.
+
+    Args:
+        data: The spec's `data` section.
+        name: The table's key, such as "train" or "corpus".
+        row_roles: The roles of the task's rows. They are not used if there is a corpus, because the
+            splits then hold relevance judgments.
+    """
     if name in ("corpus", "queries"):
         opener = functools.partial(open_texts, layout=data, wanted=_ROLES[name])
     elif name == "candidates" or data.corpus:
@@ -54,7 +61,7 @@ def _open_rows(path: str, layout: FileLayout, wanted: Sequence[Role]) -> Table:
 
 
 def _open_unlabelled(path: str, layout: FileLayout, wanted: Sequence[Role]) -> Table:
-    """Plain text has a row on each line."""
+    """Opens unlabelled data. Plain text without a header is read as one row per line."""
     name = wanted[0].name
     names = [layout.columns.get(name, name)]
     if is_plain_text(path) and not starts_with_header(path, layout.encoding, names):
@@ -75,7 +82,7 @@ def open_texts(path: str, layout: FileLayout, wanted: Sequence[Role]) -> Table:
             raise
         table = Table(path, bare, wanted)
         first = next(table.rows(), None)
-        # An id has a digit, and a column's name seldom does.
+        # Ids usually contain a digit and column names seldom do, so this detects a header.
         if not first or first.fault or not any(map(str.isdigit, str(first.values[wanted[0].name]))):
             raise error from None
         return table

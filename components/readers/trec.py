@@ -1,4 +1,4 @@
-"""TREC's qrels and run files: no header, and cells apart by any white space."""
+"""Reads TREC qrels and run files, which have no header and are separated by white space."""
 
 import itertools
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from schemas.sections.data import FileLayout
 
 class _Trec(OneRowALine):
     forms: ClassVar[list[list[str]]]
-    """The columns that a line may have. The file's head decides among them."""
+    """The possible column layouts. The one that fits most of the first lines is used."""
     number: ClassVar[str]
 
     def __init__(self, path: str, layout: FileLayout, wanted: Sequence[str]) -> None:
@@ -51,6 +51,6 @@ class Run(_Trec):
 
 
 def _split(line: str) -> list[str]:
-    """As in trec_eval, a line that starts with `#` is a comment."""
+    """Splits a line into cells. As in trec_eval, a line that starts with `#` is a comment."""
     text = line.lstrip("\ufeff")
     return [] if text.startswith("#") else text.split()

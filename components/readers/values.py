@@ -1,4 +1,4 @@
-"""Turns a cell, of whatever type its format gave it, into its role's value."""
+"""Converts a raw cell from any file format to the value that its role needs."""
 
 import math
 import re
@@ -20,7 +20,7 @@ _ANSWERS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
 def as_text(cell: Any) -> str:
-    """Gives what the cell would be in a CSV file, so that all formats read alike."""
+    """Returns the cell as a CSV file would hold it, so that all formats are read alike."""
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return ""
     if isinstance(cell, bool):
@@ -31,19 +31,26 @@ def as_text(cell: Any) -> str:
 
 
 def spelled(value: Any) -> str:
-    """Gives a role's value in full, for a digest."""
+    """Returns a role's value as an unabridged string, for hashing."""
     return value.tobytes().hex() if isinstance(value, np.ndarray) else str(value)
 
 
 def as_name(text: str) -> str:
-    """A label, id or slice: `1.0` is `1`, which is how a column with a gap comes out of pandas."""
+    """Normalises a label, id or slice name.
+
+    `1.0` becomes `1`, because pandas writes an integer column as floats if it has missing values.
+    """
     name = text.strip()
     whole = re.fullmatch(r"(-?\d+)[.,]0{1,2}", name)
     return whole[1] if whole else name
 
 
 def role_value(role: Role, cell: Any, layout: FileLayout) -> Any:
-    """Raises `ValueError` with what is wrong, in words that follow the column's name."""
+    """Converts a cell to the value of `role`.
+
+    Raises:
+        ValueError: If the cell is invalid. The message is worded to follow the column's name.
+    """
     if role.kind == "array":
         return lists.array(role, cell)
     if role.kind not in ("texts", "categories"):
@@ -54,6 +61,7 @@ def role_value(role: Role, cell: Any, layout: FileLayout) -> Any:
 
 
 def category_names(role: Role, value: str) -> list[str]:
+    """Returns the non-empty category names in a role's value."""
     return list(filter(None, value.split("\n") if role.kind == "categories" else [value]))
 
 
@@ -106,7 +114,7 @@ def _number(role: Role, text: str) -> float:
 
 
 def _ungrouped(text: str) -> str:
-    """Drops the marks between thousands, where a decimal mark or a space leaves no doubt."""
+    """Removes thousands separators, where they cannot be mistaken for a decimal mark."""
     plain = unicodedata.normalize("NFKC", text).replace("−", "-")
     grouped = re.fullmatch(r"[-+]?\d{1,3}([., '])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?", plain)
     is_clear = grouped and (grouped[1] in " '" or grouped[2] or grouped[3])

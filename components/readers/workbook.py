@@ -1,4 +1,4 @@
-"""One sheet of an Excel workbook. A row's "line" is its number in the sheet."""
+"""Reads one sheet of an Excel workbook. A row's "line" is its row number in the sheet."""
 
 import contextlib
 import itertools
@@ -32,11 +32,11 @@ class Workbook(Reader):
     def __init__(self, path: str, layout: FileLayout, wanted: Sequence[str]) -> None:
         super().__init__(path, layout, wanted)
         with self._book() as book:
-            found = [own for sheet in self._sheets(book) if (own := self._header(sheet, wanted))]
+            found = [best for sheet in self._sheets(book) if (best := self._header(sheet, wanted))]
         if not found:
             raise self.refusal("is empty. It needs a header row and rows below it.")
         merit, self._sheet, self.names, self.start = max(found, key=lambda header: header.merit)
-        rivals = [own.sheet for own in found if own.merit[0] == merit[0]]
+        rivals = [header.sheet for header in found if header.merit[0] == merit[0]]
         if len(rivals) > 1 and (merit[0] or layout.header):
             message = f"the sheets {listing(rivals)} all have the columns. Name one in data.sheet."
             raise self.refusal(message)
@@ -49,7 +49,7 @@ class Workbook(Reader):
                     yield Cells(line, dict(zip(self.names, row, strict=False)))
 
     def spans(self, rows: int, size: int) -> list[Span]:
-        """A sheet can only be read from its start."""
+        """Returns a single span, because a sheet can only be read from its start."""
         return [self.start]
 
     def _sheets(self, book: Any) -> list[Any]:
@@ -76,7 +76,7 @@ class Workbook(Reader):
     @contextlib.contextmanager
     def _book(self) -> Iterator[Any]:
         with self.open() as file, warnings.catch_warnings():
-            # About styles and validation rules, which do not bear on the values.
+            # openpyxl warns about styles and validation rules, which do not affect the values.
             warnings.filterwarnings("ignore", module="openpyxl")
             try:
                 size = sum(part.file_size for part in zipfile.ZipFile(file).infolist())
@@ -85,11 +85,11 @@ class Workbook(Reader):
                 yield openpyxl.load_workbook(file, read_only=True, data_only=True)
             except _DAMAGED:
                 remedy = "Save it again as .xlsx, without a password."
-                raise self.refusal(f"is no whole Excel workbook. {remedy}") from None
+                raise self.refusal(f"is not a valid Excel workbook. {remedy}") from None
 
 
 def _rows(sheet: Any, first: int) -> Iterator[tuple[int, list[str]]]:
-    # Some programs store a wrong extent, beyond which rows would be lost.
+    # Some programs store wrong sheet dimensions, and rows beyond them would be lost.
     sheet.reset_dimensions()
     for line, cells in enumerate(sheet.iter_rows(min_row=first, values_only=True), first):
         row = [unescape(as_text(cell)) for cell in cells]

@@ -1,4 +1,4 @@
-"""Finds out before a push whether a model server can serve an export, and answers rightly."""
+"""Checks before a push that a model server can load an export and gets the right outputs."""
 
 import os
 import pickle
@@ -25,7 +25,7 @@ from schemas.errors import RunError, counted, listing, unknown
 SECONDS = 600
 """How long a process may take to load the export and to answer."""
 _FAULTS_SHOWN = 5
-# It is over in seconds, a third of which would go to collecting garbage.
+# The process lasts only seconds, and garbage collection would take a third of that.
 _PROGRAM = """
 import gc, sys
 gc.disable()
@@ -35,18 +35,25 @@ gc.freeze()
 """
 
 Answers = Sequence[Arrays | str]
-"""For each question, the outputs or why there are none."""
+"""The outputs of each probe, or an error message in their place."""
 
 
 def check_export(folder: str, inputs: Inputs, expected: Inputs) -> list[Check]:
-    """`inputs` has each signature's raw columns, and `expected` the trainer's answers to them.
+    """Runs the serving checks on an export.
 
-    A bad export gives failed checks. Those that it makes impossible are left out.
+    Args:
+        folder: The export's folder.
+        inputs: The raw input columns for each signature.
+        expected: The outputs that the trained model computed for those inputs.
+
+    Returns:
+        The results. A bad export causes failed checks, not an exception, and the checks that cannot
+        run after a failure are omitted.
     """
     if not inputs or inputs.keys() != expected.keys():
         raise ValueError("inputs and expected must name the same signatures, and at least one")
     with tempfile.TemporaryDirectory(prefix="weft-") as scratch:
-        # A copy, because a pushed version is one too, and the stock server wants it numbered.
+        # Check a copy, as a push also copies, and TensorFlow Serving needs a numbered folder.
         copy = Path(scratch, "versions", "1")
         try:
             _copy(folder, copy)
@@ -93,11 +100,11 @@ def _run_checks(copy: Path, graph: Any, inputs: Inputs, expected: Inputs) -> Ite
         yield _failed("the export does not take the trainer's inputs", [session.reason(error)])
         return
     try:
-        warmups, unreadable = _warmup_questions(copy, graph.signature_def), []
+        warmups, unreadable = _warmup_probes(copy, graph.signature_def), []
     except Exception as error:
         warmups, unreadable = [], [session.reason(error)]
     try:
-        answers = _ask_session(copy, [*asked, *warmups])
+        answers = _run_in_subprocess(copy, [*asked, *warmups])
     except RunError as error:
         yield _failed("the export does not load in a tf.Session", [str(error)])
         return
@@ -108,19 +115,19 @@ def _run_checks(copy: Path, graph: Any, inputs: Inputs, expected: Inputs) -> Ite
         yield _failed("the export fails to answer", faults)
     else:
         pairs = _answered(asked, answers)
-        yield _judged(
+        yield _check_from_faults(
             "every output has one row for each input row",
             "an output does not have one row for each input row",
             (fault for pair in pairs for fault in wrong_rows(*pair)),
         )
         names = listing(sorted({question.signature for question in asked}))
-        yield _judged(
+        yield _check_from_faults(
             f"the answers of {names} are the trainer's, within {TOLERANCE:g}",
             "the export's answers are not the trainer's",
             (fault for pair in pairs for fault in wrong_values(*pair)),
         )
     if warmups or unreadable:
-        yield _judged(
+        yield _check_from_faults(
             f"{counted(len(warmups), 'warm-up request')} ran",
             "the warm-up would keep a server from loading the export",
             unreadable + _errors(warmups, replayed),
@@ -129,7 +136,7 @@ def _run_checks(copy: Path, graph: Any, inputs: Inputs, expected: Inputs) -> Ite
         yield _stock_check(copy.parent, asked)
 
 
-def _warmup_questions(folder: Path, signatures: Any) -> list[Probe]:
+def _warmup_probes(folder: Path, signatures: Any) -> list[Probe]:
     asked = []
     for method, request in read_warmup(str(folder)):
         if method == "predict":
@@ -140,9 +147,9 @@ def _warmup_questions(folder: Path, signatures: Any) -> list[Probe]:
     return asked
 
 
-def _ask_session(copy: Path, asked: Sequence[Probe]) -> Answers:
+def _run_in_subprocess(copy: Path, asked: Sequence[Probe]) -> Answers:
     scratch = copy.parent.parent
-    # Run from the scratch folder, where neither Weft's modules nor the user's can be picked up.
+    # Run from the scratch folder, where neither Weft's modules nor the user's can be imported.
     shutil.copy(session.__file__, scratch)
     asked_file, answers_file, log = scratch / "questions", scratch / "answers", scratch / "log"
     asked_file.write_bytes(pickle.dumps([(item.signature, dict(item.feeds)) for item in asked]))
@@ -169,7 +176,7 @@ def _stock_check(base: Path, asked: Sequence[Probe]) -> Check:
     except (RunError, OSError) as error:
         return _failed(f"{stock_server.PROGRAM} does not serve the export", [str(error)])
     differences = [fault for pair in _answered(asked, answers) for fault in wrong_values(*pair)]
-    return _judged(
+    return _check_from_faults(
         f"{stock_server.PROGRAM} gives the trainer's answers",
         f"{stock_server.PROGRAM} does not give the trainer's answers",
         _errors(asked, answers) + differences,
@@ -186,7 +193,7 @@ def _answered(asked: Sequence[Probe], answers: Answers) -> list[tuple[Probe, Arr
     return [(item, answer) for item, answer in pairs if not isinstance(answer, str)]
 
 
-def _judged(good: str, bad: str, faults: Iterable[str]) -> Check:
+def _check_from_faults(good: str, bad: str, faults: Iterable[str]) -> Check:
     found = list(faults)
     return _failed(bad, found) if found else Check(passed=True, reason=good)
 

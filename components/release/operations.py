@@ -1,4 +1,4 @@
-"""Which parts of a graph the stock server cannot run, in some release from 2.14 to 2.20."""
+"""Finds the parts of a graph that some TensorFlow Serving from 2.14 to 2.20 cannot run."""
 
 from typing import Any
 
@@ -34,13 +34,13 @@ _LINKED = {*dir(tf.raw_ops), *_TEXT.split()} - {*_NEWER.split(), *_CALL_PYTHON.s
 
 
 def unlinked(graph: Any) -> list[str]:
-    """Gives the operations of a `GraphDef` that one of the releases lacks."""
+    """Returns the operations in a `GraphDef` that one of those releases lacks."""
     functions = {function.signature.name for function in graph.library.function}
     return sorted({node.op for node in _nodes(graph)} - functions - _LINKED)
 
 
 def compiled(graph: Any) -> list[str]:
-    """Gives the functions and operations that need XLA, which the server has switched off."""
+    """Returns the functions and operations that need XLA, which the server has switched off."""
     names = {node.op for node in _nodes(graph) if node.op.startswith("Xla")}
     names |= {node.attr["f"].func.name for node in _nodes(graph) if _must_compile(node)}
     names |= {part.signature.name for part in graph.library.function if _must_compile(part)}

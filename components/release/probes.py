@@ -1,4 +1,4 @@
-"""What ServingCheck asks an export, and how it judges the answers."""
+"""Builds the requests that ServingCheck sends to an export, and checks the responses."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -15,10 +15,12 @@ from schemas.errors import counted, listing, quote, unknown
 from trainer.io.record_io import serialise
 
 TOLERANCE = 1e-4
-"""For floats. It is relative above 1, since float32 cannot hold 10,000 to four decimals."""
+"""The tolerance for floats. It is relative above 1: float32 cannot hold 10,000 to 4 decimals."""
 
 
 class Probe(NamedTuple):
+    """A request to one signature, with the outputs that it should return if they are known."""
+
     signature: str
     feeds: Arrays
     expected: Arrays | None = None
@@ -29,7 +31,11 @@ class Probe(NamedTuple):
 
 
 def build_probes(signatures: Mapping[str, Any], inputs: Inputs, expected: Inputs) -> list[Probe]:
-    """Raises ValueError if the export's signatures do not take `inputs`."""
+    """Returns a full batch and a single-row probe for each signature.
+
+    Raises:
+        ValueError: If the export's signatures do not accept `inputs`.
+    """
     asked = {}
     for name, columns in inputs.items():
         if name not in signatures:
@@ -47,7 +53,7 @@ def build_probes(signatures: Mapping[str, Any], inputs: Inputs, expected: Inputs
         asked[name] = Probe(name, feeds, answers)
     if DEFAULT in asked:
         asked = {q.signature: q for q in _as_examples(asked[DEFAULT], signatures)} | asked
-    # A single row too, or a constant output that happens to be as long as the batch would pass.
+    # Without a single-row probe, a constant output that is as long as the batch would pass.
     singles = [
         Probe(name, {role: values[:1] for role, values in question.feeds.items()})
         for name, question in asked.items()
@@ -56,6 +62,7 @@ def build_probes(signatures: Mapping[str, Any], inputs: Inputs, expected: Inputs
 
 
 def wrong_rows(question: Probe, answer: Arrays) -> Iterator[str]:
+    """Yields a message for each output that does not have one row for each input row."""
     for key, values in sorted(answer.items()):
         if values.shape[:1] != (question.rows,):
             shape, rows = list(values.shape), counted(question.rows, "row")
@@ -63,6 +70,7 @@ def wrong_rows(question: Probe, answer: Arrays) -> Iterator[str]:
 
 
 def wrong_values(question: Probe, answer: Arrays) -> Iterator[str]:
+    """Yields a message for each expected output that is missing or differs."""
     for key, wanted in (question.expected or {}).items():
         place = f"{key} of {question.signature}"
         if key not in answer:
@@ -77,7 +85,7 @@ def wrong_values(question: Probe, answer: Arrays) -> Iterator[str]:
 
 
 def _as_examples(default: Probe, signatures: Mapping[str, Any]) -> Iterator[Probe]:
-    """The signatures over `tf.Example`s must agree with `serving_default` on the same rows."""
+    """Yields probes to check that the `tf.Example` signatures agree with `serving_default`."""
     answers = default.expected or {}
     forms = {
         "serving_examples": ("examples", {key: key for key in answers}),
@@ -98,14 +106,14 @@ def _array(column: Any) -> np.ndarray:
     values = np.asarray(column)
     if values.dtype.kind not in "OSU":
         return values
-    # From the column again: NumPy's own string types drop trailing NULs.
+    # Convert from the original column, because NumPy's string types drop trailing NULs.
     return np.vectorize(tf.compat.as_bytes, [object])(np.asarray(column, object))
 
 
 def _same(found: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     if not found.dtype.kind == wanted.dtype.kind == "f":
         return np.asarray(found.astype(object) == wanted.astype(object))
-    # NaN equals nothing, so a model that answers it fails even if the trainer's did too.
+    # NaN equals nothing, so an export that returns it fails even if the trained model did too.
     with np.errstate(invalid="ignore"):
         is_near = np.abs(found - wanted) <= TOLERANCE * np.maximum(1, np.abs(wanted))
     return (found == wanted) | (is_near & np.isfinite(wanted))

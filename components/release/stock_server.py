@@ -1,4 +1,4 @@
-"""Asks the real `tensorflow_model_server`."""
+"""Sends requests to the real `tensorflow_model_server`."""
 
 import subprocess
 import time
@@ -26,8 +26,15 @@ _State = get_model_status_pb2.ModelVersionStatus
 def ask_stock_server(
     base: Path, questions: Sequence[tuple[str, Arrays]], seconds: float
 ) -> list[Arrays | str]:
-    """Serves the versions in `base`. Answers each (signature, feeds) with arrays or a reason."""
-    # On a port the server would listen to the whole network, and obey its orders to load models.
+    """Starts the server on the versions in `base`, and sends it each (signature, feeds) pair.
+
+    Returns:
+        Each request's outputs, or its error message.
+
+    Raises:
+        RunError: If the server exits, or does not load the model within `seconds`.
+    """
+    # Use a Unix socket: on a port, anyone on the network could tell the server to load a model.
     socket, log = base.parent / "grpc", base.parent / "server.log"
     line = [PROGRAM, "--port=0", f"--grpc_socket_path={socket}", "--max_num_load_retries=0"]
     line += [f"--model_name={_NAME}", f"--model_base_path={base}"]
@@ -59,7 +66,7 @@ def _await_model(server: subprocess.Popen, channel: Any, log: Path, seconds: flo
         try:
             found = stub.GetModelStatus(request, timeout=seconds).model_version_status
         except grpc.RpcError:
-            found = []  # It listens only once it has tried to load.
+            found = []  # The server listens only after it has tried to load the model.
         for version in found:
             if version.state == _State.AVAILABLE:
                 return

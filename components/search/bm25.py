@@ -22,7 +22,7 @@ class Statistics(NamedTuple):
     documents: int
     words: int
     frequencies: collections.Counter[str]
-    """In how many documents each word of the queries is."""
+    """The document frequency of each word that occurs in the queries."""
 
 
 def words(text: str) -> list[str]:
@@ -40,16 +40,18 @@ class Bm25(Scorer):
     def index(
         self, shard: int, documents: Sequence[str], statistics: Statistics
     ) -> Callable[[Any], np.ndarray]:
-        # The empty word is in no text, and keeps the vocabulary from being empty.
+        # The empty word occurs in no text, and keeps the vocabulary from being empty.
         vocabulary = ["", *sorted(statistics.frequencies)]
         count = CountVectorizer(analyzer=list, vocabulary=vocabulary, dtype=np.float64).transform
         texts = [words(document) for document in documents]
         mean_length = max(statistics.words, 1) / statistics.documents
         damping = K1 * (1 - B + B * np.array([len(text) for text in texts]) / mean_length)
-        holding = np.array([statistics.frequencies[word] for word in vocabulary])
-        rarity = np.log1p((statistics.documents - holding + 0.5) / (holding + 0.5))
+        document_frequency = np.array([statistics.frequencies[word] for word in vocabulary])
+        idf = np.log1p(
+            (statistics.documents - document_frequency + 0.5) / (document_frequency + 0.5)
+        )
         weights = count(texts).tocoo()
-        weights.data *= rarity[weights.col] / (weights.data + damping[weights.row])
+        weights.data *= idf[weights.col] / (weights.data + damping[weights.row])
         by_word = weights.T.tocsr()
 
         def score(queries: list[list[str]]) -> np.ndarray:

@@ -21,7 +21,7 @@ from trainer.encoders.pretrained import Pretrained
 from trainer.io import storage
 from trainer.tasks.search.towers import embedding_pooling
 
-_QUERIES_SEEN = 1000
+_QUERIES_SAMPLED = 1000
 _MINER = ("task", "miner")
 
 
@@ -37,7 +37,7 @@ class Executor(step.Executor):
         splits = artifact_utils.decode_split_names(examples.split_names)
         chosen = {split: config.rankers.get(split, "judged") for split in splits}
         manifest.rankers = {
-            split: _usual(examples.uri, split, manifest) if ranker == "auto" else ranker
+            split: _default_ranker(examples.uri, split, manifest) if ranker == "auto" else ranker
             for split, ranker in chosen.items()
         }
         if "encoder" in chosen.values():
@@ -68,9 +68,13 @@ class Executor(step.Executor):
         describe(queries, splits)
 
 
-def _usual(examples: str, split: str, manifest: CorpusManifest) -> str:
-    """A split's own lists serve if most of its first queries have an order to get right."""
-    head = itertools.islice(stores.split_queries(examples, split), _QUERIES_SEEN)
+def _default_ranker(examples: str, split: str, manifest: CorpusManifest) -> str:
+    """Resolves the ranker `auto` for a split.
+
+    It uses the judged documents if the data has its own lists and most of the first queries have
+    differing grades, and BM25 otherwise.
+    """
+    head = itertools.islice(stores.split_queries(examples, split), _QUERIES_SAMPLED)
     are_lists = statistics.fmean(len(set(query.grades.values())) > 1 for query in head) > 0.5
     return "judged" if manifest.has_own_lists and are_lists else "bm25"
 
@@ -111,4 +115,4 @@ class CandidateGen(
     inputs={"examples": standard_artifacts.Examples, "miner": standard_artifacts.Model},
     outputs={"queries": standard_artifacts.Examples},
 ):
-    """Gives each query ranked documents: hard negatives, or what a reranker is to reorder."""
+    """Retrieves candidates for each query, to mine hard negatives from or to rerank."""

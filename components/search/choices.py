@@ -1,4 +1,4 @@
-"""Which documents a query is trained or validated with, and how they are dealt into lists."""
+"""Chooses the documents that a query is trained or validated with, and groups them into lists."""
 
 import bisect
 import itertools
@@ -18,49 +18,52 @@ Item = TypeVar("Item")
 
 
 class Wanted(NamedTuple):
-    """A document to fetch: by its id, or for a random one by its place in the shard."""
+    """A document to fetch, identified by its id or, if it is random, by its index in the shard."""
 
     shard: int
     document: str | int
 
 
 class Choice(NamedTuple):
+    """The documents that were chosen for one query."""
+
     judged: list[str]
     mined: list[str]
     drawn: list[Wanted]
-    """They stand in for mined ones that are lacking, or that turn out to copy a relevant text."""
+    """Random documents, to replace mined ones that are missing or duplicate a relevant text."""
     negatives: int
     """How many of `mined` and `drawn` to keep."""
 
 
 def relevant(query: Query, options: SearchOptions) -> list[str]:
-    """Those of any split."""
+    """Returns the ids of the documents that any split judges relevant to the query."""
     grades = itertools.chain(query.grades.items(), query.elsewhere.items())
     return list(dict.fromkeys(name for name, grade in grades if grade >= options.relevant_from))
 
 
 def choose(query: Query, split: str, options: SearchOptions, corpus: Corpus) -> Choice:
+    """Chooses a query's judged documents and negatives, reproducibly for its id and split."""
     draw = random.Random(f"{split} {query.id}")
     grades = query.grades
     good = [name for name in grades if grades[name] >= options.relevant_from]
     bad = [name for name in grades if grades[name] < options.relevant_from]
-    barred = {*grades, *relevant(query, options)}
+    excluded = {*grades, *relevant(query, options)}
 
     if split == "validation":
         ranks = {name: rank for rank, (_, name) in enumerate(query.candidates)}
         good = sorted(good, key=lambda name: -grades[name])[:VALIDATION_SIDE]
         bad = sorted(bad, key=lambda name: ranks.get(name, math.inf))[:VALIDATION_SIDE]
         count = VALIDATION_SIDE - len(bad)
-        mined = [name for name in ranks if name not in barred]
+        mined = [name for name in ranks if name not in excluded]
     else:
         negatives = options.negatives or options.default_negatives
         count = negatives.count * len(good) if options.negatives or not bad else 0
-        mined = [name for name in _pool(query, good, negatives) if name not in barred]
+        mined = [name for name in _pool(query, good, negatives) if name not in excluded]
         draw.shuffle(mined)
     if not count:
         return Choice(good + bad, [], [], 0)
-    # Of so many distinct draws, enough are neither judged nor mined.
-    draws = 0 if len(mined) >= count + _SPARE else count + len(barred) + _SPARE
+    # Draw enough that `count` remain after the judged and mined documents are removed.
+    draws = 0 if len(mined) >= count + _SPARE else count + len(excluded) + _SPARE
     return Choice(good + bad, mined[: count + _SPARE], _draw(corpus, draws, draw), count)
 
 
@@ -68,7 +71,7 @@ def _pool(query: Query, good: Sequence[str], negatives: Negatives) -> list[str]:
     if negatives.source == "random":
         return []
     first, last = negatives.ranks
-    # A relevant document that a run file lacks scores no higher than the file's last one.
+    # A relevant document that is missing from a run file scored at most what its last entry did.
     floor = query.candidates[-1][0] if query.candidates else -math.inf
     known = [query.scores.get(name, floor) for name in good]
     ceiling = min(known) - negatives.margin if known and negatives.margin is not None else math.inf
@@ -85,9 +88,9 @@ def _draw(corpus: Corpus, count: int, draw: random.Random) -> list[Wanted]:
 def split_into_lists(
     good: Sequence[Item], bad: Sequence[Item], size: int, anchored: bool
 ) -> list[list[Item]]:
-    """Deals all documents evenly into lists of at most `size`.
+    """Distributes the relevant (`good`) and other documents evenly over lists of up to `size`.
 
-    If `anchored`, every list has a relevant one, even if those must then repeat.
+    If `anchored`, every list has a relevant document, even if those must then be repeated.
     """
     count = math.ceil((len(good) + len(bad)) / size)
     if anchored and len(good) < count:

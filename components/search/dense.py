@@ -1,4 +1,4 @@
-"""Scores by the product of vectors: those of a published embedding model, or of an export."""
+"""Scores documents by dot product, with vectors from a pretrained embedding model or an export."""
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
@@ -17,8 +17,10 @@ from trainer.tasks.search.embedder import Embedder
 
 @dataclass(frozen=True)
 class Miner(Scorer):
+    """A scorer that uses a pretrained embedding model."""
+
     encoder: str
-    """The folder of an EncoderImport."""
+    """The output folder of an EncoderImport step."""
 
     def encode(self, queries: Sequence[str]) -> np.ndarray:
         return _embedder(self.encoder).queries(queries)
@@ -32,9 +34,11 @@ class Miner(Scorer):
 
 @dataclass(frozen=True)
 class ExportedTowers(Scorer):
+    """A scorer that uses an exported retriever. A document scores as its best window."""
+
     export: str
     cuts: Reports
-    """Gets, for each shard, how many documents were cut and how many there are."""
+    """Receives each shard's number of truncated documents and its total number of documents."""
 
     def encode(self, queries: Sequence[str]) -> np.ndarray:
         return load_export(self.export).answer({"query": queries}, "query_vectors")["vector"]

@@ -1,4 +1,4 @@
-"""Turns a row of any of the tables into the documents, queries and references that it holds."""
+"""Extracts the documents, queries and references from a row of any search table."""
 
 import hashlib
 import re
@@ -14,7 +14,7 @@ class Place(NamedTuple):
     file: str
     line: int
     table: str
-    """Its key in the spec's `data`."""
+    """The table's key in the spec's `data` section."""
 
 
 class Document(NamedTuple):
@@ -24,6 +24,8 @@ class Document(NamedTuple):
 
 
 class Question(NamedTuple):
+    """A query's text, before it is joined with its judgments."""
+
     place: Place
     id: str
     text: str
@@ -31,7 +33,7 @@ class Question(NamedTuple):
 
 
 class Reference(NamedTuple):
-    """A judgment, or in the table of candidates a line of a run."""
+    """A query-document pair with a value: a relevance judgment, or a candidate from a run file."""
 
     place: Place
     query: str
@@ -53,14 +55,14 @@ def entries(name: str, table: Table, row: Row) -> Iterator[Document | Question |
 
 
 def document_text(values: Mapping[str, str | float]) -> str:
-    """A title goes before the text, as in BEIR."""
+    """Returns the document's text with its title in front, as in BEIR."""
     title = str(values.get("title", "")).strip()
     return f"{title} {values['document']}" if title else str(values["document"])
 
 
 def _id(values: Mapping[str, str | float], role: str) -> str:
     if given := values.get(f"{role}_id"):
-        # A TREC file's cells are apart by white space, so none may hold any.
+        # TREC files are separated by white space, so escape any white space in an id.
         return re.sub(r"\s", lambda space: urllib.parse.quote(space[0]), str(given))
     if role not in values:
         return ""

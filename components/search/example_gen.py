@@ -23,7 +23,7 @@ class Executor(component.Executor):
         pieces = self.pieces(config, folder, SPAN_ROWS, SPAN_SIZE)
 
         def shards(role: str) -> int:
-            """As many as the spans that hold the role, so each is about a span's size."""
+            """Returns the number of spans that have the role, so a shard is about a span's size."""
             holding = [piece for piece in pieces if role in piece.table.role_names]
             return max(len(holding), 1)
 
@@ -71,4 +71,4 @@ class ExampleGen(
     inputs={},
     outputs={"examples": standard_artifacts.Examples},
 ):
-    """Joins a corpus, queries, judgments and candidates, or takes them out of flat rows."""
+    """Joins the corpus, queries, judgments and candidates, or extracts them from flat rows."""

@@ -26,17 +26,19 @@ Rejections = list[tuple[Place, str]]
 
 @dataclass
 class Tally:
+    """The counts that the join's workers report."""
+
     read: collections.Counter[str] = field(default_factory=collections.Counter)
-    """Rows by table."""
+    """The number of rows read from each table."""
     rejected: dict[str, Rejected] = field(default_factory=dict)
-    """By table."""
+    """The rejected rows of each table."""
     documents: collections.Counter[int] = field(default_factory=collections.Counter)
-    """By shard."""
+    """The number of documents in each shard."""
     queries: collections.Counter[str] = field(default_factory=collections.Counter)
-    """By split."""
+    """The number of queries in each split."""
     zero_labels: int = 0
     unjudged: int = 0
-    """Queries that have candidates but no judgment."""
+    """The number of queries that have candidates but no judgment."""
 
     def add(self, other: "Tally") -> None:
         for name, value in vars(other).items():
@@ -55,8 +57,10 @@ class Join:
     reports: Reports
 
     def run(self, pipeline: beam.Pipeline, pieces: list[Piece]) -> Tally:
+        """Runs the join, which writes the corpus and query shards, and returns its counts."""
         with pipeline:
-            # Filters, because not every runner has tagged outputs.
+            # The outputs are separated by filters, because not every runner supports tagged
+            # outputs.
             read = (
                 pipeline | beam.Create(pieces) | beam.FlatMap(self._read).with_output_types(Keyed)
             )
@@ -181,7 +185,7 @@ def _is_question(keyed: Keyed) -> bool:
 
 
 def _distinct(items: Iterable[Named]) -> tuple[dict[str, Named], Rejections]:
-    """An id may repeat, as it does in flat rows, but only with the same text."""
+    """Deduplicates items by id, and rejects those that repeat an id with a different text."""
     firsts: dict[str, Named] = {}
     rejections = []
     for item in sorted(items, key=lambda item: item.place):

@@ -1,4 +1,4 @@
-"""How the corpus and the queries are stored in an `Examples` artefact."""
+"""Stores the corpus and the queries in an `Examples` artifact, and reads them back."""
 
 import json
 import os
@@ -27,7 +27,7 @@ def shard_name(number: int) -> str:
 class Corpus:
     artefact: str
     sizes: list[int]
-    """Documents in each shard."""
+    """The number of documents in each shard."""
 
     @classmethod
     def of(cls, artefact: str) -> "Corpus":
@@ -35,14 +35,14 @@ class Corpus:
 
     @property
     def shards(self) -> list[int]:
-        """Those that hold a document."""
+        """The indices of the shards that are not empty."""
         return [number for number, size in enumerate(self.sizes) if size]
 
     def shard_of(self, document: str) -> int:
         return shard_of(document, len(self.sizes))
 
     def read(self, shard: int) -> dict[str, str]:
-        """Gives texts by id, in the order of the ids."""
+        """Returns a shard's texts by document id, sorted by id."""
         path = os.path.join(record_io.split_folder(self.artefact, _CORPUS), shard_name(shard))
         return {row["id"]: row["document"] for row in record_io.read_rows(path)}
 
@@ -61,7 +61,7 @@ class Judgment(NamedTuple):
 
 @dataclass
 class Query:
-    """One query as one split has it."""
+    """A query with its judgments and candidates in one split."""
 
     id: str
     text: str
@@ -69,13 +69,13 @@ class Query:
     line: int
     cells: dict[str, str]
     judgments: dict[str, Judgment]
-    """By document."""
+    """The judgments by document id."""
     elsewhere: dict[str, float] = field(default_factory=dict)
-    """The grades that other splits give it. They only keep a document from being a negative."""
+    """The grades from other splits, used only to keep relevant documents out of the negatives."""
     candidates: list[Hit] = field(default_factory=list)
-    """The best first."""
+    """The (score, document id) pairs, best first."""
     scores: dict[str, float] = field(default_factory=dict)
-    """What ranked the candidates gave the judged documents, where that is known."""
+    """The first-stage ranker's scores of the judged documents, where they are known."""
 
     @property
     def grades(self) -> dict[str, float]:
@@ -120,4 +120,5 @@ def query_shards(artefact: str, split: str) -> list[str]:
 
 
 def split_queries(artefact: str, split: str) -> Iterator[Query]:
+    """Iterates over all queries in a split."""
     return (query for path in query_shards(artefact, split) for query in read_queries(path))

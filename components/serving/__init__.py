@@ -1,1 +1,1 @@
-"""A model server with TensorFlow Serving's protocols, and the checks of an export against it."""
+"""A model server that implements TensorFlow Serving's REST and gRPC protocols."""

@@ -1,6 +1,6 @@
-"""Runs concurrent requests together, one batch at a time, behind a bounded queue.
+"""Batches concurrent requests, and runs one batch at a time from a bounded queue.
 
-Nothing waits for a batch to fill: a batch is whatever came while the one before it ran.
+There is no batching timeout: a batch holds the requests that arrived while the last one ran.
 """
 
 import asyncio
@@ -23,20 +23,30 @@ class _Job:
     feeds: Arrays
     rows: int
     kind: Hashable | None
-    """Jobs of one kind can share a batch. A job of no kind runs alone."""
+    """Jobs with the same kind can share a batch. A job whose kind is None runs alone."""
     answer: "asyncio.Future[Arrays]"
 
 
 class Batcher:
     def __init__(self, run: Callable[[str, Arrays], Arrays]) -> None:
-        """`run` answers for a signature. It blocks, so it is called in a thread."""
+        """`run(signature, feeds)` runs the model. It blocks, so it is called in a thread."""
         self._run = run
         self._waiting: list[_Job] = []
         self._worker: asyncio.Task[None] | None = None
         self._rows = self._bytes = 0
 
     async def answer(self, signature: str, feeds: Arrays, by_row: bool) -> Arrays:
-        """`by_row` says that rows may be joined with others, or parted, with no change of shape."""
+        """Queues a request, and returns its outputs.
+
+        Args:
+            signature: The name of the signature to run.
+            feeds: The input arrays by name.
+            by_row: Whether the rows may be batched with other requests' rows or split up.
+
+        Raises:
+            RequestError: If the request is invalid or too large, the queue is full or the run
+                fails.
+        """
         lengths = {len(values) for values in feeds.values() if values.ndim}
         if by_row and len(lengths) > 1:
             raise invalid(f"The inputs must have equally many rows. They have {sorted(lengths)}.")
@@ -73,7 +83,7 @@ class Batcher:
         try:
             return await job.answer
         except asyncio.CancelledError:
-            # The client has left.
+            # The client has disconnected.
             if job in self._waiting:
                 self._waiting.remove(job)
             raise
@@ -92,7 +102,7 @@ class Batcher:
         self._worker = None
 
     def _next_batch(self) -> list[_Job]:
-        """The oldest job always goes, so none starves."""
+        """Takes the oldest job, so that none starves, and the others that fit in its batch."""
         first, *others = self._waiting
         batch, rows, self._waiting = [first], first.rows, []
         for job in others:
@@ -104,13 +114,13 @@ class Batcher:
         return batch
 
     def _results(self, batch: list[_Job]) -> list[Arrays | RequestError]:
-        """Halves a batch that fails, until the error is with the requests that caused it."""
+        """Runs a batch. If it fails, bisects it so that only the bad requests get an error."""
         try:
             return [*self._answers(batch)]
         except Exception as error:
             if len(batch) == 1:
                 return [RequestError.of(error)]
-        # Outside the handler, or one request's error would become the context of another's.
+        # Retry outside the handler, or one request's error would become the context of another's.
         half = len(batch) // 2
         return self._results(batch[:half]) + self._results(batch[half:])
 

@@ -1,4 +1,4 @@
-"""The error that a client gets, whichever protocol it speaks."""
+"""The error that is returned to a client over either protocol."""
 
 import tensorflow as tf
 from grpc import StatusCode
@@ -18,7 +18,7 @@ class RequestError(Exception):
 
     @classmethod
     def of(cls, error: Exception) -> "RequestError":
-        """Gives a refusal without a traceback, which would keep a version in memory."""
+        """Converts any exception, dropping its traceback, which would keep a model in memory."""
         if isinstance(error, RequestError):
             return cls(error.code, str(error))
         if isinstance(error, tf.errors.OpError):

@@ -1,4 +1,4 @@
-"""Tensors and examples in the JSON of TensorFlow Serving's REST API."""
+"""Converts tensors and examples to and from the JSON of TensorFlow Serving's REST API."""
 
 import base64
 import json
@@ -30,6 +30,7 @@ def read_body(body: bytes) -> dict[str, Any]:
 
 
 def read_feeds(request: dict[str, Any], signature: Any) -> Arrays:
+    """Returns the input arrays of a predict request in row or column form."""
     if ("instances" in request) == ("inputs" in request):
         raise invalid('The body needs exactly one of "instances" (rows) and "inputs" (columns).')
     if "instances" in request:
@@ -46,7 +47,7 @@ def read_feeds(request: dict[str, Any], signature: Any) -> Arrays:
         columns = request["inputs"]
     if not _is_named(columns):
         columns = dict.fromkeys(signature.inputs, columns) if len(signature.inputs) == 1 else {}
-    # In column form the stock server ignores names that are no inputs.
+    # In column form, TensorFlow Serving ignores names that are not inputs.
     if not columns.keys() >= set(signature.inputs):
         tensors.check_names(columns, signature)
     return {
@@ -62,6 +63,7 @@ def read_examples(request: dict[str, Any]) -> Any:
 
 
 def write_predictions(outputs: Arrays, by_row: bool) -> str:
+    """Returns the JSON response of a predict request, in row form if `by_row` is set."""
     columns = {name: plain(values, name.endswith("_bytes")) for name, values in outputs.items()}
     answer: Any = columns
     if by_row:
@@ -90,11 +92,13 @@ def write_regressions(result: Any) -> str:
 
 
 def dumps(answer: Any) -> str:
-    """NaN and Infinity are written bare, as the stock server writes them."""
+    """Serialises a response. Like TensorFlow Serving, it writes NaN and Infinity unquoted."""
     return json.dumps(answer, ensure_ascii=False) + "\n"
 
 
 def plain(values: np.ndarray, as_base64: bool = False) -> Any:
+    """Converts an array to JSON values. Bytes become text, or `{"b64": ...}` with `as_base64`."""
+
     def text(value: bytes) -> Any:
         if as_base64:
             return {"b64": base64.b64encode(value).decode()}
@@ -104,7 +108,7 @@ def plain(values: np.ndarray, as_base64: bool = False) -> Any:
         return np.vectorize(text, [object])(values).tolist()
     if values.dtype != np.float32:
         return values.tolist()
-    # The shortest digits that give the same float32 back.
+    # Print the shortest decimal that reads back as the same float32.
     return np.reshape([float(str(value)) for value in values.flat], values.shape).tolist()
 
 
@@ -125,7 +129,7 @@ def _is_base64(value: Any) -> bool:
 
 
 def _as_bytes(name: str, value: Any) -> Any:
-    """Leaves a value that is no string as it is."""
+    """Converts a string or a base64 object to bytes, and returns other values unchanged."""
     try:
         if _is_base64(value):
             digits = "".join(value["b64"].split())
@@ -156,11 +160,11 @@ def _array(name: str, given: Any, dtype: tf.DType) -> np.ndarray:
             raise OverflowError("a number is out of range")
         return np.array(values, numpy_type).reshape(shape)
     except (OverflowError, ValueError) as error:
-        raise invalid(f"Input {quote(name)} is no {dtype.name} tensor: {error}.") from None
+        raise invalid(f"Input {quote(name)} is not a valid {dtype.name} tensor: {error}.") from None
 
 
 def _example(row: Any) -> tf.train.Example:
-    """The JSON decides a feature's type: 1 is an integer, and 1.0 a float."""
+    """Builds a `tf.Example`. JSON types set the feature types: 1 is an integer, 1.0 a float."""
     if not isinstance(row, dict):
         raise invalid('An example must be a JSON object, such as {"text": "..."}.')
     example = tf.train.Example()

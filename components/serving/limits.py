@@ -1,4 +1,4 @@
-"""What the server takes on. docs/serving.md states the same figures."""
+"""The server's limits on requests and its queue. docs/serving.md states the same figures."""
 
 from components.serving.errors import invalid
 
@@ -7,7 +7,7 @@ REQUEST_ROWS = 1024
 QUEUE_BYTES = 16 * REQUEST_BYTES
 QUEUE_ROWS = 4 * REQUEST_ROWS
 GRACE_SECONDS = 20
-"""How long accepted requests may take after a signal. Kubernetes kills after 30 seconds."""
+"""How long open requests may run after a stop signal. Kubernetes kills after 30 seconds."""
 
 TOO_LARGE = f"The request holds more than {REQUEST_BYTES >> 20} MiB. Split it into smaller ones."
 
@@ -18,6 +18,6 @@ def check_rows(rows: int, most: int = REQUEST_ROWS) -> None:
 
 
 def check_bytes(size: int) -> None:
-    """For what a request expands to: a short message can ask for a value to be repeated."""
+    """Limits a request's decoded size, since a short message can ask for many repeated values."""
     if size > REQUEST_BYTES:
         raise invalid(TOO_LARGE)

@@ -1,4 +1,4 @@
-"""Claims ports. It needs no TensorFlow, so a taken port is reported at once."""
+"""Binds the server's ports. It needs no TensorFlow, so a port in use is reported at once."""
 
 import errno
 import os
@@ -8,13 +8,16 @@ from schemas.errors import InputError, Problem, quote
 
 
 def listen(host: str, port: int, option: str) -> socket.socket:
-    """Port 0 is any free one. `option` is how the user chooses another."""
+    """Returns a listening socket. Port 0 picks any free port.
+
+    `option` is the command-line flag that sets the port, which error messages suggest.
+    """
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
         message = f"{quote(host)} is no address. Give --host one such as 127.0.0.1 or 0.0.0.0."
         raise InputError(Problem(message)) from None
-    # Of a name with both kinds of address, IPv4 is the one that every container has.
+    # If the name resolves to both kinds of address, prefer IPv4, which every container has.
     family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
     try:
         return socket.create_server(address, family=family, backlog=socket.SOMAXCONN)

@@ -44,8 +44,8 @@ def application(watcher: Watcher) -> web.Application:
         except web.HTTPRequestEntityTooLarge:
             status, message = 413, limits.TOO_LARGE
         except Exception as error:
-            refusal = RequestError.of(error)
-            status, message = _HTTP_STATUS.get(refusal.code, 500), str(refusal)
+            failure = RequestError.of(error)
+            status, message = _HTTP_STATUS.get(failure.code, 500), str(failure)
             if status == 500:
                 watcher.report(f"A request failed: {message}")
         return web.json_response(text=json_format.dumps({"error": message}), status=status)
@@ -56,7 +56,7 @@ def application(watcher: Watcher) -> web.Application:
 
 
 async def _answer(watcher: Watcher, request: web.Request) -> str:
-    # The raw path, because a model's name may hold an escaped colon.
+    # Match the raw path, because a model's name may contain an escaped colon.
     path = _PATH.fullmatch(request.rel_url.raw_path)
     if not path or request.method != ("POST" if path["action"].startswith(":") else "GET"):
         is_api = request.path.startswith("/v1/")
@@ -81,7 +81,7 @@ async def _answer(watcher: Watcher, request: web.Request) -> str:
     signature = version.signature(name)
     if path["action"] == ":predict":
         outputs = await version.answer(name, json_format.read_feeds(body, signature))
-        # In a thread, because a thousand vectors take most of a second to print.
+        # Use a thread, because formatting a thousand vectors takes most of a second.
         return await asyncio.to_thread(json_format.write_predictions, outputs, "instances" in body)
     fields = {"model_spec": {"signature_name": name}, "input": json_format.read_examples(body)}
     if path["action"] == ":classify":
@@ -92,7 +92,7 @@ async def _answer(watcher: Watcher, request: web.Request) -> str:
 
 
 async def _read(request: web.Request) -> bytes:
-    """A declared length is refused before the body is read; any other when it passes the limit."""
+    """Reads the body. One that is declared too large is rejected before any of it is read."""
     if (length := request.content_length or 0) > limits.REQUEST_BYTES:
         raise web.HTTPRequestEntityTooLarge(limits.REQUEST_BYTES, length)
     try:

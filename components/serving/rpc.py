@@ -16,7 +16,7 @@ from schemas.errors import unknown
 def grpc_server(watcher: Watcher) -> grpc.aio.Server:
     options = {
         "grpc.max_receive_message_length": limits.REQUEST_BYTES,
-        # By default a second server would share a taken port in silence.
+        # By default, a second server would silently share a port that is in use.
         "grpc.so_reuseport": 0,
     }
     server, services = grpc.aio.server(options=list(options.items())), _Services(watcher)
@@ -31,10 +31,10 @@ def _method(answer: Callable[[Any, Any], Awaitable[Any]]) -> Callable[..., Await
         try:
             return await answer(self, request)
         except Exception as error:
-            refusal = RequestError.of(error)
-        if refusal.code == grpc.StatusCode.INTERNAL:
-            self.watcher.report(f"A request failed: {refusal}")
-        return await context.abort(refusal.code, str(refusal))
+            failure = RequestError.of(error)
+        if failure.code == grpc.StatusCode.INTERNAL:
+            self.watcher.report(f"A request failed: {failure}")
+        return await context.abort(failure.code, str(failure))
 
     return handle
 
@@ -77,6 +77,6 @@ class _Services(
 
     @_method
     async def HandleReloadConfigRequest(self, request: Any) -> Any:
-        # It would let any client have the server load, and so run, a folder of its choice.
-        message = "This server follows one folder. To serve another, start it with that one."
+        # Supporting this would let any client make the server load and run any folder.
+        message = "This server watches one folder. To serve another, restart it with that one."
         raise RequestError(grpc.StatusCode.UNIMPLEMENTED, message)

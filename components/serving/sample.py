@@ -1,4 +1,4 @@
-"""A request that a version can answer, to show to a new user."""
+"""Builds a sample request for a model version, to show to a new user."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from components.serving.version import DEFAULT, Version
 
 
 def sample_body(version: Version) -> dict[str, Any]:
-    """Gives the JSON of a REST request to predict, in row form where the inputs have rows."""
+    """Returns the JSON body of a predict request, in row form if the inputs allow it."""
     name = DEFAULT if DEFAULT in version.signatures else next(iter(version.signatures))
     inputs = version.signatures[name].inputs
     columns = {role: _column(role, inputs[role]) for role in sorted(inputs)}

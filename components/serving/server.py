@@ -1,4 +1,4 @@
-"""Both protocols over one folder of versions, from the first load to the last answer."""
+"""Starts and stops the REST and gRPC servers for one folder of model versions."""
 
 import asyncio
 import contextlib
@@ -18,10 +18,10 @@ from components.serving.watcher import Watcher
 
 @contextlib.asynccontextmanager
 async def serving(watcher: Watcher, rest: socket.socket, rpc: socket.socket) -> AsyncIterator[None]:
-    """Answers on the two listening sockets. On leaving, it finishes the requests that it has."""
+    """Serves on the two listening sockets. On exit, it lets open requests finish."""
     await watcher.start()
 
-    # gRPC cannot take over a socket, so this one has only kept the port for it.
+    # gRPC cannot take over an existing socket, so this one only served to reserve the port.
     server, address = grpc_server(watcher), address_of(rpc)
     rpc.close()
     server.add_insecure_port(address)
@@ -44,7 +44,10 @@ async def serving(watcher: Watcher, rest: socket.socket, rpc: socket.socket) -> 
 
 
 class _OpenRequests:
-    """aiohttp's own shutdown stops reading, which strands a request whose body is on its way."""
+    """Tracks open requests, so that shutdown can wait for them.
+
+    aiohttp's own shutdown stops reading, which would drop a request whose body is still arriving.
+    """
 
     def __init__(self) -> None:
         self._count, self._is_stopping = 0, False

@@ -1,4 +1,4 @@
-"""Arrays by name, and their way out of a request's `TensorProto`s."""
+"""Converts between NumPy arrays and `TensorProto`s, and checks them against a signature."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -12,7 +12,7 @@ from components.serving.errors import invalid
 from schemas.errors import listing, quote
 
 Arrays = Mapping[str, np.ndarray]
-"""Strings are `bytes` in arrays of objects, as a session takes and gives them."""
+"""Arrays by name. Strings are `bytes` in object arrays, as a `tf.Session` uses them."""
 
 
 def size_in_bytes(arrays: Arrays) -> int:
@@ -62,7 +62,7 @@ def from_protos(protos: Mapping[str, Any], signature: Any) -> Arrays:
 
 
 def to_proto(values: np.ndarray) -> Any:
-    """Fills the typed fields, such as `float_val`, where clients of the stock server look."""
+    """Converts an array, using typed fields such as `float_val` as TensorFlow Serving does."""
     proto = tf.make_tensor_proto(values)
     field = _FIELDS.get(values.dtype.name)
     if field and proto.tensor_content:

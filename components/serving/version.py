@@ -1,4 +1,4 @@
-"""One loaded version of the model, and TensorFlow Serving's methods on it."""
+"""One loaded model version, with TensorFlow Serving's inference methods."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ _OUTPUTS = {"classify": {"classes", "scores"}, "regress": {"outputs"}}
 
 
 class Version:
-    """A request holds its version until it is answered, and the last holder frees it."""
+    """A loaded export. Open requests refer to it, so it is freed only when the last one ends."""
 
     def __init__(self, model: str, number: int, folder: str) -> None:
         self.model, self.number = model, number
@@ -126,7 +126,10 @@ class Version:
         return regression_pb2.RegressionResult(regressions=regressions)
 
     async def _answer_examples(self, method: str, name: str, examples: Any) -> Arrays:
-        """Like the stock server by default, it goes by a signature's keys, not its method name."""
+        """Runs a classify or regress request.
+
+        Like TensorFlow Serving by default, it checks the signature's keys and not its method name.
+        """
 
         def fits(signature: Any) -> bool:
             return (
@@ -141,7 +144,11 @@ class Version:
 
 
 def _is_by_row(signature: Any) -> bool:
-    """An output of open width may be padded to its batch, so neighbours would show in it."""
+    """Returns whether requests to the signature can share a batch.
+
+    An output of variable width may be padded to the batch's longest row, so other requests would
+    affect it.
+    """
     inputs = [tensors.declared_shape(info) for info in signature.inputs.values()]
     outputs = [tensors.declared_shape(info) for info in signature.outputs.values()]
     has_rows = all(shape.rank and shape[0] is None for shape in inputs + outputs)
@@ -156,5 +163,5 @@ def _serialised(given: Any) -> np.ndarray:
     limits.check_rows(len(examples))
     context = shared.context.SerializeToString()
     limits.check_bytes(len(context) * len(examples))
-    # Joining two serialised messages merges them, and the later one's features win.
+    # Concatenating two serialised messages merges them, and the later one's features win.
     return np.array([context + example.SerializeToString() for example in examples], object)

@@ -1,4 +1,4 @@
-"""The requests that a model server replays before it lets a new version answer."""
+"""Writes and reads the warm-up requests that a server replays before a new version goes live."""
 
 import os
 import tempfile
@@ -14,16 +14,16 @@ from components.serving.tensors import Arrays
 from schemas.artifacts.release import WARMUP_FILE
 from trainer.io.exported import BATCH_ROWS
 
-_MOST_RECORDS = 1000
+_MAX_RECORDS = 1000
 
 Inputs = Mapping[str, Mapping[str, Any]]
 """Raw columns by role, for each signature by name."""
 
 
 def warmup_requests(model_name: str, inputs: Inputs) -> bytes:
-    """Gives the content of `WARMUP_FILE`: for each signature, its first row and its first batch.
+    """Returns the content of `WARMUP_FILE`: each signature's first row and first batch.
 
-    Numbers are sent as float32, which is what a role takes, unless they come as an integer array.
+    Numbers are sent as float32, which is what roles take, unless they are in an integer array.
     """
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "requests")
@@ -45,7 +45,7 @@ def predict_request(model_name: str, signature: str, feeds: Arrays) -> Any:
 
 
 def read_warmup(folder: str) -> list[tuple[str, Any]]:
-    """Gives an export's requests, each after its method's name, such as "predict"."""
+    """Returns an export's warm-up requests as (method, request) pairs, like ("predict", ...)."""
     path = os.path.join(folder, WARMUP_FILE)
     requests: list[tuple[str, Any]] = []
     if not tf.io.gfile.exists(path):
@@ -55,8 +55,8 @@ def read_warmup(folder: str) -> list[tuple[str, Any]]:
         kind = log.WhichOneof("log_type")
         if kind not in ("predict_log", "classify_log", "regress_log", "multi_inference_log"):
             raise ValueError(f"record {len(requests) + 1} holds no request that can be replayed")
-        if len(requests) == _MOST_RECORDS:
-            raise ValueError(f"there are more than {_MOST_RECORDS:,} records")
+        if len(requests) == _MAX_RECORDS:
+            raise ValueError(f"there are more than {_MAX_RECORDS:,} records")
         requests.append((kind.removesuffix("_log"), getattr(log, kind).request))
     return requests
 

@@ -1,4 +1,4 @@
-"""How far a training has come: all that it needs to go on, beside its variables."""
+"""The state that training needs in order to resume, besides its variables."""
 
 from pydantic import BaseModel
 
@@ -6,6 +6,8 @@ from schemas.artifacts.manifests import Manifest, Measured
 
 
 class LossScale(BaseModel):
+    """The dynamic loss scale for float16. `calm_steps` counts the steps since it last changed."""
+
     factor: float = 2.0**15
     calm_steps: int = 0
 
@@ -15,11 +17,11 @@ class Validations(BaseModel):
     best_step: int = 0
     best: dict[str, Measured] = {}
     misses: int = 0
-    """How many in a row brought no gain."""
+    """The number of consecutive validations without improvement."""
 
 
 class Progress(Manifest):
-    """The place in the data, the masks and dropout all follow from the seed and `step`."""
+    """Training progress. The data position, masks and dropout follow from the seed and `step`."""
 
     file_name = "progress.json"
     kind = "checkpoint"

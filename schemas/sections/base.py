@@ -1,4 +1,4 @@
-"""What every part of the spec is made of: a strict mapping, and paths relative to the spec."""
+"""The base class of the spec's sections, and the resolution of paths relative to the spec."""
 
 import os
 import re
@@ -18,7 +18,7 @@ from schemas.errors import unknown
 
 
 class Section(BaseModel):
-    """A mapping of the spec. An unknown key is an error, and a key without a value is absent."""
+    """A mapping in the spec. An unknown key is an error, and a key with no value is unset."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
@@ -29,7 +29,7 @@ class Section(BaseModel):
     def _mark_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        # pydantic reports an unknown key with its value, so the value becomes the advice.
+        # pydantic's error for an unknown key includes its value, so replace that with our message.
         return {
             key: value if key in cls.model_fields else unknown("key", key, cls.model_fields)
             for key, value in given.items()
@@ -42,9 +42,10 @@ def is_uri(path: str) -> bool:
 
 
 def resolve(path: str, info: ValidationInfo) -> str:
-    """Expands `~` and `${NAME}`, and anchors a relative path at the spec's folder.
+    """Expands `~` and `${NAME}`, and resolves a relative path against the spec's folder.
 
-    Steps revalidate paths that are already resolved; they pass no folder, and nothing changes.
+    Pipeline steps revalidate paths that are already resolved. They pass no folder, and the path is
+    returned unchanged.
     """
     if not info.context:
         return path
@@ -57,7 +58,7 @@ def resolve(path: str, info: ValidationInfo) -> str:
     expanded = os.path.expanduser(re.sub(r"\$\{(\w+)\}", variable, path))
     if is_uri(expanded):
         return expanded
-    # A variable holds a path as the shell sees it, not as the spec does.
+    # A path from an environment variable is relative to the working directory, not to the spec.
     anchor = os.getcwd() if path.startswith("${") else info.context["folder"]
     return os.path.normpath(os.path.join(anchor, expanded))
 

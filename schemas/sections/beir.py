@@ -1,4 +1,4 @@
-"""A folder in BEIR's layout, as a short way to name all the tables of a search task."""
+"""Expands a folder in BEIR's layout into the tables of a search task."""
 
 import os
 from typing import Any
@@ -17,7 +17,7 @@ def is_beir(folder: str) -> bool:
 
 
 def expand(data: dict[str, Any], folder: str) -> dict[str, Any]:
-    """Replaces `data["train"]` with the folder's files. Keys that the spec sets itself win."""
+    """Returns `data` with the folder's files in place of `train`. The spec's own keys win."""
     found = {
         key: path
         for key, name in _TABLES.items()
@@ -25,7 +25,7 @@ def expand(data: dict[str, Any], folder: str) -> dict[str, Any]:
         if os.path.exists(path)
     }
     if "train" not in found:
-        # Many collections have test judgments only. The splits are then shares of those.
+        # Many collections have test judgments only. All splits are then taken from those.
         for key in ("eval", "validation"):
             if key in found and "train" not in found:
                 found["train"] = found.pop(key)

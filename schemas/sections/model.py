@@ -20,7 +20,7 @@ from schemas.sections.base import Location, Section, is_uri, resolve
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 ENCODER_KEYS = ("encoder", "vocabulary_subset", "layers", "pooling")
-"""The keys that mean nothing to a task without an encoder."""
+"""The keys that do not apply to a task without an encoder."""
 
 Pooling = Literal["pooler", "cls", "mean", "fresh"]
 
@@ -36,7 +36,7 @@ def _path_or_hub_name(source: str, info: ValidationInfo) -> str:
 
 
 def _is_stored(path: str) -> bool:
-    """A TensorFlow checkpoint goes by the prefix of its files."""
+    """Returns whether `path` exists, or is the prefix of a TensorFlow checkpoint."""
     return os.path.exists(path) or os.path.exists(f"{path}.index")
 
 
@@ -55,17 +55,17 @@ class EncoderSize(Section):
     """A BERT encoder that starts from random weights."""
 
     layers: int = Field(ge=1, le=48)
-    """Transformer layers."""
+    """The number of Transformer layers."""
     hidden: int = Field(ge=1, le=4096)
-    """The size of a token's vector."""
+    """The hidden size."""
     heads: PositiveInt
-    """Attention heads, which must divide `hidden`."""
+    """The number of attention heads, which must divide `hidden`."""
     intermediate: int | None = Field(default=None, ge=1, le=16384)
-    """By default four times `hidden`."""
+    """The size of the feed-forward layers. By default it is four times `hidden`."""
     vocabulary: Annotated[str | int, BeforeValidator(_source_or_count)] = DEFAULT_ENCODER
     """A `vocab.txt`, a model whose vocabulary to use, or how many pieces to learn from the data."""
     lowercase: bool | None = None
-    """By default what the vocabulary's model does; true for a bare file."""
+    """Whether to lower-case text. By default it follows the vocabulary's model, or else is true."""
 
     @model_validator(mode="after")
     def _heads_divide_hidden(self) -> "EncoderSize":
@@ -89,14 +89,14 @@ class Model(Section):
     encoder: EncoderChoice = DEFAULT_ENCODER
     """A BERT model's hub name, folder, checkpoint or pushed version, or the size of a new one."""
     vocabulary_subset: Location | None = None
-    """A file of word pieces, one a line. The encoder keeps only these, in this order."""
+    """A file with one word piece per line. The encoder keeps only these, in this order."""
     layers: PositiveInt | Annotated[list[NonNegativeInt], Field(min_length=1)] | None = None
-    """Prunes the encoder: the numbers of the layers to keep, from 0, or how many, evenly spaced."""
+    """Prunes the encoder to the listed layers (counted from 0), or to this many evenly spaced."""
     max_length: int = Field(default=128, ge=5, le=8192)
-    """Tokens a row, `[CLS]` and `[SEP]` included. Longer texts are cut at the end."""
+    """The maximum tokens per row, including `[CLS]` and `[SEP]`. Longer texts are truncated."""
     pooling: Pooling | None = None
-    """By default `pooler`, BERT's tanh layer on `[CLS]`; for `retrieve` the checkpoint's own."""
+    """By default `pooler`, BERT's tanh layer on `[CLS]`. `retrieve` follows the checkpoint."""
     dropout: float | None = Field(default=None, ge=0, le=0.9)
-    """By default the encoder's own rates, and 0.1 before the head."""
+    """The dropout rate. By default the encoder keeps its own rates, and the head uses 0.1."""
     explain: bool = True
-    """Whether the export also says how much each token mattered, where the task can."""
+    """Whether the export can also return each token's saliency, if the task supports it."""

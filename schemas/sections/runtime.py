@@ -14,21 +14,21 @@ class Hardware(Section):
     """The keys that the Trainer reads."""
 
     device: Literal["auto", "cpu", "gpu", "tpu"] = "auto"
-    """`auto` takes the GPUs that TensorFlow sees, or else the CPU."""
+    """`auto` uses the GPUs that TensorFlow sees, or else the CPU."""
     replicas: int | None = Field(default=None, ge=1, le=256)
-    """How many of this machine's devices share the work. By default all GPUs or TPU cores."""
+    """How many of this machine's devices to train on. By default all GPUs or TPU cores."""
     split: Literal["batch", "model"] = "batch"
-    """What the devices divide among them: each batch, or the shards of a sharded model."""
+    """`batch` is data parallelism. `model` places a sharded model's shards on the devices."""
     tpu: str = Field(default="local", min_length=1)
-    """`local` on a TPU machine; for a slice of several machines, its name."""
+    """`local` on a TPU machine, or the name of a slice of several machines."""
     accumulate: int = Field(default=1, ge=1, le=256)
-    """A device takes its share of a batch in this many turns, which needs less memory."""
+    """Accumulates gradients over this many micro-batches per device, which needs less memory."""
     strands: Literal["auto"] | Annotated[int, Field(ge=1, le=16)] = 1
-    """A CPU takes a batch in this many parts at once, each on one core; `auto` where that pays."""
+    """Runs this many micro-batches at once, one per CPU core. `auto` does so if it is faster."""
     xla: bool = False
-    """Compiles the step with XLA, on batches of fixed shapes. A TPU always does."""
+    """Compiles the training step with XLA, using batches of fixed shapes. A TPU always does."""
     checkpoint_seconds: NonNegativeFloat = 300
-    """Time between the checkpoints that a killed run resumes from."""
+    """The time between the checkpoints that an interrupted run resumes from."""
 
     @model_validator(mode="after")
     def _tpu_is_asked_for(self) -> "Hardware":
@@ -42,11 +42,12 @@ class Hardware(Section):
 
     @property
     def strand_count(self) -> int:
-        """`auto` counts as 1 until the Trainer has settled it."""
+        """The number of concurrent micro-batches. `auto` is 1 until the Trainer resolves it."""
         return 1 if self.strands == "auto" else self.strands
 
     @property
     def is_one_plain_device(self) -> bool:
+        """Whether replicas, gradient accumulation and XLA are all unused."""
         return (self.replicas or 1) == self.accumulate == 1 and not self.xla
 
 
@@ -54,20 +55,20 @@ class Volume(Section):
     claim: str = Field(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")
     """A PersistentVolumeClaim that several pods can write to at once."""
     mount: str = Field(pattern=r"^/[^${}]*[^${}/]/?$")
-    """Its absolute path in every step. A cluster's spec may name paths under it."""
+    """The absolute path at which every step mounts it. The spec may use paths under it."""
 
 
 class TrainerPod(Section):
-    """What the Trainer's step asks of a cluster."""
+    """The image and resources that the Trainer step requests from a cluster."""
 
     image: str | None = None
-    """By default `runtime.image`."""
+    """The Trainer's container image. By default `runtime.image`."""
     accelerator: str | None = None
     """By default `nvidia.com/gpu` or `google.com/tpu`. Vertex needs a type, such as NVIDIA_L4."""
     cpu: Cores | None = None
-    """Cores, such as 4 or 500m."""
+    """The number of cores, such as 4 or 500m."""
     memory: Bytes | None = None
-    """Such as 16G."""
+    """The amount of memory, such as 16G."""
     node_selector: dict[str, Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(default={})
     """Labels that the Trainer's node must have."""
 

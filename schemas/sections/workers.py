@@ -1,4 +1,4 @@
-"""This process's place among the workers that TensorFlow's `TF_CONFIG` variable lists."""
+"""Reads this process's role in a cluster from TensorFlow's `TF_CONFIG` variable."""
 
 import os
 from typing import Literal
@@ -22,6 +22,7 @@ class Workers(BaseModel):
 
     @classmethod
     def of_environment(cls) -> "Workers":
+        """Parses `TF_CONFIG`. If it is unset, this process is the only worker."""
         try:
             workers = cls.model_validate_json(os.environ.get("TF_CONFIG") or "{}")
         except ValidationError as error:
@@ -41,10 +42,13 @@ class Workers(BaseModel):
 
     @property
     def rank(self) -> int:
-        """The chief has 0. It alone keeps checkpoints, evaluates and pushes."""
+        """This worker's index. The chief has 0, and it alone checkpoints, evaluates and pushes."""
         chiefs = len(self.cluster.get("chief", ())) if self.task.type == "worker" else 0
         return chiefs + self.task.index
 
     def own(self, folder: str) -> str:
-        """Keeps workers that share a disk out of each other's files."""
+        """Returns this worker's folder under `folder`, as workers may share a disk.
+
+        The chief uses `folder` itself.
+        """
         return os.path.join(folder, f"worker-{self.rank}") if self.rank else folder

@@ -24,7 +24,7 @@ def reference() -> str:
 
 
 def _reachable(name: str, parts: Schema, seen: list[str]) -> list[str]:
-    """Gives the mappings in the order in which a reader meets them."""
+    """Returns the names of the spec's mappings, in the order in which a reader meets them."""
     seen.append(name)
     for other in _references(parts[name].get("properties", {})):
         if other not in seen:
@@ -51,10 +51,10 @@ def _section(name: str, parts: Schema) -> Iterator[str]:
     if "description" in part:
         yield f"{_prose(part)}\n"
     yield "| Key | Value | Default | Meaning |\n|---|---|---|---|"
-    for key, own in part["properties"].items():
-        default = "required" if key in part.get("required", []) else _default(own)
-        cells = (f"`{key}`", _kind(own, parts), default, _prose(own))
-        # The title gives a task's `type`, and only a task of the user's own has a module.
+    for key, field in part["properties"].items():
+        default = "required" if key in part.get("required", []) else _default(field)
+        cells = (f"`{key}`", _kind(field, parts), default, _prose(field))
+        # The heading already shows a task's `type`, and `module_folder` is only for user tasks.
         if key not in ("type", "module_folder"):
             yield "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
     yield ""
@@ -76,7 +76,7 @@ def _kind(part: Schema, parts: Schema) -> str:
         title = _title(next(_references(part)), parts)
         return f"[{title}](#{title.lower().replace(' ', '-')})"
     if choices := part.get("anyOf") or part.get("oneOf"):
-        kinds = (_kind(own, parts) for own in choices if own.get("type") != "null")
+        kinds = (_kind(field, parts) for field in choices if field.get("type") != "null")
         return ", ".join(dict.fromkeys(kinds))
     if "enum" in part or "const" in part:
         return ", ".join(f"`{value}`" for value in part.get("enum") or [part["const"]])

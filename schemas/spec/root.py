@@ -19,9 +19,9 @@ NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
 
 class Evaluate(Section):
     slices: Names = Field(default=[])
-    """Columns of the eval data, or `text_length`. Metrics are also given for each value."""
+    """Columns of the eval data, or `text_length`. Metrics are also reported for each value."""
     depth: int | None = Field(default=None, ge=1, le=MAX_DEPTH)
-    """Candidates ranked a query: 100 for `rerank`, 1000 for `retrieve`, 30 for `multimodal`."""
+    """Candidates per query: by default 100 (`rerank`), 1000 (`retrieve`) or 30 (`multimodal`)."""
 
 
 class Push(Section):
@@ -45,21 +45,21 @@ class Spec(Section):
     evaluate: Evaluate = Evaluate()
     """What is measured beyond the task's metrics."""
     gate: list[AnyRule] = Field(default=[])
-    """A model must meet every rule. Without any, it must not be significantly worse."""
+    """Rules that a model must all meet. If there are none, it must not be significantly worse."""
     push: Push = Field(default={}, validate_default=True)
-    """Where a model that passes goes."""
+    """Where a model that passes the gate is pushed."""
     runtime: Runtime = Runtime()
     """Devices, Beam's runner and the cluster."""
 
     @property
     def extra_metrics(self) -> list[str]:
-        """Those that the spec names beyond the ones that its task always reports."""
+        """The metrics that the spec names and that its task does not report by default."""
         named = [self.train.monitor, *(rule.metric for rule in metric_rules(self.gate))]
         return sorted({name for name in named if name and name not in self.task.reported})
 
     @property
     def idle_keys(self) -> set[str]:
-        """Those of `model` that its task does not read."""
+        """The keys of `model` that the task does not use."""
         return set() if self.task.has_encoder else set(ENCODER_KEYS)
 
     @model_validator(mode="before")

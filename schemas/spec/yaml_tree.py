@@ -15,6 +15,7 @@ MAX_VALUES = 100_000
 
 
 def parse(text: str, file: str) -> tuple[Any, dict[Key, int]]:
+    """Returns the YAML's values and the line number of each key. Errors cite `file`."""
     lines: dict[Key, int] = {}
 
     def refuse(node: yaml.Node, message: str) -> InputError:

@@ -73,7 +73,7 @@ def test_arrays_as_people_store_them(cell):
         ("multimodal", {"boxes": "AAAA"}, '"boxes" has 3 bytes'),
         ("multimodal", {"boxes": "1 2 3 4"}, '"boxes" is neither a JSON list nor base64'),
         ("multimodal", {"boxes": [[1, 2], [3]]}, '"boxes" must hold only numbers'),
-        ("multimodal", {"boxes": [1, 2, 3, None]}, '"boxes" holds a value that is no finite'),
+        ("multimodal", {"boxes": [1, 2, 3, None]}, '"boxes" holds a value that is not a finite'),
         ("multimodal", {"num_boxes": 5}, '"num_boxes" is 5, but boxes has 2'),
         ("multimodal", {"class_labels": ["cat"]}, '"class_labels" has 1 item, but boxes has 2'),
         ("stored_evidence", {"vectors": [[[1, 2]] * 5]}, '"vectors" has 1 × 5 × 2 numbers'),

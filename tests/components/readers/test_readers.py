@@ -144,9 +144,9 @@ def test_a_bad_row_is_named_and_the_next_is_read(table, name, bad, reason):
         ("a.csv", 'text,label\na,b\n"open,b\nc,d\n', "a.csv:3: a quote opens here"),
         ("a.csv", "text,label\na,b".encode("utf-16"), "a.csv:1: is not valid utf-8"),
         ("a.json", '[\n{"text": "a", "label": "b"},\n]', "one object a line"),
-        ("a.csv.gz", gzip.compress(b"text,label\na,b", mtime=0)[:-9], "no whole gzip file"),
-        ("a.parquet", "text,label", "no whole Parquet file"),
-        ("a.xlsx", "PK", "no whole Excel workbook"),
+        ("a.csv.gz", gzip.compress(b"text,label\na,b", mtime=0)[:-9], "not a valid gzip file"),
+        ("a.parquet", "text,label", "not a valid Parquet file"),
+        ("a.xlsx", "PK", "not a valid Excel workbook"),
         ("a.xls", "PK", "set data.format"),
     ],
 )

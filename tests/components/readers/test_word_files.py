@@ -29,7 +29,7 @@ def test_aligned_lines_stay_together_however_they_are_saved_or_cut(tmp_path, row
 
 def test_an_aligned_file_that_ends_early_is_reported(tmp_path):
     reader = aligned(tmp_path, "eins\n", "one\ntwo\n")
-    with pytest.raises(InputError, match=r"de-en\.en:2: has no twin, because .*de-en\.de ends"):
+    with pytest.raises(InputError, match=r"de-en\.en:2: has no matching line, .*de-en\.de ends"):
         list(reader.read(reader.start))
 
 
