@@ -119,7 +119,7 @@ def test_any_cut_into_spans_gives_the_same_rows_and_lines(table, texts, name, ro
         ("a.csv", b"a,x,-1", "A weight is a number"),
         ("a.csv", b'a,x,"1,000"', "decimals or thousands"),
         ("a.jsonl", b"{oops", "not valid JSON"),
-        ("a.jsonl", b"[1]", "no JSON object"),
+        ("a.jsonl", b"[1]", "not a JSON object"),
         ("a.jsonl", b'{"label": "x"}', '"text" is missing'),
         ("a.jsonl", b'{"text": "a", "label": null}', '"label" is empty'),
         ("a.jsonl", b'{"text": "a", "label": ["x"]}', "a list or an object"),
