@@ -1,4 +1,4 @@
-"""The five tasks that have no BERT in them, each beside its baseline, from the specs in examples/.
+"""Measures the five tasks that do not use BERT against their baselines, with the example specs.
 
     WEFT_DATA=... .venv/bin/python benchmarks/beyond_bert.py FOLDER [TASK ...]
 
@@ -19,7 +19,7 @@ def minutes(result: dict) -> str:
 
 
 def bigrams(result: dict) -> dict[str, list[tuple[int, int]]]:
-    """Gives each split's pairs of neighbouring words, as the run's own model reads them."""
+    """Returns each split's bigrams, as word ids in the vocabulary of the run's model."""
     import tensorflow as tf
 
     from schemas.spec.file import SpecFile
@@ -43,7 +43,7 @@ def bigrams(result: dict) -> dict[str, list[tuple[int, int]]]:
 
 
 def bigram_perplexities(pairs: dict[str, list[tuple[int, int]]]) -> dict[str, float]:
-    """Each method's one parameter is chosen on the validation split."""
+    """Returns two bigram baselines' eval perplexities, each tuned on the validation split."""
     both = collections.Counter(pairs["train"])
     firsts, seconds = map(collections.Counter, zip(*pairs["train"], strict=True))
     followers, leaders = map(collections.Counter, zip(*both, strict=True))
@@ -59,11 +59,11 @@ def bigram_perplexities(pairs: dict[str, list[tuple[int, int]]]) -> dict[str, fl
     def perplexity(method, split: str, setting: float) -> float:
         return math.exp(-np.mean(np.log([method(*pair, setting) for pair in pairs[split]])))
 
-    def judged(method) -> float:
+    def tuned_perplexity(method) -> float:
         best = min(np.arange(0.05, 1, 0.05), key=lambda x: perplexity(method, "validation", x))
         return round(perplexity(method, "eval", best), 1)
 
-    return {method.__name__: judged(method) for method in (jelinek_mercer, kneser_ney)}
+    return {method.__name__: tuned_perplexity(method) for method in (jelinek_mercer, kneser_ney)}
 
 
 def lstm_lm(folder: Path) -> None:

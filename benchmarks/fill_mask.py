@@ -1,4 +1,4 @@
-"""How far an export of BERT-Base is from `transformers`, in the logits of 100 candidates a mask.
+"""Compares a BERT-Base export with `transformers`, on the top 100 logits of each mask.
 
 make peers
 .venv/bin/python benchmarks/fill_mask.py [ENCODER]

@@ -1,10 +1,10 @@
-"""The gate at work: on BANKING77 with a live endpoint, and in a simulation.
+"""Exercises the gate on BANKING77 with a live endpoint, and in a simulation.
 
     WEFT_DATA=... .venv/bin/python benchmarks/release.py banking77 FOLDER
     .venv/bin/python benchmarks/release.py simulate
 
 `banking77` pushes examples/banking77.yaml, serves it, and then offers a model trained on shuffled
-labels to the default gate, while a client keeps asking. `simulate` counts how often
+labels to the default gate, while a client keeps sending requests. `simulate` counts how often
 `{min_gain: 0, confidence: 0.95}` claims a gain between two equally good models.
 """
 
@@ -60,7 +60,7 @@ def banking77(folder: Path) -> None:
             url = next(text.split()[1] for text in server.stdout if text.startswith("REST"))
             overrides = [f"data.train={folder / 'shuffled.csv'}", "train.epochs=1", "gate=[]"]
             run = start_run(folder, *overrides)
-            # Its JSON may fill the pipe, so its end shows by output, not by an exit.
+            # Wait for output, not for an exit: the run would block if its JSON filled the pipe.
             while not select.select([run.stdout], [], [], 0.2)[0]:
                 with opener.open(f"{url}/versions/1:predict", body.encode()) as response:
                     answers[json.load(response)["predictions"][0]["label"]] += 1
@@ -80,7 +80,7 @@ def simulate() -> None:
     directions = {"accuracy": "higher", "log_loss": "lower"}
 
     def claims(rows: int) -> list[bool]:
-        # Both models see each row's difficulty, and add noise of their own.
+        # The two models share each row's difficulty, and each adds independent noise.
         chances = 1 / (1 + np.exp(-draw.normal(2, 1.5, rows) - draw.normal(0, 1, (2, rows))))
         sample = Sample(metrics, *(np.column_stack([0 * p, p, 1 - p]) for p in chances))
         rules = [Rule(metric=name, min_gain=0, confidence=0.95) for name in directions]

@@ -12,9 +12,9 @@ WEFT = Path(sys.executable).with_name("weft")
 
 
 def run(folder: Path, name: str, example: str, *overrides: str) -> dict:
-    """Gives what `weft run --json` prints, for a refused model too."""
+    """Runs an example, and returns the output of `weft run --json`, even if it is refused."""
     line = [WEFT, "run", ROOT / f"examples/{example}.yaml"]
-    # A folder of versions for each run, so that none is judged against another.
+    # Each run pushes to a separate folder, so that the gate does not compare it with another.
     for override in [*overrides, f"push.to={folder / 'serving' / name}"]:
         line += ["--set", override]
     done = subprocess.run([*line, "--workdir", folder / example, "--json"], stdout=subprocess.PIPE)

@@ -1,4 +1,4 @@
-"""The time and peak memory of every step, on a table and on one with ten times the rows.
+"""Measures the time and peak memory of every step, on a table and on one with ten times the rows.
 
     WEFT_DATA=... .venv/bin/python benchmarks/scale.py [--rows 100000] [--joins]
 
@@ -39,7 +39,7 @@ SPEC = {
 
 
 class OneStep:
-    """Ends the process after the step `name`, and writes down what it took."""
+    """Exits the process after the step `name`, and records its time and peak memory."""
 
     def __init__(self, name: str, path: Path) -> None:
         self.name, self.path = name, path
@@ -61,7 +61,7 @@ def banking77() -> list[dict]:
 
 
 def write_rows(folder: Path, count: int) -> dict:
-    """Gives the spec's keys for them."""
+    """Writes a table of `count` rows, and returns the spec keys that use it."""
     rows, draw = banking77(), random.Random(0)
     with (folder / "rows.csv").open("w", newline="") as file:
         writer = csv.writer(file)
@@ -73,7 +73,7 @@ def write_rows(folder: Path, count: int) -> dict:
 
 
 def write_search(folder: Path, count: int) -> dict:
-    """Documents of about 600 characters. One in ten is judged, for a query of its own."""
+    """Writes `count` documents of about 600 characters, with a query for every tenth one."""
     texts, draw = [row["text"] for row in banking77()], random.Random(0)
     tables = {
         "corpus": ({"_id": n, "text": " ".join(draw.sample(texts, 10))} for n in range(count)),
@@ -89,7 +89,7 @@ def write_search(folder: Path, count: int) -> dict:
 
 
 def measure(folder: Path, rows: int, joins: bool) -> dict[str, tuple[float, float, float]]:
-    """Gives each step's seconds, and the peak MB of its largest process and of all together."""
+    """Returns each step's seconds, and the peak MB of its largest process and of all of them."""
     given = write_search(folder, rows) if joins else write_rows(folder, rows)
     (folder / "spec.yaml").write_text(json.dumps(SPEC | given))
     spec, work = SpecFile(str(folder / "spec.yaml")).validate()[0], Workdir(str(folder / "work"))
@@ -103,7 +103,7 @@ def measure(folder: Path, rows: int, joins: bool) -> dict[str, tuple[float, floa
     for node in pipeline.components:
         if joins and node.id == "Trainer":
             break
-        # A fork shares the imports, and this process has not started TensorFlow's threads.
+        # A fork reuses the imports, and is safe because TensorFlow's threads have not started.
         process = multiprocessing.get_context("fork").Process(target=run, args=[node.id])
         process.start()
         root, together = psutil.Process(process.pid), 0.0

@@ -1,4 +1,4 @@
-"""Load on `weft serve` over loopback, before, during and after a change of version.
+"""Load-tests `weft serve` over loopback, before, during and after a change of version.
 
     .venv/bin/python benchmarks/serving.py serving/banking77 --texts texts.txt [--protocol grpc]
 
@@ -38,7 +38,7 @@ Columns = dict[str, list[Any]]
 
 @contextlib.contextmanager
 def server(base: Path) -> Iterator[dict[str, str]]:
-    """Gives what `weft serve` printed, by each line's first word."""
+    """Starts `weft serve`, and yields the lines that it printed, keyed by their first word."""
     line = [Path(sys.executable).with_name("weft"), "serve", base, "--rest-port=0", "--grpc-port=0"]
     with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -56,7 +56,7 @@ def server(base: Path) -> Iterator[dict[str, str]]:
 
 
 def requests(sample: dict[str, Any], texts: list[str], rows: int) -> Iterator[Columns]:
-    """Repeats the sample row, with `texts` in turn in place of its strings."""
+    """Yields requests made from the sample row, with its strings replaced by `texts` in order."""
     supply = itertools.cycle(texts)
     while True:
         yield {
@@ -95,7 +95,7 @@ async def in_service(url: str) -> None:
 
 
 async def measure(options: argparse.Namespace, shown: dict[str, str], staged: Path) -> int:
-    """Prints a line for each phase, and gives the number of failed requests."""
+    """Prints a line for each phase, and returns the number of failed requests."""
     [sample] = json.loads(shlex.split(shown["Try"])[-1])["instances"]
     texts = options.texts.read_text(encoding="utf-8").splitlines() if options.texts else []
     supply = requests(sample, texts, options.rows)

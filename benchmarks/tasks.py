@@ -1,4 +1,4 @@
-"""The quality of six tasks, each beside its baseline, from the specs in examples/.
+"""Measures the quality of six tasks against their baselines, with the specs in examples/.
 
     WEFT_DATA=... .venv/bin/python examples/prepare.py
     WEFT_DATA=... .venv/bin/python benchmarks/tasks.py FOLDER [TASK ...]
@@ -26,7 +26,7 @@ DATA = Path(os.environ["WEFT_DATA"])
 
 
 def answered(result: dict, name: str) -> dict[str, np.ndarray]:
-    """Gives a prepared file's columns, and beside them `weft predict`'s answers."""
+    """Returns a prepared file's columns together with `weft predict`'s outputs for it."""
     path = ROOT / "examples/data" / name
     lines = subprocess.check_output([WEFT, "predict", result["pushed"], path]).splitlines()
     with open(path, newline="", encoding="utf-8") as file:
@@ -47,7 +47,7 @@ def regress(folder: Path) -> None:
 
 
 def probe(version: str, domains: list[str]) -> float:
-    """The accuracy of a new linear classifier of the domain, on the model's pooled features."""
+    """Returns the accuracy of a linear domain classifier on the model's pooled features."""
     import tensorflow as tf
 
     from trainer.encoders import pretrained

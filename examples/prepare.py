@@ -1,4 +1,4 @@
-"""Writes the data of the examples that derive or make up theirs, into examples/data/.
+"""Writes the derived and synthetic data that some examples need into examples/data/.
 
 WEFT_DATA=... .venv/bin/python examples/prepare.py
 """
@@ -31,7 +31,7 @@ def write(name: str, rows: Iterable[dict]) -> None:
 
 
 def sentences(data: Path, site: str) -> dict[str, Sentences]:
-    """Gives a site's distinct sentences, a quarter of them for the test."""
+    """Returns a site's distinct sentences by split, with a quarter in the test split."""
     text = (data / f"sentiment_sentences/{site}_labelled.txt").read_text("utf-8")
     labels = dict(line.rsplit("\t", 1) for line in text.strip().split("\n"))
     rows = [(sentence.strip(), int(label)) for sentence, label in labels.items()]
@@ -40,7 +40,7 @@ def sentences(data: Path, site: str) -> dict[str, Sentences]:
 
 
 def noisy(rows: Sentences, draw: random.Random) -> Iterator[dict]:
-    """A noisy row keeps its label and its length, and gets words drawn from all rows."""
+    """Yields the rows, some with their words replaced by random ones and their label kept."""
     words = [word for text, _ in rows for word in text.split()]
     for text, label in rows:
         is_noise = draw.random() < NOISE
@@ -67,7 +67,7 @@ def product_classes(data: Path) -> Iterator[dict]:
 
 
 def products(count: int) -> Iterator[dict]:
-    """One region's features are a colour's vector plus a thing's. All else is random."""
+    """Yields synthetic products, in each of which one region's features encode the query."""
     draw = np.random.default_rng(1)
     vectors = {word: draw.normal(size=64) for word in COLOURS + THINGS}
     for number in range(count):

@@ -1,4 +1,4 @@
-"""Raw texts to answers, in float32, by sentence-transformers, ONNX Runtime or `transformers`."""
+"""Times float32 inference on raw text in sentence-transformers, ONNX Runtime or `transformers`."""
 
 import statistics
 import tempfile
@@ -25,7 +25,7 @@ def by_sentence_transformers(encoder: str, length: int, in_pairs: bool):
 
 
 class Answering(torch.nn.Module):
-    """A pair's logit, or a text's mean vector of length 1."""
+    """Computes the logit of a text pair, or the normalised mean-pooled vector of a text."""
 
     def __init__(self, encoder: str, in_pairs: bool) -> None:
         super().__init__()
@@ -72,7 +72,7 @@ def by_onnx_runtime(encoder: str, length: int, in_pairs: bool):
 
 
 def in_bulk(answer, items: list):
-    """Takes the batch size that is fastest on this machine."""
+    """Returns a function that times all `items`, at the batch size that is fastest here."""
 
     def timed(some: list, batch: int) -> tuple[float, list]:
         started = time.perf_counter()
@@ -86,7 +86,7 @@ def in_bulk(answer, items: list):
 
 
 def one_by_one(encoder: str, texts: list[str], labels: int):
-    """Gives the median seconds, with the number of threads that is faster."""
+    """Returns a function that measures median latency, with the faster number of threads."""
     tokenizer = AutoTokenizer.from_pretrained(encoder)
     model = AutoModelForSequenceClassification.from_pretrained(encoder, num_labels=labels).eval()
 

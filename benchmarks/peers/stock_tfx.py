@@ -61,8 +61,8 @@ def run_fn(fn_args) -> None:
     def step(records: tf.Tensor) -> None:
         batch = tf.io.parse_example(records, transform.transformed_feature_spec())
         with tf.GradientTape() as tape:
-            own = logits(batch["ids"], Noise(tf.constant([0, 0], tf.int64)))
-            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(batch["label"][:, 0], own)
+            outputs = logits(batch["ids"], Noise(tf.constant([0, 0], tf.int64)))
+            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(batch["label"][:, 0], outputs)
             loss = tf.reduce_mean(losses)
         optimizer.apply(tape.gradient(loss, variables), variables)
 

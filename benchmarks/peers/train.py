@@ -1,4 +1,4 @@
-"""An epoch in `transformers`, with length-grouped batches and fused AdamW.
+"""Times a training epoch in `transformers`, with length-grouped batches and fused AdamW.
 
 Tokenising and padding are done before the clock starts.
 """
@@ -14,13 +14,13 @@ from transformers import (
 from transformers.trainer_pt_utils import get_length_grouped_indices
 from turns import take_turns
 
-# What `Trainer` groups by on a whole data set; on a sample of the rows it would group by fewer.
-BATCHES_A_GROUP = 50
+# `Trainer` uses this group size on a full data set, but would use a smaller one on our sample.
+BATCHES_PER_GROUP = 50
 IGNORED = -100
 
 
-def padded(lists: list[list[int]], filler: int = 0) -> torch.Tensor:
-    return torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, lists)), True, filler)
+def padded(lists: list[list[int]], padding: int = 0) -> torch.Tensor:
+    return torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, lists)), True, padding)
 
 
 def classification(encoder: str, rows: list[dict]):
@@ -32,7 +32,7 @@ def classification(encoder: str, rows: list[dict]):
     return model, ids["input_ids"], lambda chosen: labels[chosen]
 
 
-def restoration(encoder: str, records: list[list]):
+def masked_lm(encoder: str, records: list[list]):
     def labels(ids: list[int], positions: list[int], originals: list[int]) -> list[int]:
         hidden = dict(zip(positions, originals, strict=True))
         return [hidden.get(position, IGNORED) for position in range(len(ids))]
@@ -45,7 +45,7 @@ def restoration(encoder: str, records: list[list]):
 
 
 def prepare(encoder, batch, rate, precision, rows=None, records=None, masked_only=False):
-    model, ids, labels_of = classification(encoder, rows) if rows else restoration(encoder, records)
+    model, ids, labels_of = classification(encoder, rows) if rows else masked_lm(encoder, records)
     model.train()
     optimizer = torch.optim.AdamW(model.parameters(), rate, weight_decay=0.01, fused=True)
 
@@ -57,7 +57,7 @@ def prepare(encoder, batch, rate, precision, rows=None, records=None, masked_onl
         return torch.nn.functional.cross_entropy(model.cls(states[chosen]), labels[chosen])
 
     def epoch() -> tuple[float, None]:
-        order = get_length_grouped_indices(list(map(len, ids)), batch, BATCHES_A_GROUP)
+        order = get_length_grouped_indices(list(map(len, ids)), batch, BATCHES_PER_GROUP)
         groups = [order[first : first + batch] for first in range(0, len(order), batch)]
         batches = [(padded([ids[row] for row in group]), labels_of(group)) for group in groups]
         started = time.perf_counter()

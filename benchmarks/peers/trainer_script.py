@@ -1,8 +1,8 @@
-"""The script that Weft replaces: CSV files to a saved model, by `Trainer` with default batching.
+"""The kind of script that Weft replaces: it trains on CSV files with a default `Trainer`.
 
     python trainer_script.py TRAIN TEST PRECISION FOLDER
 
-It has the settings of examples/banking77.yaml, mean pooling too, and prints the test accuracy.
+It uses the settings of examples/banking77.yaml, with mean pooling, and prints the test accuracy.
 """
 
 import csv
@@ -43,7 +43,7 @@ def main(train_path: str, test_path: str, precision: str, folder: str) -> None:
     def encoded(rows: list[dict]) -> list[dict]:
         ids = tokenizer([row["text"] for row in rows], truncation=True, max_length=128)["input_ids"]
         labels = [names.index(row["category"]) for row in rows]
-        return [{"input_ids": own, "label": label} for own, label in zip(ids, labels, strict=True)]
+        return [{"input_ids": row, "label": label} for row, label in zip(ids, labels, strict=True)]
 
     settings = TrainingArguments(
         folder,

@@ -1,4 +1,4 @@
-"""A peer's side of benchmarks/speed/rounds.py."""
+"""The loop that a peer script runs when benchmarks/speed/rounds.py starts it."""
 
 import contextlib
 import json
@@ -8,7 +8,7 @@ from typing import Any
 
 
 def take_turns(prepare: Callable[..., Callable[[], tuple[float, Any]]]) -> None:
-    """The first line of stdin holds `prepare`'s arguments. Each line asks for one round."""
+    """Runs one round for each line of stdin. The first line holds `prepare`'s arguments."""
     work = None
     for line in sys.stdin:
         with contextlib.redirect_stdout(sys.stderr):

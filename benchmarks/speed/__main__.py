@@ -1,4 +1,4 @@
-"""Weft's speed beside its peers, as a table of ratios.
+"""Compares Weft's speed with that of other tools, and prints a table of ratios.
 
 WEFT_DATA=... make bench [ROWS="latency embedding"]
 """
@@ -38,12 +38,12 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", help=f"some of: {', '.join(MODULES)}")
     parser.add_argument("--keep", type=Path, help="a folder for the work, not a temporary one")
     options = parser.parse_args()
-    if strange := set(options.rows) - set(MODULES):
-        parser.error(f"no such row: {', '.join(sorted(strange))}")
+    if unknown := set(options.rows) - set(MODULES):
+        parser.error(f"no such row: {', '.join(sorted(unknown))}")
     lines = ["| Work | Weft | Peer | Its figure | Ratio | Range |", "|---|---|---|---|---|---|"]
     with tempfile.TemporaryDirectory() as scratch:
         for name in options.rows or MODULES:
-            # A process for each row, so that none inherits another's memory or threads.
+            # Each row runs in a new process, so that none inherits another's memory or threads.
             with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
                 measured = pool.submit(measure, name, (options.keep or Path(scratch)).resolve())
                 print(*measured.result(), sep="\n", file=sys.stderr)

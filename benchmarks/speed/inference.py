@@ -1,4 +1,4 @@
-"""Raw texts to answers through an export, in float32. A peer must give the same answers."""
+"""Times an export's float32 inference on raw text. In bulk, a peer's outputs must match."""
 
 import csv
 import json
@@ -19,7 +19,7 @@ ITEMS, LENGTH, ROUNDS = 128, 256, 3
 
 
 def published(folder: Path, rows: list[dict], task: object, **model: object) -> str:
-    """Gives the export of an encoder's weights as they are."""
+    """Exports an encoder without training it, and returns the export's folder."""
     path = write_spec(folder, rows, task=task, model=model, train={"epochs": 0})
     return str(Path(run_spec(SpecFile(path)).folders["model"], "Format-Serving"))
 
@@ -63,7 +63,7 @@ def embedding(folder: Path) -> list[Row]:
 
 def reranking(folder: Path) -> list[Row]:
     rows, task = judged_pairs(), {"type": "rerank", "combine": "first"}
-    # Training needs a negative, though it takes no step.
+    # The training data must have a negative, although no training step runs.
     few = [*rows[:8], {**rows[0], "document": rows[-1]["document"], "label": 0}]
     export = Exported(published(folder, few, task, encoder=CROSS_ENCODER, max_length=LENGTH))
 
@@ -76,11 +76,12 @@ def reranking(folder: Path) -> list[Row]:
 
 
 def served(export: str, texts: list[str], batch: int = 1) -> Side:
-    """The median seconds of a request, in a session as a model server runs one."""
+    """Returns a function that measures median latency in a session, as a server runs it."""
     session = Session(export)
     requests = np.array(texts, object).reshape(-1, batch)
     return lambda: statistics.median(
-        clocked(lambda own=own: session.run("serving_default", {"text": own}))() for own in requests
+        clocked(lambda rows=rows: session.run("serving_default", {"text": rows}))()
+        for rows in requests
     )
 
 

@@ -1,4 +1,4 @@
-"""The data and the specs that several rows share."""
+"""The data and specs that several speed benchmarks share."""
 
 import csv
 import gzip
@@ -28,10 +28,10 @@ def abstracts() -> dict[str, str]:
 
 
 def write_spec(folder: Path, rows: list[dict], **spec: Any) -> str:
-    """Gives the path of a spec that trains on `rows`, and is judged on a few of them."""
+    """Writes a spec that trains on `rows` and evaluates on four of them, and returns its path."""
     folder.mkdir(parents=True, exist_ok=True)
-    for name, own in (("rows", rows), ("eval", rows[:4])):
-        (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in own))
+    for name, split_rows in (("rows", rows), ("eval", rows[:4])):
+        (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in split_rows))
     data = {"train": "rows.jsonl", "eval": "eval.jsonl", "validation": 0}
     (folder / "spec.yaml").write_text(json.dumps({"name": "speed", "data": data, **spec}))
     return str(folder / "spec.yaml")

@@ -1,4 +1,4 @@
-"""Whole commands, start-up included, each in a new process and a new folder."""
+"""Times complete commands, including start-up, each in a new process and a new folder."""
 
 import csv
 import itertools
@@ -22,18 +22,18 @@ def in_seconds(seconds: float) -> str:
 
 
 def whole_job(folder: Path) -> list[Row]:
-    """The example as it is written."""
+    """Times the BANKING77 example as it is written."""
     return _whole_job(folder, "float32")
 
 
 def hurried_job(folder: Path) -> list[Row]:
-    """With the settings that are fastest on this machine."""
+    """Times the BANKING77 example with the settings that are fastest on this machine."""
     precision = resolve_precision("auto", "CPU")
     return _whole_job(folder, precision, f"train.precision={precision}", "runtime.strands=auto")
 
 
 def _whole_job(folder: Path, precision: str, *overrides: str) -> list[Row]:
-    """It takes so long that there is one round."""
+    """Times Weft and a `Trainer` script, in a single round because each takes so long."""
     if (folder / "banking77").exists():
         raise SystemExit(f"{folder} holds an earlier run, whose cache would count. Name another.")
     files, accuracies = [data_path(f"banking77/{name}.csv") for name in ("train", "test")], []
@@ -51,7 +51,7 @@ def _whole_job(folder: Path, precision: str, *overrides: str) -> list[Row]:
 
 
 def student(folder: Path) -> list[Row]:
-    """The gate judges the student against its teacher, which is the version in service."""
+    """Distils a student, which must pass the gate against its teacher, and times both."""
     taught = run(folder, "banking77", "banking77")
     first = folder / "serving/banking77/1"
     overrides = f"model.encoder={first}", f"train.teacher={first}"
@@ -73,7 +73,7 @@ def small_run(folder: Path) -> list[Row]:
     numbers, spec = itertools.count(), folder / "small/spec.yaml"
     (spec.parent / "data").mkdir(parents=True)
     with (spec.parent / "data/rows.csv").open("w", newline="") as file:
-        # CsvExampleGen reads by lines.
+        # CsvExampleGen reads line by line, so remove the line breaks inside texts.
         rows = [(" ".join(row["text"].split()), row["label"]) for row in banking77(1000)]
         csv.writer(file).writerows([("text", "label"), *rows])
     files = ["config.json", "vocab.txt", "model.safetensors"]

@@ -1,8 +1,8 @@
-"""Masked-LM record building beside Google's `create_pretraining_data.py`, and its memory.
+"""Compares the speed and memory of building masked-LM records with Google's BERT script.
 
-Both read SciFact's abstracts, a sentence a line, and write next-sentence pairs of 128 tokens with
-one masking. Each runs on a small corpus and on one ten times as large; the rate is that of the
-difference, so start-up does not count.
+Weft and `create_pretraining_data.py` both read SciFact's abstracts, one sentence per line, and
+write next-sentence pairs of 128 tokens, masked once. Each runs on a small corpus and on one ten
+times as large. The rate is computed from the difference, so start-up does not count.
 """
 
 import json
@@ -24,7 +24,7 @@ BUILDERS = ("ExampleGen", "RecordGen")
 
 
 def cpu_seconds() -> float:
-    """Of this process, and of the workers that it has ended."""
+    """Returns the CPU time of this process and of its finished child processes."""
     return sum(os.times()[:4])
 
 
@@ -58,7 +58,7 @@ def build(path: str) -> None:
 
 
 def weft(corpus: Path) -> tuple[float, float]:
-    """Gives the CPU seconds of the record builders, and the peak MB of all data steps."""
+    """Returns the CPU seconds of the record-building steps, and the peak MB of all data steps."""
     data = {"train": corpus.name, "eval": 0.002, "validation": 0}
     spec = {"name": "records", "task": "pretrain", "data": data, "model": {"encoder": TINY_BERT}}
     corpus.with_suffix(".yaml").write_text(json.dumps(spec))
@@ -68,7 +68,7 @@ def weft(corpus: Path) -> tuple[float, float]:
 
 
 def google(corpus: Path) -> tuple[float, float]:
-    """Gives the CPU seconds and the peak MB."""
+    """Runs Google's script, and returns its CPU seconds and peak MB."""
     line = [sys.executable, "-m", "bert.create_pretraining_data", f"--input_file={corpus}"]
     line += ["--output_file=records", "--vocab_file=vocab.txt", "--dupe_factor=1"]
     process = subprocess.Popen(line, cwd=corpus.parent, stderr=subprocess.DEVNULL)
@@ -107,10 +107,10 @@ def masked_records(folder: Path) -> list[Row]:
         return side
 
     peer = "`create_pretraining_data.py`"
-    # Google's script takes a tenth as much text, and still runs as long.
+    # Google's script gets a tenth as much text, and still runs as long.
     sides = {"Weft": per_megabyte("Weft", weft, 6), peer: per_megabyte(peer, google, 0.6)}
     seconds = alternate(sides, 3, warm_up=False)
-    return compared("Masked-LM records", seconds, lambda own: f"{1 / own:.2f} MB/CPU s")
+    return compared("Masked-LM records", seconds, lambda spent: f"{1 / spent:.2f} MB/CPU s")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Times Weft and its peers in turns, so that a slow minute of the machine hits all of them."""
+"""Times Weft and its peers alternately, so that a slow spell of the machine affects them all."""
 
 import json
 import statistics
@@ -13,7 +13,7 @@ from benchmarks.runs import ROOT
 PEERS = ROOT / "benchmarks/peers"
 PEER_PYTHON = ROOT / ".venv-peers/bin/python"
 Side = Callable[[], float]
-"""Does the work once, and gives its seconds."""
+"""A function that does the work once and returns how many seconds it took."""
 
 
 class Row(NamedTuple):
@@ -22,7 +22,7 @@ class Row(NamedTuple):
     peer: str
     theirs: str
     ratios: list[float]
-    """Of each round. Above 1, Weft is ahead."""
+    """The peer's time divided by Weft's in each round. Above 1, Weft is faster."""
 
     def __str__(self) -> str:
         spread = f"{min(self.ratios):.2f} to {max(self.ratios):.2f}"
@@ -32,7 +32,7 @@ class Row(NamedTuple):
 
 
 class Peer:
-    """A script of benchmarks/peers/, which waits between rounds with its model loaded."""
+    """A script in benchmarks/peers/, which keeps its model loaded between rounds."""
 
     def __init__(self, script: str, **job: Any) -> None:
         self._process = subprocess.Popen(
@@ -66,17 +66,20 @@ def clocked(work: Callable[[], object]) -> Side:
 
 
 def alternate(sides: Mapping[str, Side], rounds: int, warm_up: bool = True) -> dict[str, list]:
-    """Gives each side's seconds by round."""
+    """Runs the sides alternately, and returns each one's seconds in every round."""
     seconds: dict[str, list[float]] = {name: [] for name in sides}
     for _ in range(rounds + warm_up):
         for name, side in sides.items():
             seconds[name].append(side())
-        print({name: round(own[-1], 4) for name, own in seconds.items()}, file=sys.stderr)
-    return {name: own[warm_up:] for name, own in seconds.items()}
+        print({name: round(times[-1], 4) for name, times in seconds.items()}, file=sys.stderr)
+    return {name: times[warm_up:] for name, times in seconds.items()}
 
 
 def compared(work: str, seconds: Mapping[str, list], show: Callable[[float], str]) -> list[Row]:
-    """The first side is Weft's. `show` turns a round's seconds into the figure to print."""
+    """Returns a table row for each peer. The first entry of `seconds` is Weft's.
+
+    `show` formats a round's seconds as the figure to print.
+    """
     (_, ours), *peers = seconds.items()
     return [
         Row(

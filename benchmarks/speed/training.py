@@ -1,6 +1,6 @@
-"""Training steps beside `transformers`: the same encoder and rows, dropout, clipping and AdamW.
+"""Times training against `transformers`, with the same encoder, rows, dropout, clipping and AdamW.
 
-Weft's clock also covers reading, shuffling and packing its records.
+Weft's time also includes reading, shuffling and packing its records.
 """
 
 import itertools
@@ -26,16 +26,16 @@ from trainer.training.step import Learner
 
 BATCH, RATE, ROUNDS = 32, 2e-4, 5
 ROWS = 1600
-"""Fifty batches: one whole group of the peer's length-grouped sampler."""
+"""Fifty batches, which is one full group of the peer's length-grouped sampler."""
 
 
 class Ours:
-    """Has the pipeline build the records of a spec."""
+    """Weft's side of the benchmark. It runs the pipeline to build a spec's records."""
 
     def __init__(self, path: str) -> None:
         self._spec = spec = SpecFile(path).validate()[0]
         folders = json.loads(command(WEFT, "run", path, "--json"))["artifacts"]
-        # As the Trainer would choose for a long training.
+        # Choose the hardware settings as the Trainer would for a long run.
         width = Pretrained.load(folders["encoder"]).config.hidden_size
         self.hardware = resolve_strands(Hardware(strands="auto"), spec.train, width, steps=10_000)
         set_threads(self.hardware)
@@ -61,7 +61,7 @@ class Ours:
 
 
 def useful_flops(ours: Ours) -> float:
-    """Of an epoch's matrix products, with only those of the last layer that reach `[CLS]`."""
+    """Returns the FLOPs of an epoch's matrix products, counting only `[CLS]` in the last layer."""
     config, lengths = ours.task.config, ours.unpacked()["input"].ids.row_lengths().numpy()
     hidden, lengths = config.hidden_size, lengths.astype(float)
     dense = 4 * hidden**2 + 2 * hidden * config.intermediate_size
@@ -72,7 +72,7 @@ def useful_flops(ours: Ours) -> float:
 
 
 def at_peak(flops: float, strands: int) -> Side:
-    """The seconds that `flops` would take at the best speed of large products on all cores."""
+    """Returns a function that estimates the time for `flops` at peak matrix-product speed."""
     square, pool = tf.random.normal([2048, 2048]), ThreadPoolExecutor(strands)
     products = clocked(lambda: list(pool.map(tf.matmul, [square] * strands, [square] * strands)))
     return lambda: flops * min(products() for _ in range(5)) / (strands * 2 * 2048**3)
@@ -98,7 +98,7 @@ def fine_tuning(folder: Path) -> list[Row]:
 
 
 def masked_lm(folder: Path) -> list[Row]:
-    """The peer gets Weft's records, masks included."""
+    """Times masked-LM training. The peer trains on Weft's records, with the same masks."""
     rows = [{"text": text} for text in itertools.islice(abstracts().values(), 80)]
     task = {"type": "pretrain", "next_sentence": False}
     spec = {"task": task, "model": {"encoder": TINY_BERT}, "train": {"epochs": 0}}

@@ -19,12 +19,14 @@ def table(folder, content):
         '\n\ntext\r"One,\ttwo\r\r\ufeffThree\r',
     ],
 )
-def test_blank_lines_part_documents(tmp_path, content):
+def test_blank_lines_separate_documents(tmp_path, content):
     texts = [row.values["text"] for row in table(tmp_path, content).rows()]
     assert texts == ['text\n"One,\ttwo', "Three"]
 
 
-def test_spans_give_the_same_documents_and_a_file_without_blank_lines_is_cut(tmp_path, monkeypatch):
+def test_spans_give_the_same_documents_and_a_file_without_blank_lines_is_split(
+    tmp_path, monkeypatch
+):
     monkeypatch.setattr(line_formats, "LONGEST_DOCUMENT", 4)
     opened = table(tmp_path, "ab\ncd\nef\n\n\ngh\n\nijklmn\no\n")
     rows = [row for span in opened.reader.spans(2, 99) for row in opened.rows(span)]

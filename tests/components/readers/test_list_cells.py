@@ -98,7 +98,7 @@ def test_numbers_as_spreadsheets_write_them(cell):
     assert role_value(role("regress", "label"), "1.234", FileLayout()) == 1.234
 
 
-def test_texts_that_numpy_wrote_stay_apart_and_whole():
+def test_a_numpy_array_of_texts_is_parsed_item_by_item():
     cell = str(np.array(["It's 1 2.", 'Say "a" [1] -2']))
     assert (
         role_value(role("evidence", "evidence"), cell, FileLayout()) == 'It\'s 1 2.\nSay "a" [1] -2'

@@ -76,7 +76,7 @@ def test_quotes_are_ordinary_in_tsv(table):
     assert [row["text"] for row in rows] == ['"Hi there', "bye"]
 
 
-def test_optional_roles_go_by_their_names(table):
+def test_optional_roles_are_found_by_column_name(table):
     [row] = values(table("id;text;Text Pair;label;weight\n007;a;;x;0,5\n"))
     assert row == {"id": "007", "text": "a", "text_pair": "", "label": "x", "weight": 0.5}
 
@@ -87,7 +87,7 @@ def test_optional_roles_go_by_their_names(table):
     st.integers(1, 4),
     st.integers(1, 60),
 )
-def test_any_cut_into_spans_gives_the_same_rows_and_lines(table, texts, name, rows, size):
+def test_any_split_into_spans_gives_the_same_rows_and_lines(table, texts, name, rows, size):
     written = [{"text": text, "label": "x"} for text in ["first", *texts]]
     writer = csv.DictWriter(buffer := io.StringIO(newline=""), ["text", "label"])
     writer.writeheader()

@@ -67,7 +67,7 @@ def test_a_bad_row_has_its_number_in_the_sheet(table):
         ({}, {}, "is empty"),
     ],
 )
-def test_a_doubt_is_named(table, sheets, layout, message):
+def test_an_unclear_workbook_is_explained(table, sheets, layout, message):
     with pytest.raises(InputError, match=message):
         table(sheets, **layout)
 
@@ -78,6 +78,6 @@ def test_a_workbook_past_the_limit_is_not_unpacked(table, monkeypatch):
         table({"a": PLAIN})
 
 
-def test_a_spec_is_drafted_from_the_sheet_with_the_table(table):
+def test_a_spec_is_inferred_from_the_sheet_with_the_table(table):
     opened = table({"About": [["Exported in May"]], "a": [*PLAIN, *ROWS]})
     assert infer_spec(opened.path, FileLayout(), None).columns == {"text": "text", "label": "label"}

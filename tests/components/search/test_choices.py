@@ -30,7 +30,7 @@ def test_negatives_keep_to_ranks_and_margin_and_are_relevant_in_no_split(negativ
 
 
 @given(st.integers(1, 20), st.integers(0, 40), st.integers(2, 9), st.booleans())
-def test_dealing_loses_no_document(good, bad, size, anchored):
+def test_splitting_into_lists_loses_no_document(good, bad, size, anchored):
     lists = choices.split_into_lists(range(1, good + 1), range(-bad, 0), size, anchored)
     dealt = [document for documents in lists for document in documents]
     assert set(dealt) == set(range(-bad, good + 1)) - {0}

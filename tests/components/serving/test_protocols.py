@@ -258,7 +258,7 @@ def test_grpc_metadata_and_status(server):
 
 
 def shaped(value, *shape):
-    """A tensor of one value, which stands for all its cells."""
+    """Returns a tensor proto with a single value, which is repeated to fill its shape."""
     proto = tf.make_tensor_proto(value)
     for size in shape:
         proto.tensor_shape.dim.add(size=size)
@@ -312,7 +312,7 @@ def test_a_client_cannot_have_another_folder_loaded(server):
     assert caught.value.code() == StatusCode.UNIMPLEMENTED
 
 
-def test_neighbours_do_not_show_in_an_output_of_open_width(server):
+def test_other_requests_do_not_affect_an_output_of_variable_width(server):
     asked = [predict(spec("words"), text=["a " * count]) for count in range(1, 40)]
     futures = [server.predictions.Predict.future(request) for request in asked]
     widths = [len(future.result().outputs["words"].string_val) for future in futures]

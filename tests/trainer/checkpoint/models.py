@@ -1,4 +1,4 @@
-"""Toy checkpoints with random weights, and what Weft's network answers with them."""
+"""Toy checkpoints with random weights, and the outputs of Weft's network for them."""
 
 import numpy as np
 import tensorflow as tf
@@ -28,7 +28,7 @@ VOCABULARY = Vocabulary(pieces=toy.PIECES)
 
 
 def random_weights(*parts, seed=0):
-    """The encoder, the pooler, and `parts`."""
+    """Returns random weights for the encoder, the pooler and `parts`."""
     shapes = CONFIG.shapes() | {"head/kernel": (8, 3), "head/bias": (3,)}
     tower = ("encoder", "pooler")
     shapes |= {f"query/{name}": shapes[name] for name in shapes if name.startswith(tower)}
@@ -61,7 +61,7 @@ def save_by_name(prefix, arrays):
 
 
 def answers(encoder, texts, pooling="pooler", tower=""):
-    """Gives logits if `encoder` has a head, and else pooled vectors."""
+    """Returns logits if `encoder` has a head, and otherwise pooled vectors."""
     stored = read_weights(encoder.weight_files)
     stored = {name.removeprefix(tower): stored[name] for name in stored if name.startswith(tower)}
     if "head/bias" in stored:

@@ -79,12 +79,12 @@ def test_the_single_file_that_tensorflow_first_wrote_is_read(tmp_path):
     np.testing.assert_equal(values(tmp_path), {"w": kernel})
 
 
-def test_brackets_in_a_folders_name_are_no_pattern(tmp_path):
+def test_brackets_in_a_folders_name_are_not_a_glob(tmp_path):
     save(tmp_path / "plain/model.ckpt")
     np.testing.assert_equal(values((tmp_path / "plain").rename(tmp_path / "run [1]")), ARRAYS)
 
 
-def test_a_folder_stands_for_its_latest_checkpoint(tmp_path):
+def test_a_folder_resolves_to_its_latest_checkpoint(tmp_path):
     for step in (9, 10):
         save(tmp_path / f"model.ckpt-{step}", {"step": step})
     assert values(tmp_path) == {"step": 10}
@@ -131,7 +131,7 @@ def test_nothing_is_unpickled(tmp_path, name):
     assert not os.path.exists(trap.path)
 
 
-def test_an_object_based_checkpoint_goes_by_its_variables_own_names(tmp_path):
+def test_an_object_based_checkpoint_uses_its_variables_names(tmp_path):
     dense = keras.layers.Dense(3, name="fc")
     dense.build((1, 2))
     tf.train.Checkpoint(dense=dense, count=tf.Variable(5)).write(str(tmp_path / "ckpt"))
@@ -193,7 +193,7 @@ def test_an_npz_holds_everything_without_pickles(tmp_path):
 
 
 @pytest.mark.parametrize("scheme", ["", "bucket://"])
-def test_a_target_appears_whole_and_replaces_nothing(tmp_path, scheme):
+def test_a_target_is_complete_or_absent_and_overwrites_nothing(tmp_path, scheme):
     def write(text, fails=False):
         with destination.staged(f"{scheme}{tmp_path}/new/model") as path:
             os.mkdir(path)

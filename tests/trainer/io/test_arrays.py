@@ -1,4 +1,4 @@
-"""What `evidence` and `multimodal` make of their pieces and regions."""
+"""How `evidence` and `multimodal` use their pieces of evidence and image regions."""
 
 import numpy as np
 import pytest
@@ -57,7 +57,7 @@ def test_features_matter_and_the_order_of_regions_does_not(tmp_path):
     assert scores[0] != pytest.approx(scores[2], abs=1e-4)
 
 
-def test_negatives_are_no_known_match_and_overlap_prefers_like_queries():
+def test_negatives_exclude_known_matches_and_overlap_prefers_similar_queries():
     queries = tf.ragged.constant([[1, 2], [2, 1], [1, 3], [4], [5], [6]])
     products, matches = tf.constant([0, 1, 2, 3, 0, 5]), tf.constant([True] * 5 + [False])
 

@@ -45,7 +45,7 @@ def test_short_sequences_share_a_row():
 
 
 @pytest.mark.parametrize("pooling", ["pooler", "cls", "mean"])
-def test_a_vector_depends_on_neither_the_batch_nor_filler(pooling):
+def test_a_vector_depends_on_neither_the_batch_nor_padding(pooling):
     network = PooledEncoder(CONFIG, pooling)
     alone = [network(pack(of_lengths([length])), noise=Noise())[0] for length in (2, 30, 5)]
     together = network(pack(of_lengths([2, 30, 5])), noise=Noise())

@@ -6,7 +6,7 @@ from trainer.layers.functions import cross_entropy
 
 
 @pytest.mark.parametrize("spread", [1, 300])
-def test_cross_entropy_is_tensorflows_also_where_a_chance_rounds_to_zero(spread):
+def test_cross_entropy_matches_tensorflow_even_if_a_probability_underflows(spread):
     logits = tf.constant(np.random.default_rng(0).normal(0, spread, (9, 40)), tf.float32)
     targets, upstream = tf.range(9, dtype=tf.int64) * 3, tf.linspace(0.0, 2.0, 9)
     with tf.GradientTape(persistent=True) as tape:

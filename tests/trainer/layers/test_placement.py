@@ -1,4 +1,4 @@
-"""A model that is divided among devices. As a program, it compares the ways to divide one."""
+"""Tests model parallelism. Run as a program, it compares the ways to place one model."""
 
 import subprocess
 import sys
@@ -14,7 +14,7 @@ from trainer.training.distribution.devices import open_devices
 
 @pytest.mark.parametrize("name", toy.slow_except(["seq2seq", "lstm_lm"], "seq2seq"))
 def test_one_two_and_four_devices_give_the_same_losses_and_gradients(tmp_path, name):
-    # TensorFlow divides a CPU only in a fresh process.
+    # TensorFlow can split a CPU into logical devices only in a new process.
     line = [sys.executable, "-m", "tests.trainer.layers.test_placement", tmp_path, name]
     subprocess.run(line, cwd=toy.ROOT, check=True)
 

@@ -78,7 +78,7 @@ def test_random_texts(pair, texts):
     assert_same(pair, texts, offsets=False)
 
 
-def test_bytes_that_are_no_utf8_are_dropped(pair):
+def test_bytes_that_are_not_utf8_are_dropped(pair):
     ours, reference = pair
     assert ours(tf.constant([b"ca\xfft \xe2"])).ids.to_list() == [[reference.token_to_id("cat")]]
 
@@ -100,7 +100,7 @@ def test_settings(settings, expected):
 
 @pytest.mark.parametrize("max_length", [8, 9])
 @pytest.mark.parametrize("is_pair", [False, True])
-def test_joining_and_cutting(pair, max_length, is_pair):
+def test_joining_and_truncating(pair, max_length, is_pair):
     ours, reference = pair
     words = ["one", "two", "three", "four", "five", "six", "seven"]
     texts = [" ".join(words[:count]) for count in range(8)]
