@@ -104,7 +104,7 @@ def _run_checks(copy: Path, graph: Any, inputs: Inputs, expected: Inputs) -> Ite
     except Exception as error:
         warmups, unreadable = [], [session.reason(error)]
     try:
-        answers = _run_in_subprocess(copy, [*asked, *warmups])
+        answers = _ask_session(copy, [*asked, *warmups])
     except RunError as error:
         yield _failed("the export does not load in a tf.Session", [str(error)])
         return
@@ -147,7 +147,7 @@ def _warmup_probes(folder: Path, signatures: Any) -> list[Probe]:
     return asked
 
 
-def _run_in_subprocess(copy: Path, asked: Sequence[Probe]) -> Answers:
+def _ask_session(copy: Path, asked: Sequence[Probe]) -> Answers:
     scratch = copy.parent.parent
     # Run from the scratch folder, where neither Weft's modules nor the user's can be imported.
     shutil.copy(session.__file__, scratch)
