@@ -5,6 +5,7 @@ from tfx.dsl.components.base.base_beam_component import BaseBeamComponent
 
 from components.base.runners import beam_options, check_options
 from components.evaluation.evaluator.component import Evaluator
+from pipeline.graph.code_keys import add_code_key
 from pipeline.graph.data_steps import add_data_steps
 from pipeline.graph.release_steps import add_release_steps
 from pipeline.graph.training_steps import add_training_steps
@@ -16,7 +17,19 @@ _RUN_TFX_JOBS = (stock.StatisticsGen, stock.Transform, Evaluator)
 
 
 def build_graph(spec: Spec, root: str | None, workers: Workers | None = None) -> Graph:
-    """`root` outlives a run. For a worker that is not the chief, the steps end with the Trainer."""
+    """Builds and connects the steps of a spec.
+
+    Args:
+        spec: The validated spec.
+        root: A folder that outlives the run, for checkpoints. Without one, training cannot resume.
+        workers: This machine's place among several. On all but the chief, the Trainer is last.
+
+    Returns:
+        The steps in topological order, and their outputs by name.
+
+    Raises:
+        InputError: If Beam does not accept `runtime.beam_options`.
+    """
     workers, options = workers or Workers(), spec.runtime.beam_options
     check_options(options, ("runtime", "beam_options"))
     graph = Graph()
@@ -25,6 +38,7 @@ def build_graph(spec: Spec, root: str | None, workers: Workers | None = None) ->
     if not workers.rank:
         add_release_steps(graph, spec)
     for node in graph.nodes:
+        add_code_key(node, spec.task)
         if isinstance(node, BaseBeamComponent):
             node.with_beam_pipeline_args(beam_options(options, isinstance(node, _RUN_TFX_JOBS)))
     return graph

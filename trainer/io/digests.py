@@ -1,20 +1,23 @@
-"""Hashes of content, which decide what is cached and what is pushed."""
+"""Content hashes, which decide what is cached and what is pushed."""
 
 import functools
 import hashlib
 import importlib.metadata
 import os
-import pathlib
 from collections.abc import Iterable
+from pathlib import Path
 
-from trainer.io import storage
+from schemas.tasks.base import TaskOptions
+from trainer.io import source_files, storage
 
-_PACKAGES = ("schemas", "trainer", "components")
 _LIBRARIES = ("tfx", "tensorflow", "tensorflow-text", "keras", "tokenizers")
+"""The libraries whose versions are part of every code digest."""
+_DISTRIBUTIONS = {"google": "protobuf", "sklearn": "scikit-learn", "yaml": "pyyaml"}
+"""The names under which libraries are installed, where those differ from their import names."""
 
 
 def digest_files(paths: Iterable[str]) -> str:
-    """Changes with any file's name or any of its bytes, whatever its size and time say."""
+    """Returns a digest of the files' base names and bytes. Their sizes and times do not count."""
     whole = hashlib.sha256()
     for path in paths:
         whole.update(os.fsencode(f"{os.path.basename(path)}\0{digest_file(path)}"))
@@ -22,6 +25,7 @@ def digest_files(paths: Iterable[str]) -> str:
 
 
 def digest_file(path: str) -> str:
+    """Returns the SHA-256 of a file's bytes."""
     digest = hashlib.sha256()
     with storage.open_file(path) as file:
         while block := file.read(1 << 20):
@@ -29,8 +33,41 @@ def digest_file(path: str) -> str:
     return digest.hexdigest()
 
 
+def code_digest(*modules: str, task: TaskOptions | None = None) -> str:
+    """Identifies the code that some modules can run.
+
+    Args:
+        *modules: Dotted module names. Without any, the digest covers all code that steps run.
+        task: The task that the modules run with. Its code counts if they load it.
+
+    Returns:
+        A digest of the source files, followed by the libraries' versions, separated by spaces.
+    """
+    if modules:
+        files = source_files.of_modules(modules, task)
+        imported = sorted(source_files.libraries(files) - {*_LIBRARIES})
+    else:
+        files = {path for name in source_files.PACKAGES for path in source_files.of_package(name)}
+        imported = []
+    # A user's module can be edited and loaded again within one process, so it is read each time.
+    theirs = source_files.of_own_task(task) if task else []
+    lines = [
+        f"{path.name} {digest_file(str(path)) if path in theirs else _digest_source(path)}"
+        for path in sorted(files, key=lambda path: (path in theirs, str(path)))
+    ]
+    whole = hashlib.sha256(os.fsencode("\n".join(lines))).hexdigest()
+    return " ".join([whole, *map(_version, [*_LIBRARIES, *imported])])
+
+
 @functools.cache
-def code_digest() -> str:
-    root = pathlib.Path(__file__).parents[2]
-    sources = sorted(str(path) for name in _PACKAGES for path in (root / name).rglob("*.py"))
-    return " ".join([digest_files(sources), *map(importlib.metadata.version, _LIBRARIES)])
+def _digest_source(path: Path) -> str:
+    """Reads a file of Weft once in a process, as Python does."""
+    return digest_file(str(path))
+
+
+@functools.cache
+def _version(library: str) -> str:
+    try:
+        return importlib.metadata.version(_DISTRIBUTIONS.get(library, library))
+    except importlib.metadata.PackageNotFoundError:
+        return "-"  # It is optional, or part of another distribution.
