@@ -1,12 +1,13 @@
-"""What Weft's components share: a plain function as the executor, and caching by content.
+"""The base classes of Weft's components: a plain function as the executor, and caching by content.
 
-TFX keys its cache on a step's parameters and on which artefacts it reads. A step that reads
-anything else, such as users' files, gives a `fingerprint` of it, which is taken when the step is
-about to run and becomes one more parameter.
+TFX keys its cache on a step's parameters and input artifacts. A step that reads anything else, such
+as the user's files, has a `Driver`. The driver computes a fingerprint of that content just before
+the step would run, and adds it as one more parameter.
 """
 
+import copy
 import inspect
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
 from pydantic import BaseModel
@@ -16,47 +17,62 @@ from tfx.dsl.components.base import base_driver as legacy_driver
 from tfx.orchestration.portable import base_driver
 from tfx.proto.orchestration import driver_output_pb2
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
+from tfx.utils import dependency_utils, telemetry_utils
 
 from components.base.jobs import Jobs
 from components.base.runners import beam_options
-from trainer.io.digests import code_digest
 
 Artifacts = Mapping[str, list[types.Artifact]]
 
 
 class Executor(base_beam_executor.BaseBeamExecutor):
-    """Subclasses define `run(config, **artefacts)`; `config`'s annotation says how to parse it."""
+    """Runs a step. A subclass defines `run(config, **artifacts)`.
+
+    The annotation of `config` is the pydantic model that the step's parameter is parsed into.
+    """
 
     run: Callable[..., None]
+    keyed_on: str | None = None
+    """The fingerprint in this execution's cache key. On a cluster, which has no cache, None."""
+
+    def __init__(self, context: Any = None) -> None:
+        self._job_options = beam_options([])
+        # Given Beam flags, TFX's constructor would also parse `sys.argv` as its own flags.
+        if context and context.beam_pipeline_args:
+            self._job_options = with_tfx_flags(context.beam_pipeline_args)
+            context = copy.copy(context)
+            context.beam_pipeline_args = None
+        super().__init__(context)
 
     def Do(self, inputs: Artifacts, outputs: Artifacts, parameters: Mapping[str, Any]) -> None:
-        self.run(_config(self.run, parameters), **_single({**inputs, **outputs}))
+        self.keyed_on = parameters.get("content")
+        self.run(parse_config(self.run, parameters), **_single({**inputs, **outputs}))
 
     @property
     def jobs(self) -> Jobs:
-        return Jobs(self._beam_pipeline_args or beam_options([]))
+        """Starts Beam jobs with the step's options."""
+        return Jobs(self._job_options)
 
 
 class Driver(legacy_driver.BaseDriver, base_driver.BaseDriver):
-    """Subclasses define `fingerprint(config, **inputs)`.
+    """Adds outside content to a step's cache key.
 
-    It also keys the step on Weft's code. When the first steps rerun, so do all that follow them.
+    A subclass defines `fingerprint(config, **inputs)`, which returns a digest of that content.
     """
 
-    # Components insist on the first base class, and the orchestrators call the second.
+    # Components require the first base class, and the orchestrators call the second.
     fingerprint: Callable[..., str]
 
     def run(self, execution_info: Any) -> driver_output_pb2.DriverOutput:
-        config = _config(self.fingerprint, execution_info.exec_properties)
+        config = parse_config(self.fingerprint, execution_info.exec_properties)
         content = self.fingerprint(config, **_single(execution_info.input_dict))
         output = driver_output_pb2.DriverOutput()
         output.exec_properties["content"].string_value = content
-        output.exec_properties["code"].string_value = code_digest()
         return output
 
 
 class Step(base_beam_component.BaseBeamComponent):
-    """A component with one parameter, `config`, and one artefact on each channel."""
+    """A component with one parameter, `config`, and one artifact on each channel."""
 
     SPEC_CLASS: ClassVar[Any]
     EXECUTOR_SPEC: ClassVar[Any]
@@ -91,10 +107,17 @@ class Step(base_beam_component.BaseBeamComponent):
         super().__init__(self.SPEC_CLASS(config=config.model_dump_json(), **inputs, **outputs))
 
 
-def _single(channels: Artifacts) -> dict[str, types.Artifact]:
-    return {name: artefacts[0] for name, artefacts in channels.items() if artefacts}
+def with_tfx_flags(options: Sequence[str]) -> list[str]:
+    """Adds the Beam flags that TFX gives its jobs: its package for remote workers, and labels."""
+    completed = dependency_utils.make_beam_dependency_flags(list(options))
+    return completed + telemetry_utils.make_beam_labels_args()
 
 
-def _config(function: Callable[..., Any], parameters: Mapping[str, Any]) -> BaseModel:
+def parse_config(function: Callable[..., Any], parameters: Mapping[str, Any]) -> BaseModel:
+    """Parses a step's `config` parameter into the type that `function` declares for it."""
     kind = inspect.signature(function).parameters["config"].annotation
     return kind.model_validate_json(parameters["config"])
+
+
+def _single(channels: Artifacts) -> dict[str, types.Artifact]:
+    return {name: artifacts[0] for name, artifacts in channels.items() if artifacts}

@@ -26,4 +26,4 @@ class VectorImport(
     inputs={},
     outputs={"encoder": standard_artifacts.Model},
 ):
-    """Copies word vectors into the pipeline's storage, where they take an encoder's place."""
+    """Copies word vectors into the pipeline's storage, where later steps read them as `encoder`."""

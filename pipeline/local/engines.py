@@ -1,92 +1,97 @@
-"""Runs a pipeline on one of TFX's local orchestrators, and follows its steps."""
+"""TFX's two local orchestrators, subclassed so that Weft launches each step.
 
-import itertools
+The stock ones create their launchers themselves and take no callbacks, and the Beam one runs on
+Beam's default runner, which downloads Prism.
+"""
+
 import logging
-import sys
-import time
-from collections.abc import Mapping
-from typing import Any, Protocol
-from unittest import mock
+import uuid
+from typing import Any
 
 import absl.logging
-from apache_beam.options.pipeline_options import StandardOptions
-from ml_metadata.proto import metadata_store_pb2
-from tfx.orchestration import metadata
+import apache_beam as beam
 from tfx.orchestration.beam.beam_dag_runner import BeamDagRunner
 from tfx.orchestration.local.local_dag_runner import LocalDagRunner
 from tfx.orchestration.pipeline import Pipeline
-from tfx.orchestration.portable.launcher import Launcher
-from tfx.types import Artifact, artifact_utils
+from tfx.proto.orchestration import pipeline_pb2
 
 from components.base.runners import LOCAL_RUNNER
-from pipeline.local import checksums
+from pipeline.local.launching import PipelineRun, Watcher
 from pipeline.local.outcome import StepRun
 
-ENGINES = {"local": LocalDagRunner, "beam": BeamDagRunner}
+_BEAM_RUNS: dict[str, PipelineRun] = {}
+"""Beam pickles its functions, so they look their run up by a name."""
 
 
-class Watcher(Protocol):
-    def started(self, step: str) -> None: ...
+class LocalEngine(LocalDagRunner):
+    """Runs the steps one after another, in topological order."""
 
-    def finished(self, step: str, run: StepRun) -> None: ...
+    def run_with_ir(
+        self,
+        pipeline: pipeline_pb2.Pipeline,
+        run_options: None = None,
+        watcher: Watcher | None = None,
+    ) -> dict[str, StepRun]:
+        with PipelineRun(pipeline, run_options, watcher, "local") as run:
+            for step in run.nodes:
+                logging.info("Component %s is running.", step)
+                run.launch(step)
+        return run.steps
+
+
+class BeamEngine(BeamDagRunner):
+    """Runs the steps as the stages of a Beam pipeline in this process."""
+
+    def run_with_ir(
+        self,
+        pipeline: pipeline_pb2.Pipeline,
+        run_options: None = None,
+        watcher: Watcher | None = None,
+    ) -> dict[str, StepRun]:
+        name = uuid.uuid4().hex
+        with PipelineRun(pipeline, run_options, watcher, "beam") as run:
+            stages = beam.Pipeline(argv=[f"--runner={LOCAL_RUNNER}"])
+            start = stages | beam.Create([name])
+            done: dict[str, Any] = {}
+            for step, node in run.nodes.items():
+                # Beam starts a stage only when its side inputs are complete.
+                upstream = [beam.pvalue.AsIter(done[other]) for other in node.upstream_nodes]
+                done[step] = start | step >> beam.Map(
+                    lambda name, step, *_: _launch(name, step), step, *upstream
+                )
+            _BEAM_RUNS[name] = run
+            try:
+                stages.run().wait_until_finish()
+            except Exception as error:
+                # Beam wraps a step's error in one of its own.
+                raise (run.failure or error) from None
+            finally:
+                del _BEAM_RUNS[name]
+        return run.steps
+
+
+def _launch(name: str, step: str) -> None:
+    logging.info("node %s is running.", step)
+    _BEAM_RUNS[name].launch(step)
+
+
+ENGINES: dict[str, Any] = {"local": LocalEngine, "beam": BeamEngine}
 
 
 def run_pipeline(pipeline: Pipeline, engine: str, watcher: Watcher) -> dict[str, StepRun]:
-    runs: dict[str, StepRun] = {}
-    failures: list[Exception] = []
-    launch, verify = Launcher.launch, artifact_utils.verify_artifacts
-    # Libraries that hush absl for a moment restore its own setting, not the root logger's.
+    """Runs a pipeline on this machine.
+
+    Args:
+        pipeline: The TFX pipeline.
+        engine: "local" or "beam".
+        watcher: Is told when each step starts and finishes.
+
+    Returns:
+        What each step did, by the step's name.
+
+    Raises:
+        Exception: Whatever the first failing step raised.
+    """
+    # Libraries that silence absl for a moment restore its own level, not the root logger's.
     absl.logging.set_verbosity(absl.logging.INFO)
-
-    # TFX has no callbacks; both orchestrators run each step through this one method.
-    def watched(launcher: Any) -> Any:
-        step = launcher._pipeline_node.node_info.id
-        watcher.started(step)
-        started = time.perf_counter()
-        try:
-            execution = launch(launcher)
-        except Exception as error:
-            failures.append(error)
-            raise
-        runs[step] = _recorded(pipeline, execution.execution_id, time.perf_counter() - started)
-        for folder in runs[step].outputs.values():
-            checksums.record_use(folder, is_new=not runs[step].cached)
-        watcher.finished(step, runs[step])
-        return execution
-
-    # On this error TFX looks for another cached output, and without one it runs the step.
-    def verify_sealed(outputs: Mapping[str, list[Artifact]]) -> None:
-        verify(outputs)
-        for artefact in itertools.chain(*outputs.values()):
-            if not checksums.is_intact(artefact.uri):
-                logging.warning("%s is damaged, and is not reused.", artefact.uri)
-                raise RuntimeError
-
-    # BeamDagRunner takes no options, and Beam's default runner would download Prism.
-    with (
-        mock.patch.object(Launcher, "launch", watched),
-        mock.patch.object(artifact_utils, "verify_artifacts", verify_sealed),
-        mock.patch.object(StandardOptions, "DEFAULT_RUNNER", LOCAL_RUNNER),
-        # TFX reads the calling program's arguments as flags of its own, and fails on a `-v`.
-        mock.patch.object(sys, "argv", sys.argv[:1]),
-    ):
-        try:
-            ENGINES[engine]().run(pipeline)
-        except Exception as error:
-            # Beam wraps a step's error in one of its own.
-            raise (failures[0] if failures else error) from None
-    return runs
-
-
-def _recorded(pipeline: Pipeline, execution_id: int, seconds: float) -> StepRun:
-    with metadata.Metadata(pipeline.metadata_connection_config) as connection:
-        store = connection.store
-        [execution] = store.get_executions_by_id([execution_id])
-        outputs = {
-            event.path.steps[0].key: store.get_artifacts_by_id([event.artifact_id])[0].uri
-            for event in store.get_events_by_execution_ids([execution_id])
-            if event.type == metadata_store_pb2.Event.OUTPUT
-        }
-    cached = execution.last_known_state == metadata_store_pb2.Execution.CACHED
-    config, content = (execution.custom_properties[k].string_value for k in ("config", "content"))
-    return StepRun(seconds, cached, outputs, config, content)
+    return ENGINES[engine]().run(pipeline, watcher=watcher)

@@ -1,10 +1,11 @@
-"""Tells, without the seconds that importing TFX takes, that a run would only repeat the last one.
+"""Detects that a run would only repeat the last one, without the seconds that importing TFX takes.
 
-That needs proof: the same spec, code and files, whole outputs, and its model still in service.
-Where one is lacking, TFX runs and consults its own cache.
+The spec, code and input files must be the same, the outputs intact, and the last run's model still
+in service. Otherwise TFX runs, and consults its own cache for each step.
 """
 
 import os
+import site
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -36,10 +37,13 @@ _READ_VERSIONS = ("BaselineScorer", "Pusher")
 
 
 class LastRun(Manifest):
+    """What the last run that left a version in service read and wrote."""
+
     file_name = "last-run.json"
     kind = "results"
 
     program: list[str]
+    """Its `cache_key`."""
     version: str
     """The digest of the version that it left in service."""
     steps: dict[str, StepRun]
@@ -48,19 +52,27 @@ class LastRun(Manifest):
 
 
 def cache_key(spec: Spec, work: Workdir) -> list[str]:
-    """Gives what settles the steps and their parameters."""
+    """Returns the run's cache key: the spec, the code and the installed libraries."""
     wiring = digest_files(sorted(map(str, Path(__file__).parents[1].glob("graph/*.py"))))
-    return [spec.model_dump_json(), work.path, code_digest(), wiring, own.code_digest(spec.task)]
+    # These folders' names hold each library's version, and listing them takes no time.
+    folders = map(Path, [*site.getsitepackages(), site.getusersitepackages()])
+    libraries = sorted(path.stem for folder in folders for path in folder.glob("*.dist-info"))
+    code = [code_digest(), wiring, own.code_digest(spec.task), " ".join(libraries)]
+    return [spec.model_dump_json(), work.path, *code]
 
 
 def save(outcome: Outcome, program: list[str], work: Workdir) -> None:
+    """Stores a finished run under the key `program`, if `load` will be able to verify it."""
     version = outcome.push.version
     if version and not any(map(is_uri, [version, *outcome.folders.values()])):
         kept = {"steps": outcome.steps, "folders": outcome.folders, "log": outcome.log}
-        storage.write_manifest(work.path, LastRun(program=program, version=_of(version), **kept))
+        storage.write_manifest(
+            work.path, LastRun(program=program, version=_digest_version(version), **kept)
+        )
 
 
 def load(program: list[str], work: Workdir) -> Outcome | None:
+    """Returns the last run's outcome if running again would give the same, and otherwise None."""
     try:
         last = storage.read_manifest(work.path, LastRun)
         if last.program != program or Workers.of_environment().count > 1:
@@ -73,7 +85,7 @@ def load(program: list[str], work: Workdir) -> Outcome | None:
         runs = {name: replace(run, seconds=0.0, cached=True) for name, run in last.steps.items()}
         outcome = Outcome(runs, last.folders, last.log)
         version = str(outcome.push.version)
-        if not _is_newest(version) or _of(version) != last.version:
+        if not _is_newest(version) or _digest_version(version) != last.version:
             return None
     except (OSError, ValueError, InputError):
         return None
@@ -95,5 +107,5 @@ def _is_newest(version: str) -> bool:
     return all(int(other) <= int(name) for other in os.listdir(base) if other.isdecimal())
 
 
-def _of(version: str) -> str:
+def _digest_version(version: str) -> str:
     return digest_files(str(path) for path in sorted(Path(version).rglob("*")) if path.is_file())
