@@ -1,7 +1,7 @@
 """Runs a spec again and again. Each run gets SIGKILL one step further on than the one before.
 
 The kill comes when the step has written its outputs, and before TFX has noted them. After each, a
-line of JSON gives the step and the versions that a server would load.
+line of JSON names the step and the versions that a server would load.
 """
 
 import json
@@ -11,9 +11,9 @@ import signal
 import sys
 from pathlib import Path
 
-import pipeline.dag  # noqa: F401 (imported once, for all forks)
 from tfx.orchestration.portable.launcher import Launcher
 
+import pipeline.local.tfx_pipeline  # noqa: F401 (imported once, for all forks)
 from components.versions import store
 from pipeline.local.run import run_spec
 from schemas.spec.file import SpecFile

@@ -12,6 +12,8 @@ from pipeline.local.run import run_spec
 from schemas.errors import InputError, RunError
 from schemas.spec.file import SpecFile
 from tests import toy
+from tests.partial_runs import run_until
+from trainer.io import storage
 from trainer.training.loop import best_checkpoint
 
 TRAIN = {
@@ -43,11 +45,10 @@ def wait_for(process, words):
     pytest.fail("".join(seen))
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("strands", [1, 2])
+@pytest.mark.parametrize("strands", toy.slow_except([1, 2], 1))
 def test_a_stopped_and_then_killed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, strands):
     spec = toy.project(tmp_path, train=TRAIN, runtime={"device": "cpu", "strands": strands})
-    unbroken = run_spec(SpecFile(str(spec)))
+    unbroken = run_until(spec, "Trainer")["Trainer"].outputs["model_run"]
     # Any change of `runtime` runs the Trainer again, and none changes what it learns.
     rarely, always = "runtime.checkpoint_seconds=1000", "runtime.checkpoint_seconds=0"
 
@@ -70,9 +71,13 @@ def test_a_stopped_and_then_killed_run_ends_with_the_weights_of_an_unbroken_one(
 
     resumed = run_spec(SpecFile(str(spec), [rarely]))
     assert resumed.training.resumed_after == killed
-    np.testing.assert_equal(*(weights(run.folders["model_run"]) for run in (resumed, unbroken)))
+    assert resumed.push.version
+    np.testing.assert_equal(
+        weights(resumed.steps["Trainer"].outputs["model_run"]), weights(unbroken)
+    )
+    expected = storage.read_manifest(unbroken, type(resumed.training))
     same = {"steps", "best_step", "examples", "validation", "curves"}
-    assert resumed.training.model_dump(include=same) == unbroken.training.model_dump(include=same)
+    assert resumed.training.model_dump(include=same) == expected.model_dump(include=same)
     assert not saved_steps(tmp_path)
 
 

@@ -62,7 +62,7 @@ def test_it_waits_for_no_run_and_leaves_object_stores_alone(spec):
 
 
 @pytest.mark.parametrize("harm", [lambda path: path.write_text("Content"), lambda p: p.unlink()])
-def test_a_seal_shows_a_changed_or_missing_file(spec, harm):
+def test_the_checksums_show_a_changed_or_missing_file(spec, harm):
     folder = spec.parent / "Trainer/model/3"
     assert checksums.is_intact(str(folder))
     harm(folder / "file")
