@@ -1,4 +1,4 @@
-"""What the entry file of the `tfx` command calls."""
+"""Connects TFX's own command to Weft, through the entry file that `weft init` writes."""
 
 import argparse
 import sys
@@ -14,7 +14,15 @@ from trainer.environment import set_defaults
 
 
 def main(spec_path: str, workdir: str | None = None) -> None:
-    """`tfx pipeline create` evaluates the entry file in its own process; `run create` runs it."""
+    """Registers, compiles or runs a spec, depending on the `tfx` command that loaded the file.
+
+    `tfx pipeline create` and `compile` evaluate the entry file in their own process, while
+    `tfx run create` runs it as a script.
+
+    Args:
+        spec_path: The spec's YAML file.
+        workdir: The work folder. By default it is `.weft/<name>` beside the spec.
+    """
     set_defaults()
     with reporting_errors():
         file = SpecFile(spec_path)
@@ -36,7 +44,7 @@ def _compile_for_vertex(file: SpecFile) -> None:
 
 
 def _show_to_tfx(file: SpecFile, workdir: str | None, engine: str) -> None:
-    """The `tfx` command has replaced its engine's `run`, which now only notes the pipeline."""
+    """Hands the pipeline to `tfx`, which has replaced the engine's `run` to only record it."""
     from pipeline.local.engines import ENGINES
     from pipeline.local.tfx_pipeline import build_pipeline
 
@@ -46,7 +54,7 @@ def _show_to_tfx(file: SpecFile, workdir: str | None, engine: str) -> None:
 
 
 def _engine(command: psutil.Process | None) -> str:
-    """The `tfx` command does not pass its engine on, so it is read off its command line."""
+    """Reads the engine from the command line of `tfx`, which does not pass it on."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--engine", nargs="?")
     engine = parser.parse_known_args(command.cmdline() if command else [])[0].engine

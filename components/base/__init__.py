@@ -1,1 +1,1 @@
-"""What all components share: the step's base classes, Beam jobs and runners."""
+"""The base classes of the components, and the code that starts their Beam jobs."""

@@ -8,16 +8,16 @@ import joblib
 import psutil
 
 START_SECONDS = 20.0
-"""Each worker imports TensorFlow, TFX and Beam."""
+"""How long a worker process takes to import TensorFlow, TFX and Beam."""
 _LEAST_GAIN = 1.2
 
 
 class TimeEstimate(NamedTuple):
-    """What a job would take in this process."""
+    """How long a job would take in this process."""
 
     seconds: float
     cpu_seconds: float
-    """More than `seconds` where TensorFlow keeps several cores busy by itself."""
+    """This exceeds `seconds` if TensorFlow already keeps several cores busy."""
 
     def times(self, count: float) -> "TimeEstimate":
         return TimeEstimate(self.seconds * count, self.cpu_seconds * count)
@@ -27,13 +27,14 @@ NO_TIME = TimeEstimate(0, 0)
 
 
 def timed(work: Callable[[], object]) -> TimeEstimate:
+    """Calls `work` and returns how long it took."""
     started, cpu_started = time.perf_counter(), time.process_time()
     work()
     return TimeEstimate(time.perf_counter() - started, time.process_time() - cpu_started)
 
 
 def worker_options(forecast: TimeEstimate) -> list[str]:
-    """Gives no flags if one process is about as fast."""
+    """Returns Beam's flags for several processes, or none if one process is about as fast."""
     if forecast.seconds <= START_SECONDS:
         return []
     workers = usable_cores()
@@ -43,6 +44,6 @@ def worker_options(forecast: TimeEstimate) -> list[str]:
 
 
 def usable_cores() -> int:
-    """Heeds a container's CPU quota, and allows each worker as much memory as this process has."""
+    """Returns how many workers fit the CPU quota, if each needs as much memory as this process."""
     room = psutil.virtual_memory().available // psutil.Process().memory_info().rss
     return max(min(joblib.cpu_count(), room), 1)

@@ -1,6 +1,6 @@
-"""Starts Beam jobs, and brings back what their workers report.
+"""Starts Beam jobs, and collects their workers' results.
 
-Reports travel as files, because some runners have no metrics.
+The results are passed as files, because some runners do not support Beam's metrics.
 """
 
 import os
@@ -24,17 +24,19 @@ Report = TypeVar("Report")
 
 
 class Reports:
+    """A scratch folder through which workers send their results to the step."""
+
     def __init__(self, scratch: str) -> None:
         self._folder = os.path.join(scratch, f".reports-{uuid.uuid4().hex}")
         tf.io.gfile.makedirs(self._folder)
 
     def send(self, name: str, report: object) -> None:
-        """For workers. A repeated call replaces the report of that name."""
+        """Stores a worker's result. If Beam retries the work, the new one replaces the old."""
         with storage.create_file(os.path.join(self._folder, name)) as file:
             pickle.dump(report, file)
 
     def attempt(self, name: str, work: Callable[..., object], *arguments: Any) -> None:
-        """Sends what `work` gives, or the `InputError` that it raises."""
+        """Sends what `work` returns, or the `InputError` that it raises."""
         try:
             report = work(*arguments)
         except InputError as error:
@@ -42,7 +44,7 @@ class Reports:
         self.send(name, report)
 
     def collect(self) -> list[Any]:
-        """Gives the reports in the order of their names, or raises the `InputError`s among them."""
+        """Returns the results sorted by name, or raises the `InputError`s among them."""
         paths = [os.path.join(self._folder, name) for name in tf.io.gfile.listdir(self._folder)]
         reports = [pickle.loads(storage.read_bytes(path)) for path in sorted(paths)]
         tf.io.gfile.rmtree(self._folder)
@@ -53,37 +55,49 @@ class Reports:
 
 
 class Jobs:
-    """Starts a step's Beam jobs. Unless the user chose otherwise, on all cores where that pays."""
+    """Starts a step's Beam jobs. By default they use all cores if that is faster."""
 
     def __init__(self, options: Sequence[str]) -> None:
         self._options = list(options)
 
     def options(self, forecast: TimeEstimate) -> list[str]:
+        """Returns Beam's flags for a job that would take `forecast` in one process."""
         is_open = leaves_workers_open(self._options)
         return self._options + (worker_options(forecast) if is_open else [])
 
     def pipeline(self, forecast: TimeEstimate = NO_TIME) -> beam.Pipeline:
+        """Returns an empty Beam pipeline with those flags."""
         return beam.Pipeline(argv=self.options(forecast))
 
     def map(
         self, work: Callable[[Piece], Report], pieces: Sequence[Piece], scratch: str
     ) -> list[Report]:
-        """`work` must be idempotent. An `InputError` that it raises is raised here, unwrapped.
+        """Calls `work` on each piece in a Beam job.
 
-        Only the pieces' descriptions cross a shuffle, which Beam's local runner holds in memory.
+        Args:
+            work: An idempotent function, since Beam may retry it.
+            pieces: Small descriptions of the work, such as paths. They pass through a shuffle,
+                which Beam's local runner holds in memory.
+            scratch: A folder that all workers can write to.
+
+        Returns:
+            The results, in the order of `pieces`.
+
+        Raises:
+            InputError: With the problems of all calls that raised one.
         """
         if not pieces:
             return []
         reports, forecast = Reports(scratch), NO_TIME
-        orders = [(f"{number:012}", piece) for number, piece in enumerate(pieces)]
+        named = [(f"{number:012}", piece) for number, piece in enumerate(pieces)]
 
-        def carry_out(name: str, piece: Piece) -> None:
+        def process(name: str, piece: Piece) -> None:
             reports.attempt(name, work, piece)
 
-        if len(orders) >= _LEAST_PIECES_TO_TIME and leaves_workers_open(self._options):
+        if len(named) >= _LEAST_PIECES_TO_TIME and leaves_workers_open(self._options):
             # The first piece also loads and traces, so the second one is timed.
-            carry_out(*orders.pop(0))
-            forecast = timed(lambda: carry_out(*orders.pop(0))).times(len(orders))
+            process(*named.pop(0))
+            forecast = timed(lambda: process(*named.pop(0))).times(len(named))
         with self.pipeline(forecast) as pipeline:
-            _ = pipeline | beam.Create(orders) | beam.MapTuple(carry_out)
+            _ = pipeline | beam.Create(named) | beam.MapTuple(process)
         return reports.collect()

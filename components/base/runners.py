@@ -18,9 +18,9 @@ _NO_IMAGE = "--sdk_container_image=unused"
 
 
 def beam_options(given: Sequence[str], is_tfx_job: bool = False) -> list[str]:
-    """Completes a user's options: without a runner among them, jobs run on this machine.
+    """Completes a user's Beam flags. If they name no runner, jobs run on this machine.
 
-    So do TFX's own jobs in place of Dask, whose runner lacks features that they use.
+    If they name Dask, TFX's own jobs still run here, because they use features that it lacks.
     """
     runner = _value(given, "--runner").lower().rpartition(".")[2].removesuffix("runner")
     if runner in ("", "direct", "fnapi"):
@@ -37,13 +37,13 @@ def beam_options(given: Sequence[str], is_tfx_job: bool = False) -> list[str]:
 
 
 def leaves_workers_open(options: Sequence[str]) -> bool:
-    """Whether jobs run on this machine, and the flags do not say in how many processes."""
+    """Returns whether jobs run on this machine and the flags leave the number of workers open."""
     chosen = _value(options, "--direct_num_workers") or _value(options, "--direct_running_mode")
     return _value(options, "--runner") == LOCAL_RUNNER and not chosen
 
 
 def check_options(given: Sequence[str], key: Key = ()) -> None:
-    """Beam ignores a flag that it does not know, and ends the process on a bad value."""
+    """Raises `InputError` for an unknown flag or a bad value. Beam would ignore it, or exit."""
     if not given:
         return
     printed = io.StringIO()
@@ -64,5 +64,5 @@ def check_options(given: Sequence[str], key: Key = ()) -> None:
 
 
 def _value(options: Sequence[str], flag: str) -> str:
-    """The last one counts, as it does for Beam."""
+    """Returns a flag's value. If it is given twice the last one counts, as it does for Beam."""
     return dict(option.partition("=")[::2] for option in options).get(flag, "")

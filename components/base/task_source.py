@@ -1,4 +1,4 @@
-"""How a Beam worker comes by the task and by an export, which hold graphs and cannot be pickled."""
+"""Loads the task or an export once in each Beam worker. They hold graphs and cannot be pickled."""
 
 import functools
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ if TYPE_CHECKING:  # `weft predict` should not pay for importing TFX
 
 @dataclass(frozen=True)
 class TaskSource:
+    """What a worker needs to build the task. It can be pickled."""
+
     config: str
     """A `TaskConfig` as JSON."""
     transform_graph: str
@@ -27,6 +29,7 @@ class TaskSource:
         return cls(described, transform_graph.uri, encoder and encoder.uri)
 
     def load(self) -> Task:
+        """Returns the task, which is built at the first call in a process."""
         return _load(self)
 
 
@@ -38,4 +41,5 @@ def _load(source: TaskSource) -> Task:
 
 @functools.lru_cache(maxsize=1)
 def load_export(folder: str) -> Exported:
+    """Returns the export in `folder`. The last one loaded stays in memory."""
     return Exported(folder)

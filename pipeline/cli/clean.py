@@ -15,7 +15,7 @@ from schemas.errors import InputError, Problem, counted
 from schemas.sections.base import is_uri
 
 _SCRATCH = ".system"
-"""TFX makes one in the folder of each step."""
+"""TFX creates a scratch folder of this name inside each step's folder."""
 
 
 def clean(
@@ -23,9 +23,11 @@ def clean(
     workdir: WorkdirOption = None,
     overrides: Overrides = None,
     everything: Annotated[
-        bool, typer.Option("--all", help="The last run's outputs and the checkpoints too.")
+        bool, typer.Option("--all", help="Also delete the last run's outputs and checkpoints.")
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="List, and delete nothing.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only list what would be deleted.")
+    ] = False,
 ) -> None:
     """Delete the outputs of earlier runs. Pushed versions, reports and logs stay."""
     from pipeline.local.workdir import Workdir
@@ -38,37 +40,37 @@ def clean(
     work = Workdir.choose(workdir, file.folder, checked.name)
     root = work.steps(checked.runtime.pipeline_root)
     if is_uri(root):
-        message = "is not on this machine. Free it by the store's own rules for old objects."
+        message = "is not on this machine. Use the object store's lifecycle rules to free it."
         raise InputError(file.locate(Problem(message, key=("runtime", "pipeline_root"))))
     if not os.path.isdir(work.path):
-        print(f"There is no work folder {work.path}, so nothing to free.")
+        print(f"There is no work folder {work.path}, so there is nothing to free.")
         return
     with work.entered():
         pushed = Path(checked.push.to).resolve()
-        folders = [own for own in _spare(Path(root), everything) if not _overlap(own, pushed)]
+        folders = [own for own in _unused(Path(root), everything) if not _overlap(own, pushed)]
         sizes = [sum(path.lstat().st_size for path in own.rglob("*")) for own in folders]
         for folder, size in zip(folders, sizes, strict=True):
             if dry_run and size:
                 print(f"{filesize.decimal(size):>10}  {folder}")
             elif not dry_run:
-                # The seal goes first, so that a half-deleted folder is never taken for whole.
+                # The checksums go first, so that a half-deleted folder is never reused.
                 checksums.checksum_file(folder).unlink(missing_ok=True)
                 shutil.rmtree(folder)
     amount = f"{filesize.decimal(sum(sizes))} in {counted(sum(map(bool, sizes)), 'folder')}"
     print(f"Would free {amount}." if dry_run else f"Freed {amount}.")
 
 
-def _spare(root: Path, everything: bool) -> Iterator[Path]:
-    """An output lies in `root/step/name/number`. Of each name, the one last used is kept."""
+def _unused(root: Path, everything: bool) -> Iterator[Path]:
+    """Yields the folders to delete: of the outputs `root/step/name/*`, all but the last used."""
     for step in sorted(scratch.parent for scratch in root.glob(f"*/{_SCRATCH}")):
         yield from (own for own in (step / _SCRATCH).glob("*/*") if own.is_dir())
         for output in step.iterdir() if step.name != "Report" else ():
             folders = sorted(own for own in output.glob("*/") if own.name.isdecimal())
-            sealed = [
+            finished = [
                 own for own in folders if checksums.checksum_file(own).exists() and not everything
             ]
             last = max(
-                sealed,
+                finished,
                 key=lambda own: checksums.checksum_file(own).stat().st_mtime_ns,
                 default=None,
             )

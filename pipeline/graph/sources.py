@@ -15,17 +15,19 @@ from schemas.steps.data import CandidateGenConfig, EncoderImportConfig
 from schemas.tasks.search import SearchOptions
 
 _LEAST_DEPTH = 100
-"""A search goes at least this deep, so that most changes of depth or ranks need no new one."""
+"""CandidateGen ranks at least this many documents, so most changes of depth do not rerun it."""
 
 
 class Source(abc.ABC):
+    """The steps that read one kind of data."""
+
     example_gen: type[Step]
     record_gen: type[Step]
     is_seeded = False
     """Whether its records depend on `train.seed`."""
 
     def prepare(self, spec: Spec, examples: Any, encoder: Any) -> tuple[list[Step], dict[str, Any]]:
-        """Gives any further steps, and their outputs that RecordGen and the scorers read."""
+        """Returns any extra steps, and those of their outputs that later steps read."""
         return [], {}
 
 

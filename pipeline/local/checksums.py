@@ -1,7 +1,8 @@
-"""Digests of a step's output, by which a later run tells that its cached copy is still whole.
+"""Checksums of a step's output, which tell a later run whether the cached copy is still intact.
 
-TFX checks only that the folder exists. A seal lies beside its folder, and its time is that of the
-folder's last use. Object stores check their own files, so a URI has none.
+TFX checks only that the folder exists. The checksums are in a file beside the folder, whose
+modification time is that of the folder's last use. Object stores check their own files, so an
+output at a URI has no checksums.
 """
 
 import json
@@ -14,11 +15,12 @@ SUFFIX = ".seal"
 
 
 def checksum_file(folder: str | Path) -> Path:
+    """Returns the path of the file that holds a folder's checksums."""
     return Path(f"{folder}{SUFFIX}")
 
 
 def record_use(folder: str, is_new: bool) -> None:
-    """Notes that a run has used the folder."""
+    """Notes that a run has used the folder, and writes its checksums if it is new."""
     if is_uri(folder):
         return
     if not is_new:
@@ -30,6 +32,7 @@ def record_use(folder: str, is_new: bool) -> None:
 
 
 def is_intact(folder: str) -> bool:
+    """Returns whether the folder has checksums and its files still match them."""
     if is_uri(folder):
         return True
     try:

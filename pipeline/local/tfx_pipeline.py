@@ -10,7 +10,7 @@ from schemas.spec.root import Spec
 
 
 def build_pipeline(spec: Spec, workdir: Workdir) -> tuple[Pipeline, dict[str, tuple[str, str]]]:
-    """For this machine. Also gives, for each named output, its step and its key there."""
+    """Returns the pipeline and, for each named output, the step that makes it and its key there."""
     root = workdir.steps(spec.runtime.pipeline_root)
     graph = build_graph(spec, root, Workers.of_environment())
     pipeline = Pipeline(

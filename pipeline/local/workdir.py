@@ -14,14 +14,17 @@ from schemas.sections.workers import Workers
 
 @dataclass(frozen=True)
 class Workdir:
+    """The paths inside a work folder."""
+
     path: str
 
     @classmethod
     def choose(cls, given: str | None, spec_folder: str, name: str) -> "Workdir":
+        """Returns the folder that the user gave, or else `.weft/<name>` beside the spec."""
         path = os.path.abspath(given or os.path.join(spec_folder, ".weft", name))
         # TFX and Beam read their own folders through globs.
         if special := sorted(set(path).intersection("*?[]")):
-            message = f"TFX cannot work in a path that holds {special[0]}. Give --workdir another."
+            message = f"TFX cannot work in a path with {special[0]} in it. Use another --workdir."
             raise InputError(Problem(message, path))
         return cls(Workers.of_environment().own(path))
 
@@ -30,30 +33,31 @@ class Workdir:
         return os.path.join(self.path, "metadata.sqlite")
 
     def steps(self, pipeline_root: str | None) -> str:
-        """Where the steps' outputs lie."""
+        """Returns the folder of the steps' outputs."""
         if pipeline_root:
             return Workers.of_environment().own(pipeline_root)
         return os.path.join(self.path, "steps")
 
     def new_log(self) -> str:
+        """Returns the path for the log of a run that starts now."""
         started = datetime.datetime.now().strftime("%Y%m%d-%H%M%S")
         return os.path.join(self.path, "logs", f"{started}.log")
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
-        """Holds the folder for one run, and makes it the current one.
+        """Locks the folder for one run, and makes it the current directory.
 
-        Beam's worker processes import from the current folder first, where a user's own
+        Beam's worker processes import from the current directory first, where a user's own
         `pipeline.py` or `trainer/` would hide Weft's packages.
         """
         try:
             os.makedirs(os.path.join(self.path, "logs"), exist_ok=True)
             lock = filelock.FileLock(os.path.join(self.path, "lock")).acquire(timeout=0)
         except filelock.Timeout:
-            message = f"Another run is using {self.path}. Wait for it, or give --workdir another."
+            message = f"Another run is using {self.path}. Wait for it, or choose another --workdir."
             raise RunError(message) from None
         except OSError as error:
-            message = f"cannot be the work folder: {error.strerror}. Give --workdir another."
+            message = f"cannot be the work folder: {error.strerror}. Choose another with --workdir."
             raise InputError(Problem(message, self.path)) from None
         before = os.getcwd()
         with lock:
