@@ -1,20 +1,22 @@
 """The Profiler component."""
 
+import array
 import collections
 import functools
-import hashlib
 import math
 import re
 import zlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import numpy as np
 from tfx import types
 from tfx.types import standard_artifacts
 
 from components.base import step
+from components.data import overlap
 from components.data.lengths import length_band
-from components.readers.values import category_names, spelled
+from components.readers.values import category_names
 from schemas.artifacts.results import Profile
 from schemas.roles import Role
 from schemas.steps.data import ProfilerConfig
@@ -23,22 +25,30 @@ from trainer.io import record_io, storage
 WORD_BUCKETS = 512
 """Words are counted by their hashes, so that a pushed version holds none of the users' text."""
 _WORDS_FROM = 1000
-"""Characters of each text."""
+"""Words are counted in this many characters of each text."""
 
 Aspects = dict[str, collections.Counter[str]]
 
 
 class Seen(NamedTuple):
     aspects: Aspects
-    digests: list[bytes]
-    """Of an eval shard all rows', and of a training shard those that eval has too."""
+    digests: np.ndarray
+    """The digests of the shard's labelled rows, or only those that were asked for."""
+    rows: np.ndarray
+    """The number of each digest's row."""
 
 
-def profile_shard(path: str, roles: Sequence[Role], among: frozenset[bytes] | None) -> Seen:
+def profile_shard(
+    path: str, roles: Sequence[Role], among: frozenset[int] | None, hidden: Sequence[str] = ()
+) -> Seen:
+    """Counts the aspects of one shard, and keeps the digests that are in `among`, or else all.
+
+    A row without a label, or of a `hidden` domain, gives no answer away and has no digest.
+    """
     aspects: Aspects = collections.defaultdict(collections.Counter)
     words: Aspects = collections.defaultdict(collections.Counter)
-    digests = []
-    for row in record_io.read_rows(path):
+    digests, rows = array.array("Q"), array.array("i")
+    for number, row in enumerate(record_io.read_rows(path)):
         for role in (role for role in roles if role.name in row):
             value = row[role.name]
             if role.is_category:
@@ -52,44 +62,47 @@ def profile_shard(path: str, roles: Sequence[Role], among: frozenset[bytes] | No
             elif role.is_text:
                 aspects[f"{role.name} length"][length_band(len(value))] += 1
                 words[role.name].update(re.findall(r"\w+", value[:_WORDS_FROM].casefold()))
-        digest = _digest([row.get(role.name) for role in roles if role.served])
-        if among is None or digest in among:
-            digests.append(digest)
+        has_label = all(row.get(role.name) != "" for role in roles if role.may_be_empty)
+        if has_label and row.get("domain") not in hidden:
+            for digest in overlap.row_digests(row, roles):
+                if among is None or digest in among:
+                    digests.append(digest)
+                    rows.append(number)
     for name, counts in words.items():
         for word, count in counts.items():
             aspects[f"{name} words"][str(zlib.crc32(word.encode()) % WORD_BUCKETS)] += count
-    return Seen(dict(aspects), digests)
+    return Seen(dict(aspects), np.asarray(digests), np.asarray(rows))
 
 
 def _magnitude(value: float) -> str:
-    """Gives the nearest power of the root of 2, which is a band that needs no pass to choose."""
+    """Returns the nearest power of the root of 2. Such bands need no pass over the data."""
     if math.isnan(value) or not value:
         return "missing" if value else "0"
     return f"about {math.copysign(2 ** (round(2 * math.log2(abs(value))) / 2), value):.2g}"
-
-
-def _digest(inputs: Sequence[Any]) -> bytes:
-    """Rows that differ only in letter case or white space count as one."""
-    plain = "\0".join(" ".join(spelled(value).casefold().split()) for value in inputs)
-    return hashlib.blake2b(plain.encode(), digest_size=8).digest()
 
 
 class Executor(step.Executor):
     def run(
         self, config: ProfilerConfig, examples: types.Artifact, profile: types.Artifact
     ) -> None:
-        def read(splits: Sequence[str], among: frozenset[bytes] | None) -> list[Seen]:
+        def read(splits: Sequence[str], among: frozenset[int] | None) -> list[Seen]:
             folders = [record_io.split_folder(examples.uri, split) for split in splits]
             paths = [path for folder in folders for path in record_io.list_shards(folder)]
-            work = functools.partial(profile_shard, roles=config.roles, among=among)
+            work = functools.partial(
+                profile_shard, roles=config.roles, among=among, hidden=config.unlabelled_domains
+            )
             return self.jobs.map(work, paths, profile.uri)
 
+        is_table = overlap.is_table(config.roles)
         judged = read(["eval"], None)
-        digests = [digest for seen in judged for digest in seen.digests]
-        trained = read(["train", "corpus"], frozenset(digests))
-        shared = {digest for seen in trained for digest in seen.digests}
+        held_out = np.concatenate([seen.digests for seen in judged])
+        trained = read(["train", "corpus"], None if is_table else frozenset(held_out.tolist()))
+        train = np.concatenate([seen.digests for seen in trained])
+        if is_table and overlap.are_chance_repeats(train, held_out):
+            train = train[:0]
+        overlap.write_shared(profile.uri, np.intersect1d(train, held_out))
+        count = sum(len(np.unique(seen.rows[np.isin(seen.digests, train)])) for seen in judged)
         splits = {"train": _total(trained), "eval": _total(judged)}
-        count = sum(digest in shared for digest in digests)
         storage.write_manifest(profile.uri, Profile(splits=splits, shared_rows=count))
 
 
@@ -107,4 +120,4 @@ class Profiler(
     inputs={"examples": standard_artifacts.Examples},
     outputs={"profile": standard_artifacts.ExampleStatistics},
 ):
-    """Counts labels, lengths and words, and the eval rows that training has too."""
+    """Counts labels, lengths and words, and finds the eval rows that training has too."""

@@ -18,7 +18,7 @@ _BLOCK_QUERIES = 256
 class Ranking(NamedTuple):
     hits: list[Hit]
     scores: dict[str, float]
-    """Those of the judged documents, however low they rank."""
+    """The scores of the judged documents, however low they rank."""
 
 
 class Block(NamedTuple):
@@ -26,42 +26,44 @@ class Block(NamedTuple):
 
     shard: str
     judged: dict[str, list[str]]
-    """By query id."""
+    """The documents whose scores are kept, by query id."""
     encoded: Any
 
 
 class Scorer(abc.ABC):
-    """It is pickled, so it makes its model on the worker."""
+    """Scores queries against documents. It is pickled, so it loads its model on the worker."""
 
     @abc.abstractmethod
     def encode(self, queries: Sequence[str]) -> Any: ...
 
     def statistics(self, corpus: Corpus, shards: Any, blocks: Any) -> Any:
-        """Gives a `PCollection` of one value, about the whole corpus, for `index`."""
+        """Returns a `PCollection` of one value, about the whole corpus, for `index`."""
         return shards.pipeline | beam.Create([0])
 
     @abc.abstractmethod
     def index(
         self, shard: int, documents: Sequence[str], statistics: Any
     ) -> Callable[[Any], np.ndarray]:
-        """Gives a function from encoded queries to [queries, documents]; -inf is no match."""
+        """Returns a function from encoded queries to [queries, documents]; -inf is no match."""
 
 
 @dataclass
 class Search(beam.PTransform):
-    """Gives `((query shard, query id), Ranking)`. The encoded queries must fit one worker."""
+    """Outputs `((query shard, query id), Ranking)`. The encoded queries must fit one worker."""
 
     query_shards: Sequence[str]
     corpus: Corpus
     scorer: Scorer
     depth: int
+    scores_candidates: bool = False
+    """Whether `Ranking.scores` also covers each query's stored candidates."""
 
     def __post_init__(self) -> None:
         super().__init__()
 
     def expand(self, pipeline: Any) -> Any:
         paths = pipeline | "Queries" >> beam.Create(self.query_shards)
-        blocks = paths | beam.FlatMap(_blocks, self.scorer)
+        blocks = paths | beam.FlatMap(_blocks, self.scorer, self.scores_candidates)
         shards = pipeline | "Corpus" >> beam.Create(self.corpus.shards)
         statistics = beam.pvalue.AsSingleton(self.scorer.statistics(self.corpus, shards, blocks))
         search = beam.FlatMap(
@@ -78,17 +80,19 @@ def merge(parts: Iterable[Ranking], depth: int) -> Ranking:
 
 
 def by_query_shard(rankings: Any, query_shards: Sequence[str]) -> Any:
-    """Gives `(query shard, {query id: Ranking})`, also for a shard in which nothing was ranked."""
+    """Returns `(query shard, {query id: Ranking})`, also for a shard with nothing ranked."""
     every = rankings.pipeline | "Shards" >> beam.Create((path, None) for path in query_shards)
     keyed = rankings | beam.MapTuple(lambda key, ranking: (key[0], (key[1], ranking)))
     grouped = {"every": every, "found": keyed} | beam.CoGroupByKey()
     return grouped | beam.MapTuple(lambda path, group: (path, dict(group["found"])))
 
 
-def _blocks(path: str, scorer: Scorer) -> Iterator[Block]:
+def _blocks(path: str, scorer: Scorer, with_candidates: bool) -> Iterator[Block]:
     queries = read_queries(path)
     while block := list(itertools.islice(queries, _BLOCK_QUERIES)):
         judged = {query.id: list(query.judgments) for query in block}
+        for query in block if with_candidates else ():
+            judged[query.id] += [name for _, name in query.candidates]
         yield Block(path, judged, scorer.encode([query.text for query in block]))
 
 

@@ -4,6 +4,8 @@ import shlex
 import sys
 
 from pipeline.cli.arguments import Overrides, SpecPath
+from pipeline.local.terminal import console
+from schemas.errors import counted
 
 
 def check(spec: SpecPath, overrides: Overrides = None) -> None:
@@ -11,5 +13,12 @@ def check(spec: SpecPath, overrides: Overrides = None) -> None:
     from pipeline.scaffold import preflight
     from schemas.spec.file import SpecFile
 
-    print(preflight.check(SpecFile(spec, overrides or ())).resolved(), end="")
-    print(f"{spec} is sound. Next: weft run {shlex.quote(spec)}", file=sys.stderr)
+    checked = preflight.check(SpecFile(spec, overrides or ()))
+    print(checked.resolved(), end="", flush=True)
+    for warning in checked.warnings:
+        console(sys.stderr).print(f"Warning: {warning}", style="yellow")
+    verdict = f"can run, with {counted(len(checked.warnings), 'warning')}"
+    print(
+        f"{spec} {verdict if checked.warnings else 'is sound'}. Next: weft run {shlex.quote(spec)}",
+        file=sys.stderr,
+    )

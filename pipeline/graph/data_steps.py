@@ -24,13 +24,17 @@ from schemas.steps.data import (
     VectorImportConfig,
     VocabularyGenConfig,
 )
-from schemas.tasks import own
+from schemas.tasks import DomainAdaptOptions, own
 
 
 def add_data_steps(graph: Graph, spec: Spec) -> None:
     """Adds the steps from ExampleGen to RecordGen."""
     task, source, out = spec.task.for_training(), SOURCES[spec.task.source], graph.channels
-    graph.connect(source.example_gen, ExampleGenConfig(roles=task.chosen_roles, data=spec.data))
+    data = spec.data
+    if len(data.shares) == 2:
+        # Only held-out files can have labels that training lacks, so retiring one retrains nothing.
+        data = data.model_copy(update={"retired": []})
+    graph.connect(source.example_gen, ExampleGenConfig(roles=task.chosen_roles, data=data))
     if task.has_encoder:
         graph.connect(EncoderImport, EncoderImportConfig(**spec.model.model_dump()))
     elif task.vector_file:
@@ -40,7 +44,8 @@ def add_data_steps(graph: Graph, spec: Spec) -> None:
         texts = [role.name for role in task.chosen_roles if role.is_text]
         wanted = VocabularyGenConfig(roles=texts, size=size.vocabulary)
         graph.connect(VocabularyGen, wanted, learned="encoder")
-    graph.connect(Profiler, ProfilerConfig(roles=task.chosen_roles))
+    hidden = task.unlabelled if isinstance(task, DomainAdaptOptions) else []
+    graph.connect(Profiler, ProfilerConfig(roles=task.chosen_roles, unlabelled_domains=hidden))
 
     profiled = [role.profiled for role in task.chosen_roles if role.kind != "id"]
     options = tfdv.StatsOptions(

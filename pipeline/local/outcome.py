@@ -18,7 +18,7 @@ class StepRun:
     """Each output artefact's folder."""
     config: str = ""
     fingerprint: str = ""
-    """Of what it read beside its inputs."""
+    """The digest of what the step read apart from its input artifacts."""
 
 
 class Outcome(RunRecord):
@@ -34,6 +34,7 @@ class Outcome(RunRecord):
         return {
             "pushed": self.push.version,
             **evaluation.model_dump(include={"metrics", "comparisons", "slices", "costs", "notes"}),
+            **evaluation.model_dump(include={"labels", "references"}),
             "baseline": evaluation.baseline and evaluation.baseline.folder,
             "report": self.report,
             **({"run_file": self.run_file} if self.run_file else {}),

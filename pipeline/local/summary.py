@@ -40,6 +40,8 @@ def print_summary(outcome: Outcome, task: TaskOptions, out: Console) -> None:
         line("Refused", "nothing was pushed", "bold red")
     else:
         line("Pushed" if push.is_new else "In service", push.version, "bold green")
+    if push.version and outcome.evaluation.is_trivial:
+        line("WARNING", "the model in service is no better than a trivial answer", "bold red")
     line("Report", outcome.report)
     if outcome.run_file:
         line("TREC run", outcome.run_file)
@@ -51,7 +53,7 @@ def print_summary(outcome: Outcome, task: TaskOptions, out: Console) -> None:
 
 
 def _metrics_table(outcome: Outcome, task: TaskOptions) -> Table:
-    """One row for each metric, then the weakest values of each slice by the main metric."""
+    """Returns a table of the metrics, the references, and the weakest values of each slice."""
     evaluation, baseline = outcome.evaluation, outcome.baseline
     table = Table(box=None, pad_edge=False, header_style="bold")
     table.add_column(f"On {evaluation.rows:,} eval {outcome.unit}", overflow="fold")
@@ -71,6 +73,10 @@ def _metrics_table(outcome: Outcome, task: TaskOptions) -> Table:
         table.add_row(f"  {name}", *numbers(item.candidate.value, item.baseline), interval)
 
     main, better = task.main_metric
+    if evaluation.references:
+        table.add_row(Text("For comparison", "bold"), Text(main, "bold"))
+    for title, metrics in evaluation.references.items():
+        table.add_row(f"  {title}", *numbers(metrics[main], None))
     for column, slices in evaluation.weakest_first(main, better).items():
         shown = slices[:_SLICES_SHOWN]
         extent = f", the weakest {len(shown)} of {len(slices):,}" if shown != slices else ""

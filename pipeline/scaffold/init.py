@@ -53,6 +53,7 @@ def init(
         "train": _from(folder, data),
         "encoder": options.defaults.get("model", {}).get("encoder", DEFAULT_ENCODER),
         "push": f"serving/{name}",
+        "metric": next(iter(options.metrics)),
         **drafted.values,
     }
     values = {key: _spelled(item) for key, item in given.items()}

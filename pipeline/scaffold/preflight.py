@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import yaml
 
@@ -19,6 +19,7 @@ from schemas.sections.base import is_uri
 from schemas.sections.gate import TEXT_LENGTH, MustPass, Rule
 from schemas.spec.file import SpecFile
 from schemas.spec.root import Spec
+from schemas.spec.rule_checks import idle_limits
 from trainer.encoders import pretrained
 
 HEAD_ROWS = 1000
@@ -30,9 +31,11 @@ class Checked:
     spec: Spec
     tables: dict[str, list[Table]]
     encoder: pretrained.Pretrained | None
+    warnings: list[str] = field(default_factory=list)
+    """What does not stop a run, but is unlikely to be meant."""
 
     def resolved(self) -> str:
-        """Gives the spec as YAML, with every default filled in."""
+        """Returns the spec as YAML, with every default filled in."""
         spec = self.spec.model_dump(mode="json", exclude={"model": self.spec.idle_keys})
         task = self.spec.task
         if not self.spec.data.corpus:
@@ -51,7 +54,11 @@ class Checked:
 
 
 def check(file: SpecFile) -> Checked:
-    """Raises one `InputError` with every problem found."""
+    """Checks a spec, the first rows of its files, and its encoder.
+
+    Raises:
+        InputError: With every problem that was found.
+    """
     spec, problems = file.validate()
     if spec is None:
         raise InputError(*problems)
@@ -105,11 +112,12 @@ def check(file: SpecFile) -> Checked:
 
     if problems:
         raise InputError(*dict.fromkeys(map(file.locate, problems)))
-    return Checked(spec, tables, encoder)
+    warnings = [str(file.locate(problem)) for problem in idle_limits(spec.gate)]
+    return Checked(spec, tables, encoder, warnings)
 
 
 def misfits(spec: Spec) -> list[Problem]:
-    """Gives the problems that show without reading any file."""
+    """Returns the problems that show without reading any file."""
     return [*spec.task.misfits(spec.data, spec.model), *_unavailable_metrics(spec), *_idle(spec)]
 
 
@@ -125,6 +133,17 @@ def _idle(spec: Spec) -> Iterator[Problem]:
     if spec.data.unlabelled and not spec.train.teacher:
         message = "needs train.teacher, whose answers stand in for the labels. Add it."
         yield Problem(message, key=("data", "unlabelled"))
+    if spec.data.retired and not any(
+        r.name == "label" and r.is_category for r in task.chosen_roles
+    ):
+        message = f"lists labels, and this {task.type} task has none. Remove it."
+        yield Problem(message, key=("data", "retired"))
+    for index, rule in enumerate(spec.gate):
+        if isinstance(rule, Rule) and rule.label and "precision_macro" not in task.reported:
+            message = (
+                f"this {task.type} task answers no label. Name one of: {listing(task.reported)}."
+            )
+            yield Problem(message, key=("gate", index, "label"))
     if spec.train.monitor in task.unvalidated:
         message = f"only the gate measures {spec.train.monitor}. Name {listing(task.validated)}."
         yield Problem(message, key=("train", "monitor"))
@@ -181,14 +200,14 @@ def _faults(table: Table) -> list[Problem]:
     if len(faults) <= _FAULTS_A_FILE:
         return faults
     message = (
-        f"{len(faults):,} of its first {len(head):,} rows cannot be used. Mend them, or let "
+        f"{len(faults):,} of its first {len(head):,} rows cannot be used. Fix them, or let "
         "data.max_rejected allow a share of rows to be left out."
     )
     return [*faults[:_FAULTS_A_FILE], Problem(message, table.path)]
 
 
 def _overlaps(tables: dict[str, list[Table]]) -> Iterator[Problem]:
-    """A glob such as `data/*.csv` easily takes the test file in."""
+    """Finds files that are in two splits. A glob such as `data/*.csv` easily causes that."""
     owners: dict[str, str] = {}
     for name, files in tables.items():
         for table in files:

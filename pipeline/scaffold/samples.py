@@ -78,7 +78,7 @@ def has_fractions(values: list[str]) -> bool:
 
 
 def named_roles(task: str, sample: Sample) -> dict[str, str]:
-    """Gives the columns whose names are usual for one of the task's roles."""
+    """Returns the columns whose names are usual for one of the task's roles."""
     wanted = spellings(role for role in TASKS[task]().chosen_roles if role.kind != "weight")
     usual = {role: [*names, *USUAL_NAMES.get(role, [])] for role, names in wanted.items()}
     return by_usual_names(sample, usual)
@@ -98,6 +98,6 @@ def by_usual_names(sample: Sample, usual: dict[str, list[str]]) -> dict[str, str
 
 
 def longest_columns(sample: Sample, names: Iterable[str], count: int = 1) -> list[str]:
-    """Gives them in the file's order."""
+    """Returns them in the file's order."""
     longest = heapq.nlargest(count, names, key=lambda n: statistics.fmean(map(len, sample[n])))
     return [name for name in sample if name in longest]

@@ -1,4 +1,4 @@
-"""Guesses, from a look at some data, the task and the values of a first spec."""
+"""Infers the task and the values of a first spec from a sample of the data."""
 
 import collections
 import math
@@ -37,13 +37,13 @@ _TELLING_ROLES = {"multimodal": {"query", "boxes"}, "evidence": {"claim", "evide
 class InferredSpec:
     task: str
     columns: dict[str, str]
-    """By role."""
+    """The column of each role."""
     values: dict[str, Any] = field(default_factory=dict)
-    """For the template of the task's kind of data."""
-    gate: str | None = None
-    """The template of its `$gate`."""
+    """The values that fill the template."""
+    gate: str | None = "default_rules"
+    """The name of the template that writes the gate."""
     template: str | None = None
-    """By default that of the task's kind of data."""
+    """The name of the spec's template. By default it is that of the task's kind of data."""
     collection: dict[str, str] = field(default_factory=dict)
     """The files of `corpus` and `queries`, where the data are judgments."""
 
@@ -104,7 +104,7 @@ def _refusal(needs: str, sample: Sample, path: str) -> InputError:
 
 
 def _rows(task: str, sample: Sample, path: str) -> InferredSpec:
-    """Goes by the usual names, and otherwise by length and by the number of distinct values."""
+    """Assigns columns by their names, or else by their length and number of distinct values."""
     options, found = TASKS[task](), named_roles(task, sample)
     needed = [role for role in options.chosen_roles if role.required]
 
@@ -160,7 +160,7 @@ def _table(task: str, sample: Sample, path: str) -> InferredSpec:
 
 def _gated(drafted: InferredSpec, sample: Sample) -> InferredSpec:
     if drafted.values["metric"] != "accuracy":
-        return replace(drafted, gate="no_rules")
+        return drafted
     column = drafted.columns["label"]
     labels = collections.Counter(filter(None, sample[column]))
     commonest = max(labels.values()) / labels.total()

@@ -1,4 +1,4 @@
-"""What the steps after the Trainer store: scores, metrics, verdicts and the release."""
+"""What the steps that profile, score and evaluate store."""
 
 import math
 import os
@@ -41,6 +41,10 @@ class ScoresManifest(Manifest):
     warnings: list[str] = []
     run_file: str | None = None
     """For search: the name of the ranking in TREC form, beside this file."""
+    renames: dict[str, str] = {}
+    """For a baseline: today's name of each label that has another, and "" for a retired one."""
+    references: dict[str, str] = {}
+    """For the ReferenceScorer: the sub-folder with each reference's scores, by its title."""
 
 
 class Estimate(BaseModel):
@@ -55,7 +59,7 @@ class Comparison(BaseModel):
     candidate: Estimate
     baseline: Measured | None = None
     change: Estimate | None = None
-    """The candidate's value less the baseline's."""
+    """The candidate's value minus the baseline's."""
 
 
 class Slice(BaseModel):
@@ -65,6 +69,17 @@ class Slice(BaseModel):
     metrics: dict[str, Measured]
     baseline_metrics: dict[str, Measured] = {}
     main: Comparison | None = None
+
+
+class LabelResult(BaseModel):
+    """How well one label is answered, over all eval rows."""
+
+    label: str
+    rows: int
+    """The number of eval rows that have the label."""
+    precision: Comparison
+    recall: Comparison
+    f1: Comparison
 
 
 class EvaluationManifest(Manifest):
@@ -77,6 +92,11 @@ class EvaluationManifest(Manifest):
     baseline_metrics: dict[str, Measured] = {}
     comparisons: dict[str, Comparison] = {}
     slices: list[Slice]
+    labels: list[LabelResult] = []
+    references: dict[str, dict[str, Measured]] = {}
+    """The metrics of the trivial answers, of BM25 and of the untrained encoder, by title."""
+    is_trivial: bool = False
+    """Whether the model fails to beat the trivial answer."""
     baseline: Baseline | None = None
     costs: dict[str, float] = {}
     baseline_costs: dict[str, float] = {}
@@ -84,7 +104,7 @@ class EvaluationManifest(Manifest):
     warnings: list[str] = []
 
     def weakest_first(self, metric: str, better: Better) -> dict[str, list[Slice]]:
-        """Gives the slices by column."""
+        """Returns the slices of each column, from the worst to the best by `metric`."""
 
         def merit(item: Slice) -> float:
             value = item.metrics[metric] * (1 if better == "higher" else -1)
@@ -134,4 +154,4 @@ class Profile(Manifest):
     splits: dict[str, dict[str, Counts]]
     """By split and aspect, such as "text length", how often each value occurs."""
     shared_rows: int
-    """Eval rows whose inputs a training row has too."""
+    """The number of eval rows whose inputs also occur in a training row."""

@@ -15,7 +15,7 @@ from pydantic import (
 
 from schemas.errors import InputError, Problem, quote, unknown
 from schemas.sections import beir
-from schemas.sections.base import ONE_OR_MANY, Location, Section, resolve
+from schemas.sections.base import ONE_OR_MANY, Location, Names, Section, resolve
 
 Format = Literal["csv", "tsv", "jsonl", "parquet", "xlsx", "lines", "documents"]
 UNLABELLED = "unlabelled"
@@ -65,15 +65,15 @@ class FileLayout(Section):
     quoted: bool | None = None
     """Whether double quotes enclose cells. By default they do, except under a bare TSV header."""
     comment: str | None = Field(default=None, min_length=1)
-    """In CSV and TSV, a row that starts with this is no row."""
+    """In CSV and TSV, a row that starts with this is skipped."""
     sheet: str | None = None
-    """Of an Excel workbook. By default the one that has the columns."""
+    """The sheet of an Excel workbook to read. By default the one that has the columns."""
     encoding: str = "utf-8"
-    """Of every text file, such as `cp1252` or `utf-16`."""
+    """The encoding of every text file, such as `cp1252` or `utf-16`."""
     label_case: Literal["keep", "lower"] = "keep"
     """`lower` merges labels that differ only in letter case, which are otherwise an error."""
     relabel: dict[str, str] = Field(default={})
-    """`as written: as meant`. A label that becomes "" is no label."""
+    """Renames labels, as `old: new`, in the data and in the baseline. "" stands for no label."""
 
     @field_validator("delimiter")
     @classmethod
@@ -109,10 +109,12 @@ class Data(FileLayout):
     """The rows that choose the checkpoint and stop training early: files, a share, or 0."""
     unlabelled: Files | None = None
     """Further rows to train on, with the answers of `train.teacher` in place of labels."""
+    retired: Names = Field(default=[])
+    """Labels that were dropped on purpose. The gate accepts their loss and skips their rows."""
     max_rejected: float = Field(default=0, ge=0, lt=1)
     """The share of rows that may be unusable before the run stops."""
     aligned: dict[RoleName, str] = Field(default={})
-    """For a file a column, line by line: `role: the part of the files' names that marks it`."""
+    """For one file for each role, matched line by line: `role: its mark in the file names`."""
     corpus: Files | None = None
     """For search: the documents. `train`, `validation` and `eval` then name judgments."""
     queries: Files | None = None
@@ -158,7 +160,7 @@ class Data(FileLayout):
 
     @property
     def collection(self) -> dict[str, list[str]]:
-        """The tables that are no splits."""
+        """The search tables that are not splits: the corpus, the queries and the candidates."""
         given = {"corpus": self.corpus, "queries": self.queries, "candidates": self.candidates}
         return {name: files for name, files in given.items() if files}
 

@@ -17,15 +17,22 @@ from schemas.errors import unknown
 from schemas.sections.base import Section
 
 COSTS = ("latency_ms", "latency_p95_ms", "size_mb")
-"""What a rule can bound beside the task's metrics."""
+"""The serving costs that a rule can bound, in addition to the task's metrics."""
 TEXT_LENGTH = "text_length"
-"""A slice that all data have: by the characters of a row's inputs."""
+"""A slice that all data have. It groups rows by the number of characters in their inputs."""
 LEAST_ROWS = 30
+LABEL_METRICS = ("precision", "recall", "f1")
+"""The metrics of one label, which a rule names together with `label`."""
+EACH_LABEL = "each"
+
+
+def _label_metrics(task: Any) -> tuple[str, ...]:
+    return LABEL_METRICS if task and "precision_macro" in task.metrics else ()
 
 
 def _check_metric(name: str, info: ValidationInfo) -> str:
     task = info.context and info.context["task"]
-    others = COSTS if info.field_name == "metric" else ()
+    others = [*COSTS, *_label_metrics(task)] if info.field_name == "metric" else []
     if task and not task.direction(name) and name not in others:
         raise ValueError(unknown("metric", name, [*task.metrics, *others]))
     return name
@@ -44,7 +51,7 @@ class Bounds(Section):
     def _can_be_met(self) -> "Bounds":
         if self.at_least is not None and self.at_most is not None and self.at_least > self.at_most:
             raise ValueError("`at_least` is above `at_most`, so no model could pass.")
-        if not self.limits:
+        if not self.limits and not getattr(self, "beats_trivial", False):
             names = [f"`{name}`" for name in _LIMITS if name in type(self).model_fields]
             raise ValueError(f"a rule needs {', '.join(names[:-1])} or {names[-1]}.")
         return self
@@ -63,10 +70,14 @@ class Rule(Bounds):
 
     metric: MetricName
     """One of the task's metrics, or `latency_ms`, `latency_p95_ms` or `size_mb`."""
+    label: str | None = None
+    """For `precision`, `recall` and `f1`: the label to measure, or `each` for every label."""
     max_drop: NonNegativeFloat | None = None
     """How much worse than the version in service the model may be, in the metric's own units."""
     min_gain: NonNegativeFloat | None = None
-    """How much better it must be."""
+    """How much better it must be. It must also be no worse on the labels that both models know."""
+    beats_trivial: bool = False
+    """Whether the model must clearly beat the commonest label, the mean or a random order."""
     confidence: float | None = Field(default=None, ge=0.5, le=0.999)
     """With this, the one-sided bound must meet the limits, not just the estimate."""
     slice: str | None = None
@@ -74,10 +85,30 @@ class Rule(Bounds):
     value: str | None = None
     """Only this value of the slice."""
     min_rows: PositiveInt = LEAST_ROWS
-    """A slice with fewer rows is not judged."""
+    """A slice with fewer rows is not judged. With `label` and no `slice`, 1 row of a label."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _judge_rare_labels(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("label") and given.get("slice") is None:
+            return {**given, "min_rows": given.get("min_rows") or 1}
+        return given
 
     @model_validator(mode="after")
-    def _keys_agree(self) -> "Rule":
+    def _keys_agree(self, info: ValidationInfo) -> "Rule":
+        task = info.context and info.context["task"]
+        if self.label is not None and self.metric not in LABEL_METRICS:
+            raise ValueError(f"`label` goes with precision, recall or f1, not with {self.metric}.")
+        is_of_label = (
+            task and self.metric in _label_metrics(task) and not task.direction(self.metric)
+        )
+        if is_of_label and self.label is None:
+            raise ValueError(
+                f"say whose {self.metric} is meant: `label: NAME` or `label: {EACH_LABEL}`. For "
+                f"the mean over all labels, name {self.metric}_macro."
+            )
+        if self.beats_trivial and (self.label or self.slice or self.metric in COSTS):
+            raise ValueError("`beats_trivial` is for a metric of the task over all eval rows.")
         if self.value is not None and self.slice is None:
             raise ValueError("`value` needs the `slice` that it is a value of.")
         if self.metric in COSTS and (
@@ -117,5 +148,5 @@ AnyRule = Annotated[Rule | MustPass, BeforeValidator(_choose_rule)]
 
 
 def metric_rules(gate: list[Rule | MustPass]) -> list[Rule]:
-    """Gives the rules on the task's metrics."""
+    """Returns the rules on the task's metrics, leaving out costs and must-pass examples."""
     return [rule for rule in gate if isinstance(rule, Rule) and rule.metric not in COSTS]

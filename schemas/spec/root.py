@@ -54,7 +54,10 @@ class Spec(Section):
     @property
     def extra_metrics(self) -> list[str]:
         """The metrics that the spec names and that its task does not report by default."""
-        named = [self.train.monitor, *(rule.metric for rule in metric_rules(self.gate))]
+        named = [
+            self.train.monitor,
+            *(r.metric for r in metric_rules(self.gate) if r.label is None),
+        ]
         return sorted({name for name in named if name and name not in self.task.reported})
 
     @property

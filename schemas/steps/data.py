@@ -11,6 +11,8 @@ from schemas.tasks.search import Ranker
 
 class ProfilerConfig(BaseModel):
     roles: list[Role]
+    unlabelled_domains: list[str] = []
+    """The domains whose labels training does not see."""
 
 
 class ExampleGenConfig(BaseModel):

@@ -12,10 +12,17 @@ class NoConfig(BaseModel):
 
 class ScorerConfig(TaskConfig):
     depth: int | None
+    retired: list[str] = []
+    """The spec's `data.retired`."""
 
 
 class BaselineScorerConfig(ScorerConfig):
     push_to: str
+
+
+class ReferenceScorerConfig(ScorerConfig):
+    is_trained: bool
+    """False for a run without training steps, whose export is the untrained encoder already."""
 
 
 class EvaluatorConfig(TaskConfig):
@@ -23,3 +30,5 @@ class EvaluatorConfig(TaskConfig):
     gate: list[AnyRule]
     held_out: list[str] | float
     """The spec's `data.eval`."""
+    is_trained: bool = True
+    """False for a run without training steps, which cannot have learned an eval row."""

@@ -113,7 +113,8 @@ def test_the_report_of_a_refusal_is_self_contained_and_keeps_text_as_text(story)
     assert not tags & {"script", "img", "link"}
     assert not attributes & {"src", "href"}
     assert MARKUP in texts
-    headings = ["Refused: nothing was pushed", "Slices", "Training", "Confusion matrix"]
+    assert "the commonest label" in texts
+    headings = ["Refused: nothing was pushed", "Labels", "Slices", "Training", "Confusion matrix"]
     headings += ["Worst errors", "Rows that flipped", "Data", "Lineage"]
     assert [text for text in texts if text in headings] == headings
 

@@ -30,18 +30,20 @@ class Metrics(abc.ABC):
     slow: ClassVar[frozenset[str]] = frozenset()
     """Metrics that get an interval only where a rule asks for one."""
     unbounded: ClassVar[frozenset[str]] = frozenset()
-    """All others lie between 0 and 1."""
+    """The metrics that are not confined to the range from 0 to 1."""
+    answers_labels: ClassVar[bool] = False
+    """Whether `examine` returns label names, one a line, as the expected and the given answers."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = list(names)
 
     @abc.abstractmethod
     def observe(self, targets: Mapping[str, Any], answers: Mapping[str, np.ndarray]) -> np.ndarray:
-        """Gives [units, numbers] for a batch of records."""
+        """Returns the observations [units, numbers] of a batch of records."""
 
     @abc.abstractmethod
     def weighted(self, name: str, observations: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Gives the metric for each row of `counts` [samples, units], which repeats the units.
+        """Returns the metric for each row of `counts` [samples, units], which repeats the units.
 
         It is NaN where those units leave it undefined.
         """
@@ -54,7 +56,15 @@ class Metrics(abc.ABC):
         answered = ["; ".join(f"{k} {v[n]!s}" for k, v in answers.items()) for n in range(rows)]
         return Examined(observations, [0.0] * rows, [None] * rows, list(map(str, truth)), answered)
 
+    def trivial(self, observations: np.ndarray) -> dict[str, np.ndarray]:
+        """Returns the observations of answers that ignore the inputs, under a title for each.
+
+        They are fitted to these very units, so a model that always gives one answer is no better.
+        """
+        return {}
+
     def measure(self, observations: np.ndarray) -> dict[str, float]:
+        """Returns every metric over all the units. A value that is not finite makes them NaN."""
         if not len(observations) or not np.isfinite(observations).all():
             return dict.fromkeys(self.names, np.nan)
         once = np.ones((1, len(observations)))

@@ -19,6 +19,7 @@ LEAST_PROBABILITY = 1e-7
 class ClassificationMetrics(Metrics):
     slow = frozenset({"auc"})
     unbounded = frozenset({"log_loss"})
+    answers_labels = True
 
     def observe(self, targets: Mapping[str, Any], answers: Mapping[str, np.ndarray]) -> np.ndarray:
         return np.column_stack([targets["label"], answers["probabilities"]]).astype(np.float32)
@@ -40,6 +41,12 @@ class ClassificationMetrics(Metrics):
         actual, claimed = (by_group(counts, part, len(classes)) for part in (truth, guesses))
         right = by_group(counts * (truth == guesses), truth, len(classes))
         return macro_mean(name, right, actual, claimed)
+
+    def trivial(self, observations: np.ndarray) -> dict[str, np.ndarray]:
+        labels = observations[:, 0].astype(int)
+        counts = np.bincount(labels[labels > UNSEEN], minlength=observations.shape[1] - 1)
+        shares = np.tile(counts / len(labels), (len(labels), 1))
+        return {"the commonest label": np.column_stack([labels, shares])}
 
     def measure(self, observations: np.ndarray) -> dict[str, float]:
         return super().measure(observations[observations[:, 0] != NO_LABEL])
@@ -88,9 +95,13 @@ class ConfidenceMetrics(ClassificationMetrics):
         shares = ratio(np.clip(room, 0, totals), totals, 0)
         return super().weighted("accuracy", plain, counts * shares[:, ranks])
 
+    def trivial(self, observations: np.ndarray) -> dict[str, np.ndarray]:
+        plain = super().trivial(observations[:, :-1])
+        return {title: np.pad(numbers, [(0, 0), (0, 1)]) for title, numbers in plain.items()}
+
 
 def of_label(observations: np.ndarray) -> np.ndarray:
-    """Gives the probability that each row's true label got."""
+    """Returns the probability that each row's true label got."""
     labels = observations[:, 0].astype(int)
     chosen = observations[np.arange(len(labels)), 1 + np.maximum(labels, 0)]
     return np.where(labels <= UNSEEN, 0, chosen).astype(float)

@@ -33,6 +33,13 @@ class LanguageMetrics(Metrics):
         overlaps = sums[:, len(_SUMS) :]
         return bleu(overlaps) if overlaps.size else np.full(len(sums), np.nan)
 
+    def trivial(self, observations: np.ndarray) -> dict[str, np.ndarray]:
+        """Predicts random bytes and generates nothing. Neither has a perplexity."""
+        sums = np.zeros_like(observations)
+        size = sums[:, _SUMS.index("bytes")] = observations[:, _SUMS.index("bytes")]
+        sums[:, _SUMS.index("bits")] = 8 * size
+        return {"an empty answer" if sums.shape[1] > len(_SUMS) else "random bytes": sums}
+
 
 def overlaps(answers: Sequence[str], references: Sequence[str], lowercase: bool) -> np.ndarray:
     """For each answer: its n-grams that match, all its n-grams, and its reference's length."""

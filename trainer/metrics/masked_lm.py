@@ -1,6 +1,6 @@
 """Metrics of pretraining: means over all masked pieces and all pairs, not over documents."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,17 @@ _RATIOS = {
 
 class MaskedLmMetrics(Metrics):
     unbounded = frozenset({"masked_lm_loss"})
+
+    def __init__(self, names: Sequence[str], vocabulary_size: int | None = None) -> None:
+        super().__init__(names)
+        self._vocabulary_size = vocabulary_size
+
+    def trivial(self, observations: np.ndarray) -> dict[str, np.ndarray]:
+        if not (size := self._vocabulary_size):
+            return {}
+        masked, pairs = (observations[:, _SUMS.index(name)] for name in ("masked", "pairs"))
+        sums = [masked * np.log(size), masked / size, masked, pairs / 2, pairs]
+        return {"a random guess": np.column_stack(sums)}
 
     def observe(self, targets: Mapping[str, Any], answers: Mapping[str, np.ndarray]) -> np.ndarray:
         nothing = np.zeros(len(answers["masked"]))

@@ -10,13 +10,15 @@ from trainer.metrics.classification import LEAST_PROBABILITY, macro_mean, mean_a
 
 
 class MultiLabelMetrics(Metrics):
-    """A row gives its true labels, those answered and the probabilities, each by `labels`.
+    """An observation holds a row's true labels, its answered labels and its probabilities.
 
-    Two counts come first: of true and of answered labels that are not among `labels`.
+    Each of the three is in the order of `labels`. Before them come two counts: the true labels
+    and the answered labels that are not among `labels`.
     """
 
     slow = frozenset({"auc"})
     unbounded = frozenset({"log_loss"})
+    answers_labels = True
 
     def __init__(self, names: Sequence[str], labels: Sequence[str], threshold: float) -> None:
         super().__init__(names)
@@ -45,10 +47,20 @@ class MultiLabelMetrics(Metrics):
             return ratio(2 * right.sum(1), (actual + claimed).sum(1) + counts @ (missed + stray))
         return macro_mean(name, right, actual, claimed)
 
+    def trivial(self, observations: np.ndarray) -> dict[str, np.ndarray]:
+        """Answers as many of the commonest labels as give the highest micro F1."""
+        truth = np.split(observations[:, 2:], 3, axis=1)[0]
+        shares = truth.mean(0)
+        ranks = np.argsort(np.argsort(-shares, kind="stable"))
+        f1 = np.sort(shares)[::-1].cumsum() / (shares.sum() + np.arange(len(shares)) + 1)
+        answer = np.tile(np.concatenate([ranks <= f1.argmax(), shares]), (len(truth), 1))
+        missed = observations[:, :2] * [1, 0]
+        return {"the commonest labels": np.hstack([missed, truth, answer])}
+
     def examine(
         self, truth: Sequence[Any], answers: Mapping[str, np.ndarray], labels: Sequence[str]
     ) -> Examined:
-        """An earlier version may have other `labels`. To one that it lacks, it gives 0."""
+        """Judges an export with any `labels`. A label that it lacks has the probability 0."""
         expected = [set(names.split("\n")) - {""} for names in truth]
         answered = [{name.decode() for name in row} - {""} for row in answers["labels"]]
         ours, places = set(self._labels), {name: place for place, name in enumerate(labels)}

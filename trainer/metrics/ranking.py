@@ -35,6 +35,20 @@ class RankingMetrics(Metrics):
         ideal = -np.sort(-np.fromiter(judgments.values(), float))
         return np.array([self._metric(name, found, ideal) for name in self.names])
 
+    def of_random_order(
+        self, ranked: Sequence[float], judgments: Mapping[str, float], count: int, depth: int
+    ) -> np.ndarray:
+        """Returns the expected metrics of a query whose documents are put in a random order.
+
+        Args:
+            ranked: The grades of the judged documents among those that are ordered.
+            judgments: All of the query's grades, by document.
+            count: How many documents are ordered, judged or not.
+            depth: How many of them are kept.
+        """
+        grades, ideal = np.array(ranked, float), -np.sort(-np.fromiter(judgments.values(), float))
+        return np.array([self._expected(name, grades, ideal, count, depth) for name in self.names])
+
     def observe(self, targets: Mapping[str, Any], answers: Mapping[str, np.ndarray]) -> np.ndarray:
         """Ranks each list of a batch of records."""
         grades, rows = targets["label"]
@@ -67,6 +81,31 @@ class RankingMetrics(Metrics):
             "mrr": 1 / ranks[0],
             "recall": len(ranks) / relevant,
             "precision": len(ranks) / (depth or len(found)),
+        }[kind]
+
+    def _expected(
+        self, name: str, grades: np.ndarray, ideal: np.ndarray, count: int, depth: int
+    ) -> float:
+        kind, _, cutoff = name.partition("@")
+        limit = int(cutoff) if cutoff else None
+        ranks = np.arange(1, min(count, depth) + 1)[:limit]
+        if kind == "ndcg":
+            best, gain = _discounted(ideal[:limit]), np.maximum(grades, 0).sum() / max(count, 1)
+            return _discounted(np.full(len(ranks), gain)) / best if best else 0.0
+        present = np.count_nonzero(grades >= self._relevant_from)
+        relevant = np.count_nonzero(ideal >= self._relevant_from)
+        if not present:
+            return 0.0
+        chance = present / count
+        # At each rank: the chance of a relevant document if none came before, and that none did.
+        next_hit = np.minimum(present / (count - ranks + 1), 1)
+        none_before = np.cumprod([1, *(1 - next_hit[:-1])])
+        hits_so_far = 1 + (ranks - 1) * (present - 1) / max(count - 1, 1)
+        return {
+            "map": chance * (hits_so_far / ranks).sum() / relevant,
+            "mrr": (none_before * next_hit / ranks).sum(),
+            "recall": chance * len(ranks) / relevant,
+            "precision": chance * len(ranks) / (limit or len(ranks)),
         }[kind]
 
 

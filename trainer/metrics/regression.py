@@ -27,6 +27,15 @@ class RegressionMetrics(Metrics):
         spreads = (counts * first**2).sum(1) * (counts * second**2).sum(1)
         return ratio((counts * first * second).sum(1), np.sqrt(spreads))
 
+    def trivial(self, observations: np.ndarray) -> dict[str, np.ndarray]:
+        """Includes the median, since that is the constant with the lowest absolute error."""
+        labels = np.split(observations, 2, 1)[0]
+        constants = {"the mean": labels.mean(0), "the median": np.median(labels, 0)}
+        return {
+            title: np.hstack([labels, np.tile(constant, (len(labels), 1))])
+            for title, constant in constants.items()
+        }
+
     def examine(
         self, truth: Sequence[Any], answers: Mapping[str, np.ndarray], labels: Sequence[str]
     ) -> Examined:

@@ -4,6 +4,7 @@ import collections
 from collections.abc import Sequence
 
 from components.data.example_gen.shards import Tally
+from components.data.labels import label_spellings
 from schemas.errors import InputError, Problem, listing, quote
 from schemas.roles import Role
 from schemas.sections.data import Data
@@ -12,12 +13,13 @@ MAX_CATEGORIES = 50_000
 
 
 def review(tally: Tally, data: Data, roles: Sequence[Role]) -> list[str]:
-    """Gives warnings, or raises an error if training on these rows would be wrong."""
+    """Returns warnings, or raises an error if training on these rows would be wrong."""
     tally.rejected.refuse_over(data.max_rejected, tally.rows.total() + tally.rejected.count)
     unit = "rows with a label" if tally.unlabelled else "usable rows"
     warnings = review_splits(tally.rows - tally.unlabelled, data, unit)
     _refuse_odd_categories(tally)
-    return _unseen_categories(tally, [role.name for role in roles if role.trains_only]) + warnings
+    unjudged = [role.name for role in roles if role.trains_only]
+    return _unseen_categories(tally, unjudged, _retired(tally, data, roles)) + warnings
 
 
 def review_splits(rows: collections.Counter[str], data: Data, unit: str) -> list[str]:
@@ -48,10 +50,23 @@ def _refuse_odd_categories(tally: Tally) -> None:
             raise InputError(Problem(message, *place))
 
 
-def _unseen_categories(tally: Tally, unjudged: Sequence[str]) -> list[str]:
+def _retired(tally: Tally, data: Data, roles: Sequence[Role]) -> set[str]:
+    """Returns the retired labels that no training row has, unless they are all that eval has."""
+    names = {name for own in data.retired for name in label_spellings(own, data)}
+    retired = {name for name in names if not tally.categories["train", "label", name]}
+    rows = sum(tally.categories["eval", "label", name] for name in retired)
+    is_single = any(role.name == "label" and role.kind == "category" for role in roles)
+    if is_single and rows == tally.rows["eval"] - tally.unlabelled["eval"]:
+        message = "every eval row has a retired label. Add rows of the other labels."
+        raise InputError(Problem(message, key=("data", "eval")))
+    return retired
+
+
+def _unseen_categories(tally: Tally, unjudged: Sequence[str], retired: set[str]) -> list[str]:
     unseen: dict[tuple[str, str], dict[str, int]] = collections.defaultdict(dict)
     for (split, role, name), count in tally.categories.items():
-        if not tally.categories["train", role, name] and role not in unjudged:
+        is_judged = role not in unjudged and not (role == "label" and name in retired)
+        if is_judged and not tally.categories["train", role, name]:
             unseen[split, role][name] = count
 
     warnings = []
@@ -63,6 +78,9 @@ def _unseen_categories(tally: Tally, unjudged: Sequence[str]) -> list[str]:
         )
         if rows > tally.rows[split] / 2:
             message = f"{finding} Check the column, and that all files spell its values alike."
+            message += " List labels that were dropped on purpose in data.retired." * (
+                role == "label"
+            )
             raise InputError(Problem(message, *tally.first_seen[role, next(iter(counts))]))
         warnings.append(f"{finding} They count as wrong answers.")
     return warnings

@@ -1,40 +1,40 @@
 """The Evaluator component."""
 
-import array
-import collections
 import os
 import uuid
 
-import numpy as np
 from tfx import types
 from tfx.types import standard_artifacts
 from tfx.utils import path_utils
 
 from components.base import step
 from components.base.task_source import TaskSource, load_export
+from components.data import overlap
 from components.evaluation.evaluator.analysis import Shards, analyse
 from components.evaluation.evaluator.findings import Finder
+from components.evaluation.evaluator.results import complete
 from components.evaluation.evaluator.saliency import add_saliency
-from components.evaluation.evaluator.slices import slice_values
-from components.evaluation.gate.bootstrap import Sample
-from components.evaluation.gate.comparability import label_checks, leak_warnings, obstacle_checks
-from components.evaluation.gate.drift import drift_warnings
+from components.evaluation.evaluator.samples import read_references, read_samples
+from components.evaluation.gate.decision import Evidence, decide
 from components.evaluation.gate.must_pass import check_examples
 from components.evaluation.gate.rules import Gate
 from components.evaluation.scorer.costs import measure_costs
-from components.evaluation.scorer.units import read_pairs, unit_shards
+from components.evaluation.scorer.units import unit_shards
 from components.versions import store
-from schemas.artifacts.manifests import Verdict
-from schemas.artifacts.results import EvaluationManifest, Profile, ScoresManifest
-from schemas.sections.gate import LEAST_ROWS, MustPass, Rule, metric_rules
+from schemas.artifacts.manifests import ExamplesManifest, Verdict
+from schemas.artifacts.results import Profile, ScoresManifest
+from schemas.errors import listing, quote
+from schemas.sections.gate import MustPass, Rule, metric_rules
+from schemas.spec.rule_checks import idle_limits
 from schemas.steps.release import EvaluatorConfig
 from trainer.io import storage
-from trainer.metrics.base import Metrics
+
+_RENAMES_SHOWN = 5
 
 
 class Driver(step.Driver):
     def fingerprint(self, config: EvaluatorConfig, **inputs: types.Artifact) -> str:
-        # A timing on a busy machine must not stand for good.
+        # A timing on a busy machine must not be cached.
         return uuid.uuid4().hex if _gates_latency(config) else ""
 
 
@@ -55,6 +55,7 @@ class Executor(step.Executor):
         evaluation: types.Artifact,
         blessing: types.Artifact,
         encoder: types.Artifact | None = None,
+        reference_scores: types.Artifact | None = None,
     ) -> None:
         source = TaskSource.of(config, transform_graph, encoder)
         task = source.load()
@@ -73,70 +74,67 @@ class Executor(step.Executor):
             ours.costs = measure_costs(export, ours.sample)
         label = next((role for role in task.roles if role.name == "label"), None)
         finder = Finder(None if ours.unit else label)
-        overall, slices = _samples(task.metrics, shards, columns, finder)
-        name = theirs.baseline.name if theirs.baseline else None
+        references = read_references(reference_scores.uri) if reference_scores else {}
+        shared = overlap.read_shared(profile.uri) if _can_leak(config) else frozenset()
+        samples = read_samples(task.metrics, shards, columns, finder, shared, references)
+        counts = storage.read_manifest(examples.uri, ExamplesManifest)
         gate = Gate(
-            overall, slices, task.directions, ours.costs, name if theirs.is_scored else None
+            samples.overall,
+            samples.slices,
+            task.directions,
+            ours.costs,
+            theirs.baseline.name if theirs.baseline and theirs.is_scored else None,
+            "query" if (ours.unit or counts.unit) == "queries" else "row",
         )
-        _add_intervals(results, gate, {rule.metric for rule in metric_rules(config.gate)})
+        complete(results, gate, {rule.metric for rule in metric_rules(config.gate)})
 
-        checks = obstacle_checks(theirs.baseline)
-        if "label" in theirs.vocabularies:
-            now, before = (set(item.vocabularies["label"]) for item in (ours, theirs))
-            checks += label_checks(gate, config.gate, now, before, finder.labels)
-        checks += gate.judge([rule for rule in config.gate if isinstance(rule, Rule)])
+        evidence = Evidence(
+            gate,
+            candidate=ours,
+            baseline=theirs,
+            release=store.read_release(theirs.baseline.folder) if theirs.baseline else None,
+            profile=storage.read_manifest(profile.uri, Profile),
+            train_rows=counts.rows["train"],
+            held_out=config.held_out,
+            is_seen=samples.is_seen,
+            labels=finder.labels,
+        )
+        checks, warnings, results.is_trivial = decide(evidence, config.gate)
         for rule in config.gate:
             if isinstance(rule, MustPass):
                 checks += check_examples(rule, load_export(export), label)
-        verdict = Verdict.of(checks)
 
         results.baseline, results.notes, results.unit = theirs.baseline, ours.notes, ours.unit
         results.costs, results.baseline_costs = ours.costs, theirs.costs
-        release = store.read_release(theirs.baseline.folder) if theirs.baseline else None
-        data = storage.read_manifest(profile.uri, Profile)
-        results.warnings = ours.warnings + drift_warnings(data, results.rows, release, name)
-        results.warnings += leak_warnings(config.held_out, release, name)
-        if verdict.blessed and not (worse := gate.not_worse()).passed:
-            results.warnings.append(f"The spec's rules allow it, but {worse.reason}.")
+        idle = [str(problem) for problem in idle_limits(config.gate)]
+        results.warnings = warnings + ours.warnings + idle
+        results.notes += _rename_notes(theirs)
         storage.write_manifest(evaluation.uri, results)
         findings = finder.findings()
         if config.task.source == "rows":
             add_saliency([*findings.worst, *findings.broken], export, examples.uri)
         storage.write_manifest(evaluation.uri, findings)
-        _bless(blessing, verdict, model)
+        _bless(blessing, Verdict.of(checks), model)
 
 
-def _samples(
-    metrics: Metrics, shards: Shards, columns: list[str], finder: Finder
-) -> tuple[Sample, dict[str, dict[str, Sample]]]:
-    ours, theirs, count = array.array("d"), array.array("d"), 0
-    members: dict[str, dict[str, list[int]]] = {c: collections.defaultdict(list) for c in columns}
-    for pair in shards:
-        for unit, before in read_pairs(*pair):
-            finder.see(unit, before)
-            for column, value in slice_values(unit.cells, unit.length, columns).items():
-                members[column][value].append(count)
-            ours.extend(unit.observation)
-            theirs.extend(before.observation if before else ())
-            count += 1
-    candidate, baseline = (np.asarray(own).reshape(count, -1) for own in (ours, theirs))
-    overall = Sample(metrics, candidate, baseline if theirs else None)
-    return overall, {
-        column: {value: overall.take(units) for value, units in values.items()}
-        for column, values in members.items()
-    }
+def _can_leak(config: EvaluatorConfig) -> bool:
+    """Returns whether an eval row with the inputs of a training row was itself trained on.
+
+    A share of a table without text is cut row by row, so its equal inputs are different rows.
+    """
+    is_cut_by_row = isinstance(config.held_out, float) and overlap.is_table(
+        config.task.chosen_roles
+    )
+    return config.is_trained and not is_cut_by_row
 
 
-def _add_intervals(results: EvaluationManifest, gate: Gate, gated: set[str]) -> None:
-    skipped = gate.overall.metrics.slow - gated
-    for name in gate.directions:
-        sample = gate.overall
-        results.comparisons[name] = (
-            sample.compare(name, None) if name in skipped else sample.compare(name)
-        )
-    for item in results.slices:
-        if item.rows >= LEAST_ROWS:
-            item.main = gate.slices[item.column][item.value].compare(next(iter(gate.directions)))
+def _rename_notes(baseline: ScoresManifest) -> list[str]:
+    renamed = [f"{quote(old)} as {quote(new)}" for old, new in baseline.renames.items() if new]
+    retired = [old for old, new in baseline.renames.items() if not new]
+    name, more = baseline.baseline and baseline.baseline.name, len(renamed) - _RENAMES_SHOWN
+    shown = ", ".join(renamed[:_RENAMES_SHOWN]) + f" and {more:,} more" * (more > 0)
+    notes = [f"The labels of {name} are read under today's names: {shown}."] * bool(renamed)
+    return notes + [f"Retired since {name}: {listing(retired)}."] * bool(retired)
 
 
 def _bless(blessing: types.Artifact, verdict: Verdict, model: types.Artifact) -> None:
@@ -161,9 +159,10 @@ class Evaluator(
         "model": standard_artifacts.Model,
         "scores": standard_artifacts.InferenceResult,
         "baseline_scores": standard_artifacts.InferenceResult,
+        "reference_scores": standard_artifacts.InferenceResult,
         "profile": standard_artifacts.ExampleStatistics,
     },
-    optional=["encoder"],
+    optional=["encoder", "reference_scores"],
     outputs={
         "evaluation": standard_artifacts.ModelEvaluation,
         "blessing": standard_artifacts.ModelBlessing,

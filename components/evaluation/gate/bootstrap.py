@@ -1,37 +1,53 @@
-"""Intervals for a metric and its change, by resampling units: the same ones for both models."""
+"""Intervals for a metric and its change, from paired resamples of the eval rows or queries."""
 
 import functools
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
-import scipy.stats
 
+from components.evaluation.gate import intervals
+from components.evaluation.gate.per_label import LabelAnswers
 from schemas.artifacts.results import Comparison, Estimate
 from trainer.metrics.base import Metrics
 
-RESAMPLES = 2000
-_MOST_RESAMPLES = 200_000
-_IN_A_TAIL = 50
-"""Resamples beyond a bound. With fewer, the bound itself would be a matter of chance."""
 _CELLS = 4_000_000
-_TWO_SIDED = 0.025
+"""The most resampled counts that are held in memory at once."""
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Both models' observations of some units."""
+    """The observations of the candidate and of the baseline on the same units."""
 
     metrics: Metrics
     candidate: np.ndarray
     baseline: np.ndarray | None
+    labels: LabelAnswers | None = None
+    """The true and the answered labels, for a task that has them."""
+    references: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """The observations of other rankers, such as BM25, by title."""
+    origins: np.ndarray | None = None
+    """For a part of a sample: each unit's place in the whole one."""
 
     def __len__(self) -> int:
         return len(self.candidate)
 
-    def take(self, units: list[int]) -> "Sample":
-        baseline = None if self.baseline is None else self.baseline[units]
-        return Sample(self.metrics, self.candidate[units], baseline)
+    def take(self, units: Sequence[int] | np.ndarray) -> "Sample":
+        """Returns the sample of the units at these places."""
+        chosen = np.asarray(units, int)
+        return Sample(
+            self.metrics,
+            self.candidate[chosen],
+            None if self.baseline is None else self.baseline[chosen],
+            self.labels and self.labels.take(chosen),
+            {title: numbers[chosen] for title, numbers in self.references.items()},
+            chosen if self.origins is None else self.origins[chosen],
+        )
+
+    def where(self, is_kept: np.ndarray) -> "Sample":
+        """Returns the units that `is_kept` marks. It has one mark for each of the whole sample."""
+        return self.take(np.flatnonzero(is_kept if self.origins is None else is_kept[self.origins]))
 
     @functools.cached_property
     def values(self) -> dict[str, float]:
@@ -41,23 +57,40 @@ class Sample:
     def baseline_values(self) -> dict[str, float]:
         return {} if self.baseline is None else self.metrics.measure(self.baseline)
 
-    def compare(self, name: str, tail: float | None = _TWO_SIDED) -> Comparison:
-        """Each end of an interval leaves out a chance of `tail`. None gives no intervals."""
+    def is_meaningless(self, name: str) -> bool:
+        """Returns whether the metric needs rows of other labels, and the sample has none."""
+        needs_others = name in ("precision_macro", "auc")
+        return needs_others and self.labels is not None and self.labels.are_all_alike
+
+    def compare(self, name: str, tail: float | None = intervals.TWO_SIDED) -> Comparison:
+        """Returns both models' values of a metric, and the change between them.
+
+        Args:
+            name: The metric.
+            tail: The chance that each end of an interval leaves out. None computes no intervals.
+        """
         value, before = self.values[name], self.baseline_values.get(name)
         comparison = Comparison(candidate=Estimate(value=value), baseline=before)
         if before is not None:
             comparison.change = Estimate(value=value - before)
         if tail is None or math.isnan(value) or len(self) < 2:
             return comparison
-        draws = self._resampled(name, min(max(RESAMPLES, int(_IN_A_TAIL / tail)), _MOST_RESAMPLES))
-        _set_interval(comparison.candidate, draws[0], tail, len(self))
+        key = name, intervals.resamples_for(tail)
+        if key not in self._draws:
+            self._draws[key] = self._resampled(*key)
+        draws = self._draws[key]
+        intervals.set_interval(comparison.candidate, draws[0], tail, len(self))
         if comparison.change and not math.isnan(comparison.change.value):
-            _set_interval(comparison.change, draws[0] - draws[1], tail, len(self))
+            intervals.set_interval(comparison.change, draws[0] - draws[1], tail, len(self))
         if name not in self.metrics.unbounded:
-            unseen = 1 - tail ** (1 / len(self))
-            _allow_for(unseen, comparison.candidate, 0)
-            _allow_for(unseen, comparison.change, -1)
+            intervals.allow_for_unseen(comparison.candidate, tail, len(self), 0)
+            intervals.allow_for_unseen(comparison.change, tail, len(self), -1)
         return comparison
+
+    @functools.cached_property
+    def _draws(self) -> dict[tuple[str, int], np.ndarray]:
+        """The resampled metrics so far, which the rules and the report share."""
+        return {}
 
     def _resampled(self, name: str, resamples: int) -> np.ndarray:  # [models, resamples]
         models = [part for part in (self.candidate, self.baseline) if part is not None]
@@ -71,22 +104,3 @@ class Sample:
                 [self.metrics.weighted(name, part, counts.astype(float)) for part in models]
             )
         return np.concatenate(parts, axis=1)
-
-
-def _set_interval(estimate: Estimate, draws: np.ndarray, tail: float, units: int) -> None:
-    """Plain percentiles are too narrow on few units, so they widen as Student's t does."""
-    defined = draws[~np.isnan(draws)]
-    if len(defined):
-        width = math.sqrt(units / (units - 1)) * scipy.stats.t.ppf(tail, units - 1)
-        level = scipy.stats.norm.cdf(width)
-        estimate.low = float(np.quantile(defined, level, method="lower"))
-        estimate.high = float(np.quantile(defined, 1 - level, method="higher"))
-
-
-def _allow_for(unseen: float, estimate: Estimate | None, least: float) -> None:
-    """Resampling 30 right answers gives no doubt at all. Yet a share `unseen` of all units could
-    lie at either end of the scale, from `least` to 1, and still be missed by the sample.
-    """
-    if estimate and estimate.low is not None and estimate.high is not None:
-        estimate.low = min(estimate.low, estimate.value - unseen * (estimate.value - least))
-        estimate.high = max(estimate.high, estimate.value + unseen * (1 - estimate.value))

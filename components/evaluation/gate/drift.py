@@ -1,4 +1,4 @@
-"""Warns of eval rows that training has too, and of data unlike the served version's."""
+"""Warns of training data that are unlike those of the version in service."""
 
 from collections.abc import Mapping
 
@@ -10,15 +10,19 @@ from schemas.artifacts.results import Profile
 from schemas.errors import quote
 
 LEAST_DISTANCE = 0.1
-"""In total variation: the share of the rows or words that would have to change."""
+"""The smallest total variation that counts as drift: the share of the rows that would change."""
 _SIGNIFICANCE = 0.001
 
 
 def drift_warnings(
     profile: Profile, eval_rows: int, release: Release | None, name: str | None
 ) -> list[str]:
+    """Returns a warning for each aspect of the training data that has drifted from `release`.
+
+    Unless `eval_rows` is 0, one more warning counts those that also occur in the training data.
+    """
     warnings = []
-    if profile.shared_rows:
+    if eval_rows and profile.shared_rows:
         warnings.append(
             f"{profile.shared_rows:,} of {eval_rows:,} eval rows have the inputs of a training "
             "row, which flatters the metrics."
@@ -32,7 +36,7 @@ def drift_warnings(
 
 
 def _drift(aspect: str, before: Mapping[str, int], now: Mapping[str, int]) -> str | None:
-    """Drift is a change that is both large, and more than sampling would give."""
+    """Describes a change that is both large and more than sampling would explain."""
     values = sorted({*before, *now})
     counts = np.array([[side.get(value, 0) for value in values] for side in (before, now)])
     if len(values) < 2 or not counts.sum(1).all():

@@ -2,168 +2,169 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from components.evaluation.gate.bootstrap import Sample
+from components.evaluation.gate.limits import CONFIDENCE, ROUNDING, Measurement, Outcome, failure
+from components.evaluation.gate.sample_size import too_few
+from components.evaluation.gate.scopes import Scope, scopes_of
+from components.evaluation.gate.trivial import beats_trivial
 from schemas.artifacts.manifests import Check
 from schemas.artifacts.results import Comparison, Estimate
-from schemas.errors import counted, listing, quote
-from schemas.sections.gate import COSTS, Rule
+from schemas.errors import counted
+from schemas.sections.gate import COSTS, EACH_LABEL, LEAST_ROWS, Rule, metric_rules
 from schemas.tasks.base import Better
 
-CONFIDENCE = 0.95
 _FAILURES_SHOWN = 5
-_ROUNDING = 1e-12
-"""0.50 - 0.49 is a little over 0.01 in floating point, and must still meet `max_drop: 0.01`."""
 
 
 @dataclass(frozen=True)
 class Gate:
+    """The measurements that rules are judged on."""
+
     overall: Sample
     slices: Mapping[str, Mapping[str, Sample]]
-    """By column and value."""
+    """The parts of `overall`, by column and value."""
     directions: Mapping[str, Better]
+    """The metrics, the main one first."""
     costs: Mapping[str, float]
     baseline: str | None
-    """Its name in a reason, such as "version 3"."""
+    """What a reason calls the baseline, such as "version 3"."""
+    unit: str = "row"
+    """What the samples count."""
+
+    @property
+    def main(self) -> str:
+        return next(iter(self.directions))
+
+    def where(self, is_kept: np.ndarray) -> "Gate":
+        """Returns the gate on only those eval rows that `is_kept` marks."""
+        slices = {
+            column: {value: own for value, part in parts.items() if (own := part.where(is_kept))}
+            for column, parts in self.slices.items()
+        }
+        return replace(self, overall=self.overall.where(is_kept), slices=slices)
 
     def judge(self, rules: Sequence[Rule]) -> list[Check]:
-        main = next(iter(self.directions))
-        if math.isnan(self.overall.values[main]):
-            return [
-                Check(passed=False, reason=f"{main} is NaN: the model's answers are no numbers")
-            ]
-        checks = [check for rule in rules for check in self._by_rule(rule)]
-        if all(rule.metric in COSTS for rule in rules):
-            checks.insert(0, self.not_worse())
-        return checks
+        """Returns the checks of the rules, after those that hold without being asked for."""
+        if math.isnan(self.overall.values[self.main]):
+            reason = f"{self.main} is NaN: the model's answers are not numbers"
+            return [Check(passed=False, reason=reason)]
+        limiting = _limiting(rules)
+        whole = [rule for rule in limiting if _is_overall(rule)]
+        gained = {rule.metric for rule in whole if rule.min_gain is not None}
+        guarded = [name for name in self.guarded(rules) if name not in gained]
+        checks = [self.not_worse(name) for name in guarded if self.baseline or not limiting]
+        if not whole and not guarded and len(self.overall) < LEAST_ROWS:
+            checks += filter(None, [self._too_few(self.main, "max_drop", 0)])
+        return checks + [check for rule in rules for check in self.by_rule(rule)]
 
-    def not_worse(self) -> Check:
-        """The gate of a spec that has no rule on a metric."""
-        main = next(iter(self.directions))
-        comparison = self.overall.compare(main, 1 - CONFIDENCE)
-        if excuse := self._no_comparison(main, comparison):
-            return excuse
-        gain = self._gain(main, comparison)
-        passed = gain.high is None or gain.high >= -_ROUNDING
-        reason = (
-            f"{main} {comparison.candidate.value:.4f} is {'not ' * passed}significantly worse than "
-            f"{comparison.baseline:.4f} of {self.baseline}"
-        )
-        if gain.high is not None:
-            reason += (
-                f" (at {_percent(CONFIDENCE)} confidence the gain is at most {gain.high:+.4f})"
-            )
-        return Check(passed=passed, reason=reason)
+    def guarded(self, rules: Sequence[Rule]) -> list[str]:
+        """Returns the metrics that must not be significantly worse, though no rule says so.
 
-    def _by_rule(self, rule: Rule) -> Iterator[Check]:
+        That is the main metric if no rule limits any metric. Since asking for a gain must never be
+        weaker than that, `min_gain` guards it too, and its own metric. A `max_drop` lifts a guard.
+        """
+        limiting = _limiting(rules)
+        if not limiting:
+            return [self.main]
+        dropping = {r.metric for r in limiting if _is_overall(r) and r.max_drop is not None}
+        gaining = [r for r in limiting if r.min_gain is not None and r.metric not in dropping]
+        names = [name for r in gaining for name in (self.main, r.metric if _is_overall(r) else "")]
+        return [name for name in dict.fromkeys(names) if name and name not in dropping]
+
+    def not_worse(self, name: str | None = None) -> Check:
+        """Checks that a metric, by default the main one, is not significantly worse."""
+        name = name or self.main
+        check = self._overall(name, CONFIDENCE if self._looks_worse(name) else None).not_worse()
+        return (check.passed and self._too_few(name, "max_drop", 0)) or check
+
+    def by_rule(self, rule: Rule, needs_rows: bool = True) -> Iterator[Check]:
+        """Yields the checks of one rule.
+
+        Args:
+            rule: The rule.
+            needs_rows: Whether a slice or a label that lacks rows fails the rule.
+        """
         if rule.metric in COSTS:
-            cost = Estimate(value=self.costs[rule.metric])
-            yield _limit(rule.metric, cost, "at_most", rule.limits["at_most"], None)[1]
+            cost = Comparison(candidate=Estimate(value=self.costs[rule.metric]))
+            measured = Measurement(rule.metric, "lower", cost)
+            yield measured.against("at_most", rule.limits["at_most"]).check
             return
-        samples = {"": self.overall}
-        if rule.slice is not None:
-            named = self.slices[rule.slice]
-            if rule.value is not None:
-                named = {rule.value: named[rule.value]} if rule.value in named else {}
-            samples = {value: part for value, part in named.items() if len(part) >= rule.min_rows}
-            if not samples:
-                yield Check(passed=False, reason=_no_slice(rule, self.slices[rule.slice]))
-                return
-        # Bonferroni: the bounds of all the slices hold together at the rule's confidence.
-        tail = rule.confidence and (1 - rule.confidence) / len(samples)
-        compared = {value: part.compare(rule.metric, tail) for value, part in samples.items()}
+        if rule.beats_trivial:
+            yield self._beats_trivial(rule)
+        scopes, skipped, lacking = scopes_of(rule, self.overall, self.slices)
+        if lacking:
+            yield from [Check(passed=False, reason=lacking)] * needs_rows
+            return
+        # Bonferroni: the bounds of all the slices and labels hold together at the confidence.
+        tail = rule.confidence and (1 - rule.confidence) / len(scopes)
+        measurements = [self._measure(scope, tail, rule.confidence) for scope in scopes]
         for kind, limit in rule.limits.items():
-            results = {value: self._check(rule, kind, limit, c) for value, c in compared.items()}
-            if rule.slice is None or (kind in ("max_drop", "min_gain") and not self.baseline):
-                yield next(iter(results.values()))[1]
-            else:
-                yield from _summarise(rule, results, len(named) - len(samples))
+            if kind in ("max_drop", "min_gain") and not self.baseline:
+                reason = f"there is no earlier version to compare {rule.metric} with"
+                yield Check(passed=True, reason=reason)
+                continue
+            outcomes = [
+                scope.placed(failure(why) if (why := scope.flaw) else own.against(kind, limit))
+                for scope, own in zip(scopes, measurements, strict=True)
+            ]
+            if not _is_overall(rule):
+                yield from _summarise(rule, outcomes, skipped)
+                continue
+            check = outcomes[0].check
+            is_estimate = check.passed and not rule.confidence
+            yield (is_estimate and self._too_few(rule.metric, kind, limit)) or check
 
-    def _check(
-        self, rule: Rule, kind: str, limit: float, comparison: Comparison
-    ) -> tuple[float, Check]:
-        """Gives by how much the limit was met too."""
-        name, value = rule.metric, comparison.candidate
-        if math.isnan(value.value):
-            return -math.inf, Check(passed=False, reason=f"{name} is undefined on these rows")
-        if kind in ("at_least", "at_most"):
-            return _limit(name, value, kind, limit, rule.confidence)
-        if excuse := self._no_comparison(name, comparison):
-            return math.inf, excuse
-        gain = self._gain(name, comparison)
-        subject = f"{name} {value.value:.4f} against {comparison.baseline:.4f} of {self.baseline}:"
-        if kind == "max_drop":
-            return _limit(f"{subject} the drop", _negated(gain), "at_most", limit, rule.confidence)
-        slack, check = _limit(f"{subject} the gain", gain, "at_least", limit, rule.confidence)
-        if check.passed and slack + limit <= _ROUNDING:
-            return slack, Check(passed=False, reason=f"{subject} no gain is shown")
-        return slack, check
+    def _measure(self, scope: Scope, tail: float | None, confidence: float | None) -> Measurement:
+        better = self.directions.get(scope.metric, "higher")
+        comparison = scope.sample.compare(scope.metric, tail)
+        return Measurement(scope.subject, better, comparison, self.baseline, confidence)
 
-    def _no_comparison(self, name: str, comparison: Comparison) -> Check | None:
-        if comparison.baseline is None:
-            return Check(passed=True, reason=f"no earlier version to compare {name} with")
-        if math.isnan(comparison.baseline):
-            reason = (
-                f"{name} of {self.baseline} is undefined on these rows, so nothing compares. Roll "
-                "back, or gate on `at_least` alone"
-            )
-            return Check(passed=False, reason=reason)
-        return None
+    def _overall(self, name: str, confidence: float | None) -> Measurement:
+        return self._measure(Scope(self.overall, name), confidence and 1 - confidence, confidence)
 
-    def _gain(self, name: str, comparison: Comparison) -> Estimate:
-        change = comparison.change or Estimate(value=math.nan)
-        return change if self.directions[name] == "higher" else _negated(change)
+    def _looks_worse(self, name: str) -> bool:
+        return self._overall(name, None).gain.value < -ROUNDING
 
+    def _too_few(self, name: str, kind: str, limit: float) -> Check | None:
+        floor = "at_least" if self.directions[name] == "higher" else "at_most"
+        if kind not in ("max_drop", floor) or not self._looks_worse(name):
+            return None
+        is_share = name not in self.overall.metrics.unbounded
+        measured = self._overall(name, CONFIDENCE)
+        return too_few(measured, kind, limit, len(self.overall), self.unit, is_share)
 
-def _limit(
-    subject: str, estimate: Estimate, kind: str, limit: float, confidence: float | None
-) -> tuple[float, Check]:
-    is_floor = kind == "at_least"
-    judged = (estimate.low if is_floor else estimate.high) if confidence else estimate.value
-    if judged is None:
-        return -math.inf, Check(passed=False, reason=f"{subject} has too few rows for a bound")
-    slack = judged - limit if is_floor else limit - judged
-    passed = slack >= -_ROUNDING
-    # Rounding must not print a refusal as "0.9000 is below 0.9".
-    shown = f"{judged:.4f}" if passed or round(judged, 4) != limit else repr(judged)
-    if confidence:
-        shown = f"{estimate.value:.4f}, whose {_percent(confidence)} bound {shown}"
-    words = ("at least", "below") if is_floor else ("at most", "above")
-    return slack, Check(passed=passed, reason=f"{subject} {shown} is {words[not passed]} {limit:g}")
+    def _beats_trivial(self, rule: Rule) -> Check:
+        better = self.directions[rule.metric]
+        check = beats_trivial(self.overall, rule.metric, better, self.unit, rule.confidence)
+        reason = f"no trivial answer has a {rule.metric}. Put `beats_trivial` on another metric"
+        return check or Check(passed=False, reason=reason)
 
 
-def _summarise(
-    rule: Rule, results: Mapping[str, tuple[float, Check]], skipped: int
-) -> Iterator[Check]:
-    """Names the slices that failed, or else the one that came nearest."""
-    ranked = sorted(results.items(), key=lambda item: (item[1][1].passed, item[1][0]))
-    failed = sum(not check.passed for _, check in results.values())
-    scope = f"{failed:,} of {len(results):,} slices failed"
+def _limiting(rules: Sequence[Rule]) -> list[Rule]:
+    return [rule for rule in metric_rules(list(rules)) if rule.limits]
+
+
+def _is_overall(rule: Rule) -> bool:
+    return rule.slice is None and rule.label is None
+
+
+def _summarise(rule: Rule, outcomes: Sequence[Outcome], skipped: int) -> Iterator[Check]:
+    """Names the slices or labels that failed, or else the one that came nearest to failing."""
+    ranked = sorted(outcomes, key=lambda outcome: (outcome.check.passed, outcome.slack))
+    failed, noun = (
+        sum(not check.passed for check, _ in outcomes),
+        "slice" if rule.slice else "label",
+    )
+    extent = f"{failed:,} of {counted(len(outcomes), noun)} failed"
     if not failed:
-        scope = f"the nearest of {counted(len(results), 'slice')}"
+        extent = f"the nearest of {counted(len(outcomes), noun)}"
     if skipped:
-        scope += f"; {skipped:,} with under {rule.min_rows:,} rows not judged"
-    for number, (value, (_, check)) in enumerate(ranked[: min(failed, _FAILURES_SHOWN) or 1]):
-        extent = f" ({scope})" if number == 0 and rule.value is None else ""
-        reason = f"where {rule.slice} is {quote(value)}, {check.reason}{extent}"
+        extent += f"; {skipped:,} with under {rule.min_rows:,} rows not judged"
+    is_several = rule.label == EACH_LABEL or (rule.slice and rule.value is None)
+    for number, (check, _) in enumerate(ranked[: min(failed, _FAILURES_SHOWN) or 1]):
+        reason = check.reason + (f" ({extent})" if number == 0 and is_several else "")
         yield Check(passed=check.passed, reason=reason)
-
-
-def _no_slice(rule: Rule, slices: Mapping[str, Sample]) -> str:
-    remedy = "Add such rows, or lower `min_rows`"
-    if rule.value is None:
-        return f"no value of {rule.slice} has {rule.min_rows:,} eval rows. {remedy}"
-    where = f"where {rule.slice} is {quote(rule.value)}"
-    if rule.value in slices:
-        return f"{where}, {counted(len(slices[rule.value]), 'row')} are too few. {remedy}"
-    return f"there is no eval row {where}. It has: {listing(sorted(slices))}"
-
-
-def _negated(estimate: Estimate) -> Estimate:
-    low, high = (None if end is None else 0 - end for end in (estimate.high, estimate.low))
-    return Estimate(value=0 - estimate.value, low=low, high=high)
-
-
-def _percent(share: float) -> str:
-    return f"{100 * share:g}%"

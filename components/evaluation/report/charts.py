@@ -41,7 +41,7 @@ def curve(values: Sequence[tuple[int, float]]) -> Curve | None:
 
 
 def _ticks(low: float, high: float) -> list[float]:
-    """Gives a few round values that enclose the range."""
+    """Returns a few round values that enclose the range."""
     span = (high - low) or abs(high) / 10 or 1
     power = 10.0 ** math.floor(math.log10(span / 4))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= span / 4)
@@ -58,7 +58,7 @@ def whisker(change: Estimate, reach: float) -> tuple[float, float, float] | None
 
 
 def reach(changes: Sequence[Estimate | None]) -> float:
-    """Gives the half-width of an axis that holds all the intervals."""
+    """Returns the half-width of an axis that holds all the intervals."""
     ends = [end for change in changes if change for end in (change.low, change.value, change.high)]
     return max((abs(end) for end in ends if end and math.isfinite(end)), default=1.0)
 
@@ -91,7 +91,7 @@ def matrix(confusion: Sequence[tuple[str, str, int]]) -> Matrix:
 
 
 def bars(aspect: str, splits: Mapping[str, Mapping[str, int]]) -> list[tuple[str, list[float]]]:
-    """Gives each value's share in each split: all bands of a length, or the commonest labels."""
+    """Returns each value's share in each split: all bands of a length, or the commonest labels."""
     total = sum(map(collections.Counter, splits.values()), collections.Counter[str]())
     values = [value for value, _ in total.most_common(_BARS)]
     if aspect.endswith(" length"):

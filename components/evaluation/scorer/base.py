@@ -1,7 +1,8 @@
-"""What the ways of scoring share."""
+"""The base class of the ways to score an export."""
 
 import abc
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from components.base.jobs import Jobs
@@ -20,6 +21,11 @@ class Scoring(abc.ABC):
     """For search: CandidateGen's output."""
     depth: int
     artefact: str
+    """The folder that the scores are written to."""
+    renames: Mapping[str, str] = field(default_factory=dict)
+    """Today's names of the export's labels, where they differ."""
+    retired: frozenset[str] = frozenset()
+    """The labels that are no longer judged."""
 
     @abc.abstractmethod
     def run(self, jobs: Jobs) -> ScoresManifest:
@@ -27,4 +33,4 @@ class Scoring(abc.ABC):
 
     @abc.abstractmethod
     def sample(self) -> list[dict[str, Any]]:
-        """Gives about `SAMPLE_ROWS` raw inputs, to time the export with."""
+        """Returns about `SAMPLE_ROWS` raw inputs, to time the export with."""

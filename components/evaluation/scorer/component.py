@@ -7,17 +7,26 @@ from tfx.types import standard_artifacts
 from tfx.utils import path_utils
 
 from components.base import step
-from components.base.task_source import TaskSource, load_export
+from components.base.task_source import TaskSource
 from components.evaluation.scorer.baseline import find_baseline
 from components.evaluation.scorer.costs import measure_costs
+from components.evaluation.scorer.renames import find_renames, retired_labels
+from schemas.artifacts.manifests import ExportManifest
 from schemas.artifacts.results import ScoresManifest
+from schemas.errors import listing
 from schemas.steps.release import BaselineScorerConfig, ScorerConfig
 from trainer.io import storage
 
 
 class Executor(step.Executor):
     def run(self, config: ScorerConfig, model: types.Artifact, **others: types.Artifact) -> None:
-        manifest = self.score(config, path_utils.serving_model_dir(model.uri), **others)
+        export = path_utils.serving_model_dir(model.uri)
+        manifest = self.score(config, export, **others)
+        if kept := sorted({*config.retired}.intersection(manifest.vocabularies.get("label", []))):
+            manifest.warnings.append(
+                f"data.retired lists {listing(kept)}, which the training rows still have. It only "
+                "permits a label's loss, so remove those rows to drop it."
+            )
         storage.write_manifest(others["scores"].uri, manifest)
 
     def score(
@@ -29,13 +38,24 @@ class Executor(step.Executor):
         scores: types.Artifact,
         queries: types.Artifact | None = None,
         encoder: types.Artifact | None = None,
+        candidate: str | None = None,
     ) -> ScoresManifest:
+        """Scores `export`. For a baseline, `candidate` is the export whose label names count."""
+        own, today = (
+            storage.read_manifest(f, ExportManifest) for f in (export, candidate or export)
+        )
+        retired = retired_labels(config.retired, today)
+        renames = find_renames(own, today, retired) if candidate else {}
         source = TaskSource.of(config, transform_graph, encoder)
         kind = pkgutil.resolve_name(config.task.scoring)
         depth = config.depth or config.task.depth
-        scoring = kind(source, export, examples.uri, queries and queries.uri, depth, scores.uri)
+        folders = export, examples.uri, queries and queries.uri
+        scoring = kind(source, *folders, depth, scores.uri, renames, retired)
         manifest = scoring.run(self.jobs)
-        manifest.vocabularies = load_export(export).manifest.vocabularies
+        manifest.renames, manifest.vocabularies = renames, own.vocabularies
+        if renames:
+            labels = {renames.get(label, label) for label in own.vocabularies["label"]}
+            manifest.vocabularies["label"] = sorted(labels - {""})
         manifest.sample = scoring.sample()
         manifest.costs = measure_costs(export, manifest.sample)
         return manifest
@@ -56,7 +76,7 @@ class BaselineExecutor(Executor):
         manifest = ScoresManifest(is_scored=False)
         baseline = find_baseline(config.push_to, candidate)
         if baseline and not baseline.obstacle:
-            manifest = self.score(config, baseline.folder, **others)
+            manifest = self.score(config, baseline.folder, candidate=candidate, **others)
         manifest.baseline = baseline
         storage.write_manifest(others["scores"].uri, manifest)
 

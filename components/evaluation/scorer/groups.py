@@ -5,7 +5,6 @@ import hashlib
 import json
 import math
 import random
-import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, cast
 
@@ -13,6 +12,7 @@ import apache_beam as beam
 
 from components.base.jobs import Jobs, Reports
 from components.base.task_source import load_export
+from components.data.overlap import row_digests
 from components.evaluation.scorer.rows import RowScoring
 from components.evaluation.scorer.units import ranking_unit, write_units
 from components.inference.bulk import Values
@@ -54,8 +54,7 @@ class GroupScoring(RowScoring):
             raise InputError(Problem(message, key=("data", "eval")))
         note = (
             f"Each query ranked {totals['candidates'] / queries:.3g} candidates on average"
-            f"{', its own and those of other queries' * bool(totals['filled'])}. In a random "
-            f"order, {main} would be {totals['chance'] / queries:.4f}."
+            f"{', its own and those of other queries' * bool(totals['filled'])}."
         )
         warning = f"{counted(totals['hopeless'], 'eval query')} without a match left out."
         warnings = [warning] if totals["hopeless"] else []
@@ -94,9 +93,14 @@ class GroupScoring(RowScoring):
             hits = list(zip(scores, candidates, strict=True))
             names = {key: _name(own.get(key) or pool[key]) for key in candidates}
             unit = (first.get("query_id") or first["id"], json.loads(first[CELLS]), asked)
-            units.append(ranking_unit(*unit, metrics, hits, grades, names))
+            digests = [
+                d for row in own.values() for d in row_digests(row, task.options.chosen_roles)
+            ]
+            units.append(
+                ranking_unit(*unit, metrics, hits, grades, names)._replace(digests=digests)
+            )
             totals.update(queries=1, candidates=len(hits), filled=len(hits) > len(own))
-            totals["chance"] += _chance(metrics, candidates, grades)
+            totals["chance"] += units[-1].random_order[0]
         write_units(self.artefact, f"{bucket:06}.gz", units)
         return totals
 
@@ -109,10 +113,3 @@ class GroupScoring(RowScoring):
 
 def _name(row: Values) -> str:
     return row.get("product_id") or row["id"]
-
-
-def _chance(metrics: RankingMetrics, candidates: list[str], grades: dict[str, float]) -> float:
-    """Over all rotations each candidate takes each rank once, which is exact for nDCG."""
-    count = len(candidates)
-    turns = ([((n + k) % count, key) for n, key in enumerate(candidates)] for k in range(count))
-    return statistics.fmean(metrics.of_query(hits, grades)[0] for hits in turns)

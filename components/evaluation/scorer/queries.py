@@ -1,6 +1,7 @@
 """Scores a search model query by query, and writes its ranking as a TREC run."""
 
 import abc
+import functools
 import itertools
 import os
 import shutil
@@ -13,10 +14,11 @@ import tensorflow as tf
 
 from components.base.jobs import Jobs, Reports
 from components.base.task_source import load_export
+from components.data.overlap import query_digests
 from components.evaluation.scorer.base import SAMPLE_ROWS, Scoring
 from components.evaluation.scorer.units import Unit, ranking_unit, write_units
 from components.search.dense import ExportedTowers
-from components.search.ranking import Ranking, Search, by_query_shard, merge
+from components.search.ranking import Ranking, Scorer, Search, by_query_shard, merge
 from components.search.stores import Corpus, Query, query_shards, read_queries, split_queries
 from schemas.artifacts.manifests import CorpusManifest
 from schemas.artifacts.results import ScoresManifest
@@ -33,11 +35,20 @@ RUN_FILE = "run.trec"
 class QueryScoring(Scoring):
     @abc.abstractmethod
     def rank(self, pipeline: beam.Pipeline, cuts: Reports) -> Any:
-        """Gives `((query shard, query id), Ranking)`, and reports (cut, all) documents."""
+        """Returns `((query shard, query id), Ranking)`, and reports (cut, all) documents."""
 
     @abc.abstractmethod
     def describe(self) -> ScoresManifest:
         """Says what was ranked."""
+
+    def hits(self, query: Query, ranking: Ranking) -> list[Hit]:
+        """Returns the documents that the query is judged on, with their scores."""
+        return ranking.hits
+
+    @functools.cached_property
+    def searched(self) -> tuple[int, int] | None:
+        """The size of the corpus and the depth of the search. None if candidates are reranked."""
+        return None
 
     @property
     def task(self) -> SearchTask:
@@ -84,7 +95,10 @@ class QueryScoring(Scoring):
 
     def _write(self, shard: str, rankings: dict[str, Ranking]) -> None:
         ranked = [
-            (query, best_first(rankings[query.id].hits, MAX_DEPTH) if query.id in rankings else [])
+            (
+                query,
+                best_first(self.hits(query, rankings.get(query.id, Ranking([], {}))), MAX_DEPTH),
+            )
             for query in read_queries(shard)
         ]
         write_units(self.artefact, os.path.basename(shard), itertools.starmap(self._unit, ranked))
@@ -97,17 +111,25 @@ class QueryScoring(Scoring):
         storage.write_text(self._run_part(shard), "".join(lines))
 
     def _unit(self, query: Query, hits: list[Hit]) -> Unit:
-        texts = {"query": query.text}
-        return ranking_unit(query.id, query.cells, texts, self.task.metrics, hits, query.grades)
+        asked = query.id, query.cells, {"query": query.text}
+        unit = ranking_unit(*asked, self.task.metrics, hits, query.grades, corpus=self.searched)
+        return unit._replace(digests=query_digests(query.text, query.grades))
 
 
 class CorpusScoring(QueryScoring):
     """Searches the whole corpus by the export's vectors."""
 
     def rank(self, pipeline: beam.Pipeline, cuts: Reports) -> Any:
+        corpus, depth = Corpus.of(self.examples), self.searched[1]
+        return pipeline | Search(self.shards, corpus, self.scorer(cuts), depth)
+
+    def scorer(self, cuts: Reports) -> Scorer:
+        return ExportedTowers(self.export, cuts)
+
+    @functools.cached_property
+    def searched(self) -> tuple[int, int]:
         cutoffs = [int(name.partition("@")[2] or 0) for name in self.task.directions]
-        scorer, depth = ExportedTowers(self.export, cuts), max(self.depth, *cutoffs)
-        return pipeline | Search(self.shards, Corpus.of(self.examples), scorer, depth)
+        return sum(Corpus.of(self.examples).sizes), max(self.depth, *cutoffs)
 
     def describe(self) -> ScoresManifest:
         documents = counted(sum(Corpus.of(self.examples).sizes), "document")
@@ -115,7 +137,7 @@ class CorpusScoring(QueryScoring):
 
 
 class CandidateScoring(QueryScoring):
-    """Has the export score each query's candidates as raw pairs."""
+    """Reranks each query's candidates by the export's scores of the raw pairs."""
 
     def rank(self, pipeline: beam.Pipeline, cuts: Reports) -> Any:
         corpus = Corpus.of(self.examples)
@@ -147,15 +169,19 @@ class CandidateScoring(QueryScoring):
         warning = f"{counted(empty, 'eval query')} without a candidate, and so with metrics of 0."
         return ScoresManifest(notes=[note], warnings=[warning] if empty else [])
 
-    @property
+    def candidates(self, query: Query) -> list[str]:
+        """Returns the ids of the documents to rerank."""
+        # Judged documents come in no order, so none can be called the top ones.
+        depth = None if self._ranker == "judged" else self.depth
+        return [name for _, name in query.candidates[:depth]]
+
+    @functools.cached_property
     def _ranker(self) -> str:
         return storage.read_manifest(str(self.queries), CorpusManifest).rankers["eval"]
 
     def _pairs(self, shard: str, corpus: Corpus) -> Iterator[tuple[int, Any]]:
-        # Judged documents come in no order, so none can be called the top ones.
-        depth = None if self._ranker == "judged" else self.depth
         for query in read_queries(shard):
-            for _, name in query.candidates[:depth]:
+            for name in self.candidates(query):
                 yield corpus.shard_of(name), (shard, query.id, name, query.text)
 
     def _score(

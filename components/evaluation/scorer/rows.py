@@ -1,30 +1,33 @@
 """Scores an export row by row."""
 
+import collections
 import itertools
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from components.base.jobs import Jobs
 from components.base.task_source import load_export
+from components.data.overlap import row_digests
 from components.evaluation.scorer.base import SAMPLE_ROWS, Scoring
+from components.evaluation.scorer.renames import RenamedExport
 from components.evaluation.scorer.units import Unit, shown, write_units
 from schemas.artifacts.results import ScoresManifest
 from schemas.errors import counted
 from schemas.records import CELLS
 from schemas.roles import Role
 from trainer.io import record_io
-from trainer.io.exported import BATCH_ROWS
+from trainer.io.exported import BATCH_ROWS, Exported
 
 
 class RowScoring(Scoring):
     def run(self, jobs: Jobs) -> ScoresManifest:
-        skipped = sum(jobs.map(self._score, self.shards, self.artefact))
-        note = f"{counted(skipped, 'eval row')} without a label left out."
-        return ScoresManifest(notes=[note] if skipped else [])
+        skipped = sum(jobs.map(self._score, self.shards, self.artefact), collections.Counter[str]())
+        notes = [f"{counted(count, 'eval row')} {why} left out." for why, count in skipped.items()]
+        return ScoresManifest(notes=notes)
 
     def sample(self) -> list[dict[str, Any]]:
         rows = itertools.chain.from_iterable(map(record_io.read_rows, self.shards))
@@ -38,21 +41,38 @@ class RowScoring(Scoring):
     def shards(self) -> list[str]:
         return record_io.list_shards(record_io.split_folder(self.examples, "eval"))
 
-    def _score(self, shard: str) -> int:
-        """Gives how many rows could not be judged."""
-        needed = [role.name for role in self.source.load().roles if role.may_be_empty]
-        rows = list(record_io.read_rows(shard))
-        judged = [row for row in rows if all(row.get(name) != "" for name in needed)]
-        write_units(self.artefact, os.path.basename(shard), self._units(iter(judged)))
-        return len(rows) - len(judged)
+    def _score(self, shard: str) -> collections.Counter[str]:
+        """Scores one shard. Returns how many rows were left out, by reason."""
+        roles, skipped = self.source.load().roles, collections.Counter[str]()
+        is_multi_label = any(role.name == "label" and role.kind == "categories" for role in roles)
+
+        def judged() -> Iterator[dict[str, Any]]:
+            for row in record_io.read_rows(shard):
+                if any(row.get(role.name) == "" for role in roles if role.may_be_empty):
+                    skipped["without a label"] += 1
+                elif is_multi_label:
+                    kept = (name for name in row["label"].split("\n") if name not in self.retired)
+                    yield row | {"label": "\n".join(kept)}
+                elif self.retired and row["label"] in self.retired:
+                    skipped["with a retired label"] += 1
+                else:
+                    yield row
+
+        write_units(self.artefact, os.path.basename(shard), self._units(judged()))
+        return skipped
 
     def _units(self, rows: Iterator[dict[str, Any]]) -> Iterator[Unit]:
         task, export = self.source.load(), load_export(self.export)
+        if self.renames:
+            export = cast(Exported, RenamedExport(export, self.renames))
         roles = [r.name for r in task.roles if r.kind not in ("weight", "id") and not r.trains_only]
         while batch := list(itertools.islice(rows, BATCH_ROWS)):
             columns = {role: [row[role] for row in batch] for role in roles if role in batch[0]}
             for row, *result in zip(batch, *task.examine(columns, export), strict=True):
-                yield Unit(row["id"], json.loads(row[CELLS]), *shown_row(row, task.inputs), *result)
+                unit = Unit(
+                    row["id"], json.loads(row[CELLS]), *shown_row(row, task.inputs), *result
+                )
+                yield unit._replace(digests=row_digests(row, task.options.chosen_roles))
 
 
 def shown_row(row: Mapping[str, Any], inputs: Sequence[Role]) -> tuple[dict[str, str], int]:

@@ -18,18 +18,22 @@ class Unit(NamedTuple):
     id: str
     cells: dict[str, str]
     inputs: dict[str, str]
-    """Their beginnings."""
+    """The beginning of each input."""
     length: int
-    """The inputs' characters."""
+    """The number of characters in the whole inputs."""
     observation: np.ndarray
     merit: float
     correct: bool | None
     expected: str
     answered: str
+    digests: Sequence[int] = ()
+    """The digests by which the unit can be found among the training rows."""
+    random_order: Sequence[float] = ()
+    """For a query: the observation that a random order of its documents would have."""
 
 
 def shown(texts: Mapping[str, str]) -> tuple[dict[str, str], int]:
-    """Gives a unit's `inputs` and `length`."""
+    """Returns a unit's `inputs` and `length`."""
     heads = {role: text[:_SHOWN] + "…" * (len(text) > _SHOWN) for role, text in texts.items()}
     return heads, sum(map(len, texts.values()))
 
@@ -42,8 +46,13 @@ def ranking_unit(
     hits: Sequence[Hit],
     grades: Mapping[str, float],
     names: Mapping[str, str] | None = None,
+    corpus: tuple[int, int] | None = None,
 ) -> Unit:
-    """`names` say how to show the documents, if not by their ids."""
+    """Returns the unit of a query whose documents were ranked as `hits`.
+
+    `names` say how to show the documents, if not by their ids. If the hits are only the best of a
+    corpus, `corpus` has its size and the depth of the search.
+    """
     ranked, relevant = [key for _, key in best_first(hits, len(hits))], metrics.relevant(grades)
     first = next((rank for rank, key in enumerate(ranked, 1) if key in relevant), None)
     found = f"first relevant at rank {first}" if first else "no relevant document ranked"
@@ -51,7 +60,9 @@ def ranking_unit(
     answered = found if first == 1 or not top else f"{top[0]} on top, {found}"
     (inputs, length), observation = shown(texts), metrics.of_query(hits, grades)
     result = (1 / first if first else 0.0, first == 1, listing(expected), answered)
-    return Unit(query, cells, inputs, length, observation, *result)
+    ordered = list(grades.values()) if corpus else [grades[key] for key in ranked if key in grades]
+    chance = metrics.of_random_order(ordered, grades, *(corpus or (len(hits), len(hits))))
+    return Unit(query, cells, inputs, length, observation, *result, random_order=chance.tolist())
 
 
 def write_units(artefact: str, name: str, units: Iterable[Unit]) -> None:

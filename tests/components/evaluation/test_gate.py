@@ -1,3 +1,5 @@
+import math
+import re
 import types
 
 import numpy as np
@@ -37,23 +39,24 @@ def judge(ours, theirs, *rules, groups=()):
 @pytest.mark.parametrize(
     ("ours", "theirs", "rule", "passes", "reason"),
     [
-        (90, None, {"at_least": 0.9}, True, "accuracy 0.9000 is at least 0.9"),
-        (90, None, {"at_least": 0.9, "confidence": 0.95}, False, "whose 95% bound 0.8"),
-        (100, None, {"at_least": 0.98, "confidence": 0.95}, False, "95% bound 0.9705 is below"),
-        (90, 90, {"max_drop": 0.01, "confidence": 0.95}, False, "95% bound 0.0295 is above"),
-        (90, None, {"at_most": 0.5}, False, "is above 0.5"),
+        (90, None, {"at_least": 0.9}, True, "accuracy is 0.9000; the rule requires at least 0.9"),
+        (90, None, {"at_least": 0.9, "confidence": 0.95}, False, "is 0.9000 (at least 0.8"),
+        (100, None, {"at_least": 0.98, "confidence": 0.95}, False, "(at least 0.9705 at 95%)"),
+        (90, 90, {"max_drop": 0.01, "confidence": 0.95}, False, "may have fallen by 0.0295"),
+        (90, None, {"at_most": 0.5}, False, "the rule requires at most 0.5"),
         (90, None, {"max_drop": 0}, True, "no earlier version"),
         (90, None, {"metric": "auc", "at_least": 0}, False, "auc is undefined"),
-        (90, None, {"metric": "size_mb", "at_most": 50}, False, "size_mb 90.0000 is above 50"),
-        (49, 50, {"max_drop": 0.01}, True, "the drop 0.0100 is at most 0.01"),
-        (49, 50, {"max_drop": 0.01, "confidence": 0.95}, False, "is above 0.01"),
-        (0, 0, {"max_drop": 0}, True, "the drop 0.0000"),
-        (50, 50, {"min_gain": 0}, False, "no gain is shown"),
-        (70, 50, {"min_gain": 0.1, "confidence": 0.95}, True, "the gain 0.2000"),
-        (70, 50, {"metric": "log_loss", "min_gain": 0.1}, True, "the gain 0.4394"),
-        (50, 70, {"metric": "log_loss", "max_drop": 0.1}, False, "the drop 0.4394"),
+        (90, None, {"metric": "size_mb", "at_most": 50}, False, "size_mb is 90.0000; the rule"),
+        (49, 50, {"max_drop": 0.01}, True, "fell by 0.0100, from 0.5000 in version 1 to 0.4900"),
+        (49, 50, {"max_drop": 0.01, "confidence": 0.95}, False, "fell by 0.0100 (at most 0.0"),
+        (0, 0, {"max_drop": 0}, True, "as in version 1; the rule allows no drop"),
+        (50, 50, {"min_gain": 0}, False, "as in version 1; the rule requires a gain"),
+        (70, 50, {"min_gain": 0.1, "confidence": 0.95}, True, "rose by 0.2000 (at least 0.1"),
+        (70, 50, {"max_drop": 0.01, "confidence": 0.95}, True, "the rule allows a drop of 0.01"),
+        (70, 50, {"metric": "log_loss", "min_gain": 0.1}, True, "log_loss fell by 0.4394"),
+        (50, 70, {"metric": "log_loss", "max_drop": 0.1}, False, "the rule allows a rise of 0.1"),
         (89, 90, None, True, "is not significantly worse"),
-        (80, 90, None, False, "0.8000 is significantly worse than 0.9000 of version 1"),
+        (80, 90, None, False, "from 0.9000 in version 1 to 0.8000; that is significantly worse"),
         (80, 90, {"metric": "size_mb", "at_most": 99}, False, "is significantly worse"),
         (10, None, None, True, "no earlier version"),
     ],
@@ -72,7 +75,11 @@ def test_a_model_that_answers_nan_is_refused_whatever_the_rules():
 @pytest.mark.parametrize(
     ("rule", "passes", "reason"),
     [
-        ({}, False, 'where team is "b", accuracy 0.7500 is below 0.8 (1 of 2 slices failed; 1'),
+        (
+            {},
+            False,
+            'where team is "b", accuracy is 0.7500; the rule requires at least 0.8 (1 of 2',
+        ),
         ({"value": "a"}, True, 'where team is "a"'),
         ({"min_rows": 41}, True, "2 with under 41 rows not judged"),
         ({"value": "c"}, False, "10 rows are too few"),
@@ -128,20 +135,71 @@ def test_a_baseline_that_answers_nan_is_no_free_pass():
 
 
 @pytest.mark.parametrize(
-    ("rules", "before", "passes"),
+    ("rules", "passes", "reason"),
     [
-        ([], {"old"}, False),
-        ([Rule(metric="accuracy", max_drop=0.1)], {"old"}, False),
-        ([Rule(metric="accuracy", max_drop=0.3, min_gain=0.1)], {"old"}, True),
-        ([Rule(metric="accuracy", min_gain=0.1)], {"renamed"}, False),
+        ([], False, "is significantly worse"),
+        ([{"max_drop": 0.1}], False, "the rule allows a drop of 0.1"),
+        ([{"min_gain": 0.1}], False, "to 0.7500; that is significantly worse"),
+        ([{"metric": "log_loss", "min_gain": 0.1}], False, "is significantly worse"),
+        ([{"min_gain": 0.1, "slice": "team"}], False, "is significantly worse"),
+        ([{"max_drop": 0.1, "slice": "team"}], False, 'where team is "all"'),
+        ([{"max_drop": 0.3, "min_gain": 0.1}], True, "the rule allows a drop of 0.3"),
     ],
 )
-def test_an_easy_new_label_does_not_hide_a_loss_on_the_old_ones(rules, before, passes):
+def test_an_easy_new_label_does_not_hide_a_loss_on_the_old_ones(rules, passes, reason):
     sample = Sample(METRICS, observed(~share(15)), observed(share(60)))
-    gate = Gate(sample, {}, {"accuracy": "higher"}, {}, "version 1")
+    directions = {"accuracy": "higher", "log_loss": "lower"}
+    gate = Gate(sample, {"team": {"all": sample.take(range(100))}}, directions, {}, "version 1")
+    rules = [Rule(**{"metric": "accuracy", **rule}) for rule in rules]
     assert all(check.passed for check in gate.judge(rules))
-    checks = label_checks(gate, rules, {"old", "new"}, before, ["old"] * 60 + ["new"] * 40)
+    checks = label_checks(gate, rules, {"old", "new"}, {"old"}, ["old"] * 60 + ["new"] * 40)
     assert all(check.passed for check in checks) == passes
+    assert checks[1].reason.startswith("on the 60 rows whose labels both models know")
+    assert reason in checks[1].reason
+
+
+def test_without_a_label_in_common_nothing_compares():
+    gate = Gate(Sample(METRICS, *[observed(share(90))] * 2), {}, {"accuracy": "higher"}, {}, "v")
+    [check] = label_checks(gate, [], {"new"}, {"old"}, ["new"] * 100)
+    assert (check.passed, "nothing compares" in check.reason) == (False, True)
+
+
+def test_a_gain_in_one_slice_does_not_excuse_a_loss_over_all_rows():
+    groups, rule = ["a"] * 50 + ["b"] * 50, {"min_gain": 0.1, "slice": "team", "value": "a"}
+    passes, reason = judge(share(50), ~share(10), rule, groups=groups)
+    assert (passes, "is significantly worse" in reason, "rose by 0.2" in reason) == (0, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "rows", "rule", "passes"),
+    [
+        (0, 2, 3, None, False),
+        (0, 1, 1, None, False),
+        (9, 10, 10, None, False),
+        (9, 10, 10, {"max_drop": 0.1}, False),
+        (9, 10, 10, {"at_least": 0.8}, False),
+        (9, 10, 10, {"at_least": 0.8, "slice": "team", "min_rows": 1}, False),
+        (9, 10, 10, {"metric": "log_loss", "max_drop": 0.25}, False),
+        (9, 10, 10, {"at_least": 0.2}, True),
+        (2, 2, 3, None, True),
+        (3, 2, 3, None, True),
+        (39, 40, 40, None, True),
+        (179, 181, 200, None, True),
+    ],
+)
+def test_few_rows_cannot_clear_a_model_that_looks_worse(ours, theirs, rows, rule, passes):
+    rules = [rule] * bool(rule)
+    verdict = judge(share(ours, rows), share(theirs, rows), *rules, groups=["a"] * rows)
+    assert (verdict[0], "It would take about" in verdict[1]) == (passes, not passes), verdict
+
+
+@pytest.mark.parametrize(("wrong", "rows"), [(1, 20), (1, 25), (2, 40), (3, 45)])
+def test_the_rows_that_a_refusal_asks_for_settle_it(wrong, rows):
+    reason = judge(share(rows - wrong, rows), share(rows, rows))[1]
+    times = math.ceil(int(re.search(r"about (\d+) rows", reason)[1]) / rows)
+    assert 1 < times < 10
+    again = judge(np.tile(share(rows - wrong, rows), times), share(rows * times, rows * times))
+    assert "It would take" not in again[1]
 
 
 @pytest.mark.parametrize(("now", "warns"), [(0.1, 0), (0.05, 0), (0.3, 1), (["b"], 0), (["a"], 1)])

@@ -1,0 +1,83 @@
+"""Reads the baseline's labels as today's spec would read them."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from components.data.labels import label_spellings, read_label
+from schemas.artifacts.manifests import ExportManifest
+from trainer.io.exported import Exported
+
+
+def retired_labels(listed: Collection[str], candidate: ExportManifest) -> frozenset[str]:
+    """Returns the labels of `data.retired`, in either spelling, that the candidate has not got."""
+    names = {name for own in listed for name in label_spellings(own, candidate.layout)}
+    return frozenset(names.difference(candidate.vocabularies.get("label", [])))
+
+
+def find_renames(
+    baseline: ExportManifest, candidate: ExportManifest, retired: Collection[str] = ()
+) -> dict[str, str]:
+    """Returns today's name of each of the baseline's labels that has another; "" if it is retired.
+
+    The baseline's labels have been through its own `data.relabel` and `label_case` already. So
+    each is traced back to its spellings in the files, which are then read as they are today.
+    Applying today's mapping directly would undo a swap of two names at every other push.
+    """
+    before, now = (own.vocabularies.get("label", []) for own in (baseline, candidate))
+    readings: dict[str, list[str]] = {label: [] for label in before}
+    for spelling in [*candidate.layout.relabel, *before, *baseline.layout.relabel, *now]:
+        if (label := read_label(spelling, baseline.layout)) in readings:
+            readings[label].append(read_label(spelling, candidate.layout))
+    renames, current = {}, set(now)
+    for label, names in readings.items():
+        # The files may use only some of the spellings, which the candidate's labels tell.
+        used = [name for name in names if name in current] or names or [label]
+        name = label if label in used else used[0]
+        if name not in current and (name in retired or label in retired or "" in names):
+            name = ""
+        if name != label:
+            renames[label] = name
+    return renames
+
+
+class RenamedExport:
+    """An export that answers under other label names. It stands in for `Exported`."""
+
+    def __init__(self, export: Exported, renames: Mapping[str, str]) -> None:
+        self._export, self._renames = export, renames
+        manifest = export.manifest
+        self._is_multi_label = "labels" in manifest.outputs
+        # With one label a row, a retired one stays a possible answer, and is always wrong.
+        self._names = [
+            renames.get(label, label) or ("" if self._is_multi_label else label)
+            for label in manifest.vocabularies["label"]
+        ]
+        self._labels = sorted(set(self._names) - {""})
+        vocabularies = manifest.vocabularies | {"label": self._labels}
+        self.manifest = manifest.model_copy(update={"vocabularies": vocabularies})
+
+    def answer(
+        self, columns: Mapping[str, Any], signature: str = "serving_default"
+    ) -> dict[str, np.ndarray]:
+        """Returns the export's answers, with the probabilities of merged labels combined."""
+        answers = self._export.answer(columns, signature)
+        if "probabilities" not in answers:
+            return answers
+        places = {label: place for place, label in enumerate(self._labels)}
+        merged = np.zeros((len(self._labels) + 1, len(answers["probabilities"])), np.float32)
+        combine = np.maximum if self._is_multi_label else np.add
+        combine.at(
+            merged, [places.get(name, -1) for name in self._names], answers["probabilities"].T
+        )
+        answers["probabilities"] = merged[:-1].T
+        if self._is_multi_label:
+            answers["labels"] = np.vectorize(self._renamed, [object])(answers["labels"])
+        else:
+            names = np.array([label.encode() for label in self._labels], object)
+            answers["label"] = names[answers["probabilities"].argmax(1)]
+        return answers
+
+    def _renamed(self, label: bytes) -> bytes:
+        return self._renames.get(label.decode(), label.decode()).encode()
