@@ -1,13 +1,9 @@
 """Finds a user's own task, which a spec names as `package.module:Class`."""
 
-import hashlib
-import importlib.machinery
-import importlib.util
 import os
 import pathlib
 import pkgutil
 import re
-import sys
 import traceback
 import typing
 from collections.abc import Mapping
@@ -16,10 +12,10 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo
 
 from schemas.errors import quote
+from schemas.tasks import own_modules
 from schemas.tasks.base import TaskOptions
 
 PATTERN = r"^\w+(\.\w+)*:\w+$"
-_OUR_PACKAGES = ("pipeline", "components", "trainer", "schemas")
 
 
 class Described(BaseModel):
@@ -30,20 +26,29 @@ class Described(BaseModel):
 
 
 def is_own(name: Any) -> bool:
+    """Returns whether a task's `type` names a user's own class."""
     return isinstance(name, str) and ":" in name
 
 
 def module_folder(given: Mapping[str, Any], spec_folder: str | None) -> str | None:
-    """Gives None for a module that is installed."""
-    folder = given.get("module_folder")
+    """Returns the folder of an own task's module, or None if the module is installed.
+
+    With a `spec_folder`, a spec is being read, and an edited module will be imported anew. The
+    steps of a run give none, so they keep the code that the run started with.
+    """
+    folder, top = given.get("module_folder"), _top(given["type"])
     if spec_folder is None:
         return folder
     if isinstance(folder, str):
-        return os.path.normpath(os.path.join(spec_folder, os.path.expanduser(folder)))
-    return spec_folder if _find(given["type"], spec_folder) else None
+        folder = os.path.normpath(os.path.join(spec_folder, os.path.expanduser(folder)))
+    else:
+        folder = spec_folder if own_modules.find(top, spec_folder) else None
+    own_modules.forget_if_edited(top, folder)
+    return folder
 
 
 def validated(given: Mapping[str, Any], info: ValidationInfo) -> TaskOptions:
+    """Returns an own task's options, validated by the task's options class."""
     name, folder = given["type"], module_folder(given, info.context and info.context["folder"])
     # The class may inherit options whose `type` is one of Weft's.
     values = {key: value for key, value in given.items() if key != "type"}
@@ -52,7 +57,7 @@ def validated(given: Mapping[str, Any], info: ValidationInfo) -> TaskOptions:
 
 
 def options_class(name: str, folder: str | None) -> type[TaskOptions]:
-    """Gives the class in the brackets of the task's base: `class Mine(BertTask[MyOptions])`."""
+    """Returns the options class that the task names, as in `class Mine(BertTask[MyOptions])`."""
     task = task_class(name, folder)
     ancestors = task.__mro__ if isinstance(task, type) else ()
     for base in (base for kind in ancestors for base in vars(kind).get("__orig_bases__", ())):
@@ -65,42 +70,38 @@ def options_class(name: str, folder: str | None) -> type[TaskOptions]:
 
 
 def task_class(name: str, folder: str | None) -> Any:
+    """Returns the class that `name` stands for.
+
+    Args:
+        name: `module:Class` or `package.module:Class`.
+        folder: Where the module lies, or None if it is installed.
+
+    Raises:
+        ValueError: If the name is malformed, or importing it fails.
+    """
     if not re.fullmatch(PATTERN, name):
         raise ValueError(f"write module:Class, as in my_tasks:Hours. Got {quote(name)}.")
-    top, found = _top(name), _find(name, folder)
-    if found and top in _OUR_PACKAGES:
+    top = _top(name)
+    if top in own_modules.OUR_PACKAGES and own_modules.find(top, folder):
         raise ValueError(f"Weft has a package called {top} too. Rename your module.")
     try:
-        # Not through `sys.path`, where the folder's other modules could hide Weft's.
-        if found and top not in sys.modules:
-            sys.modules[top] = module = importlib.util.module_from_spec(found)
-            try:
-                found.loader.exec_module(module)
-            except BaseException:
-                del sys.modules[top]
-                raise
-        return pkgutil.resolve_name(name)
+        return pkgutil.resolve_name(own_modules.load(top, folder) + name.removeprefix(top))
     except Exception as error:
-        raise ValueError(f"{name} cannot be imported: {_cause(error, top)}") from None
+        cause = own_modules.with_plain_names(_cause(error, top))
+        raise ValueError(f"{name} cannot be imported: {cause}") from None
 
 
 def code_digest(options: TaskOptions) -> str:
-    """Covers the task's module, or the whole package that it is in."""
-    if not is_own(options.type):
-        return ""
-    top = sys.modules[_top(options.type)]
-    folders = map(pathlib.Path, getattr(top, "__path__", ()))
-    files = sorted(path for folder in folders for path in folder.rglob("*.py"))
-    sources = [path.read_bytes() for path in files or [pathlib.Path(str(top.__file__))]]
-    return hashlib.sha256(b"\0".join(sources)).hexdigest()
+    """Returns a digest of an own task's module, or of the whole package that it is in."""
+    return (
+        own_modules.digest(_top(options.type), options.module_folder)
+        if is_own(options.type)
+        else ""
+    )
 
 
 def _top(name: str) -> str:
     return re.split("[.:]", name)[0]
-
-
-def _find(name: str, folder: str | None) -> Any:
-    return importlib.machinery.PathFinder.find_spec(_top(name), [folder]) if folder else None
 
 
 def _cause(error: Exception, top: str) -> str:
