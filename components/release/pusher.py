@@ -10,10 +10,13 @@ from tfx.utils import path_utils
 
 from components.base import step
 from components.serving.warmup import WARMUP_FILE, warmup_requests
-from components.versions import publishing, store
-from schemas.artifacts.manifests import Check, ExamplesManifest, ExportManifest, Verdict
-from schemas.artifacts.release import PushManifest, Release
+from components.versions import publishing, pushing
+from components.versions.layout import read_if_valid
+from schemas.artifacts.manifests import ExamplesManifest, ExportManifest, Verdict
+from schemas.artifacts.release import PushManifest, Release, SplitManifest
 from schemas.artifacts.results import EvaluationManifest, Profile
+from schemas.errors import InputError
+from schemas.patterns import unloadable
 from schemas.spec.root import Spec
 from trainer.export import probes
 from trainer.io import storage
@@ -28,62 +31,53 @@ class Driver(step.Driver):
 
 class Executor(step.Executor):
     def run(self, config: Spec, pushed_model: types.Artifact, **inputs: types.Artifact) -> None:
-        folders = {name: artefact.uri for name, artefact in inputs.items()}
-        verdicts = [storage.read_manifest(folders[name], Verdict) for name in ("blessing", "check")]
-        checks = [check for part in verdicts for check in part.checks]
-        digest = store.model_digest(path_utils.serving_model_dir(folders["model"]))
-        if number := store.withdrawn(config.push.to, digest):
-            reason = (
-                f"this very model was version {number}, which was rolled back. To serve it again, "
-                "name that version to `weft rollback`"
-            )
-            checks.append(Check(passed=False, reason=reason))
-        verdict = Verdict.of(checks)
-        lineage = _lineage(config, folders)
-        version, is_new = (
-            _push(config, folders, verdict, lineage) if verdict.blessed else (None, False)
+        folders = {name: artifact.uri for name, artifact in inputs.items()}
+        export, base = path_utils.serving_model_dir(folders["model"]), config.push.to
+        if problems := list(unloadable(base)):
+            raise InputError(*problems)
+        release = _release(config, folders)
+        requests = {
+            "serving_default": probes.inputs(storage.read_manifest(export, ExportManifest).inputs)
+        }
+        extras = {WARMUP_FILE: warmup_requests(publishing.model_name(base), requests)}
+        version, is_new, verdict, warnings = pushing.push(
+            export, base, release, config.task.main_metric, extras
         )
 
         if version:
             pushed_model.set_string_custom_property("pushed_destination", version)
             pushed_model.set_string_custom_property("pushed_version", os.path.basename(version))
         pushed_model.set_int_custom_property("pushed", int(version is not None))
-        manifest = PushManifest(version=version, is_new=is_new, verdict=verdict, lineage=lineage)
+        manifest = PushManifest(
+            version=version,
+            is_new=is_new,
+            verdict=verdict,
+            lineage=release.lineage,
+            warnings=warnings,
+        )
         storage.write_manifest(pushed_model.uri, manifest)
 
 
-def _push(
-    spec: Spec, folders: dict[str, str], verdict: Verdict, lineage: dict[str, str]
-) -> tuple[str, bool]:
-    export, base = path_utils.serving_model_dir(folders["model"]), spec.push.to
-    digest, current = store.model_digest(export), store.in_service(base)
-    if current and store.model_digest(current) == digest:
-        return current, False
-
+def _release(spec: Spec, folders: dict[str, str]) -> Release:
+    """Returns the candidate's release manifest, still without the checksums of its files."""
+    verdicts = [storage.read_manifest(folders[name], Verdict) for name in ("blessing", "check")]
     examples = storage.read_manifest(folders["examples"], ExamplesManifest)
     evaluation = storage.read_manifest(folders["evaluation"], EvaluationManifest)
-    baseline = evaluation.baseline.folder if evaluation.baseline else None
-    release = Release(
+    split = read_if_valid(folders["examples"], SplitManifest)
+    return Release(
         pushed_at=publishing.now(),
-        model_digest=digest,
+        model_digest="",
         # A runner's options may hold credentials.
         spec=spec.model_dump(mode="json", exclude={"runtime"}),
         data=examples.files,
         rows=examples.rows,
         metrics=evaluation.metrics,
-        checks=verdict.checks,
+        checks=[check for verdict in verdicts for check in verdict.checks],
         profile=storage.read_manifest(folders["profile"], Profile).splits["train"],
-        baseline=int(os.path.basename(baseline)) if baseline else None,
-        lineage=lineage,
+        baseline=int(os.path.basename(evaluation.baseline.folder)) if evaluation.baseline else None,
+        lineage=_lineage(spec, folders),
+        split_by=split.by if split else "inputs",
     )
-    inputs = {
-        "serving_default": probes.inputs(storage.read_manifest(export, ExportManifest).inputs)
-    }
-    extras = {
-        Release.file_name: release.as_json().encode(),
-        WARMUP_FILE: warmup_requests(publishing.model_name(base), inputs),
-    }
-    return publishing.publish(export, base, extras, replaces=baseline), True
 
 
 def _lineage(spec: Spec, folders: dict[str, str]) -> dict[str, str]:
@@ -114,4 +108,4 @@ class Pusher(
     },
     outputs={"pushed_model": standard_artifacts.PushedModel},
 ):
-    """Publishes a model that was blessed and checked as the next version."""
+    """Publishes the model as the next version, if it passed the gate and ServingCheck."""

@@ -1,4 +1,4 @@
-"""Keeps the highest version that loads in service, while the folder of versions changes."""
+"""Watches the folder of versions, and serves the highest sound version that is not withdrawn."""
 
 import asyncio
 import gc
@@ -16,6 +16,7 @@ from components.serving.session import reason
 from components.serving.version import Version
 from components.serving.warmup import read_warmup
 from components.versions import store
+from components.versions.damage import changed_files
 from schemas.errors import InputError, Problem, quote
 
 POLL_SECONDS = 1.0
@@ -32,6 +33,8 @@ class _Failure(NamedTuple):
 
 
 class Watcher:
+    """Holds the version in service, and swaps it when the folder `base` changes."""
+
     def __init__(self, base: str, name: str, report: Callable[[str], None]) -> None:
         self.name, self._base, self.report = name, base, report
         self.current: Version
@@ -40,6 +43,7 @@ class Watcher:
         self._failures: dict[int, _Failure] = {}
 
     async def start(self) -> None:
+        """Loads the first version, or raises an `InputError` if none loads."""
         if store.is_export(self._base):
             message = "is a single version. Name the folder above it, where versions have numbers."
             raise InputError(Problem(message, self._base))
@@ -55,6 +59,7 @@ class Watcher:
             raise InputError(Problem(message, self._base))
 
     async def watch(self) -> None:
+        """Polls the folder until it is cancelled."""
         said = None
         while True:
             await asyncio.sleep(POLL_SECONDS)
@@ -68,16 +73,20 @@ class Watcher:
                     self.report(f"Cannot look for new versions: {said}")
 
     async def poll(self) -> None:
+        """Looks at the folder once, and swaps the version in service if it should."""
         folders = await asyncio.to_thread(store.folders, self._base)
-        for number, folder in reversed(folders.items()):
+        if not self._served or self._served[0] != max(folders, default=None):
+            # This reads every manifest, so it is left out while the highest version is served.
+            folders = await asyncio.to_thread(store.servable, self._base)
+        for number, folder in sorted(folders.items(), reverse=True):
             stamp = await asyncio.to_thread(_stamp, folder)
             if (number, stamp) == self._served or await self._take(number, folder, stamp):
                 return
             if self._served and number == self._served[0]:
-                return  # Its files were damaged after loading, which is no cause to go back.
+                return  # Its files were damaged after it was loaded, so the loaded copy is sound.
 
     def find(self, spec: Any) -> Version:
-        """Gives the version that a request's `ModelSpec` asks for."""
+        """Returns the version that a request's `ModelSpec` asks for."""
         self._check_name(spec)
         if spec.WhichOneof("version_choice") == "version_label":
             message = f"No version has the label {quote(spec.version_label)}. Ask by number."
@@ -88,6 +97,7 @@ class Watcher:
         return self.current
 
     def status(self, spec: Any) -> Any:
+        """Returns the answer to TensorFlow Serving's GetModelStatus."""
         self._check_name(spec)
         numbers = sorted(self._states, reverse=True)
         if spec.HasField("version"):
@@ -139,7 +149,10 @@ class Watcher:
     async def _load(self, number: int, folder: str) -> Version | RequestError:
         stage = ""
         try:
-            # A graph is full of cycles, so only a collection frees those of earlier versions.
+            damage = await asyncio.to_thread(changed_files, folder)
+            if damage and damage.stops_serving:
+                return RequestError(StatusCode.DATA_LOSS, damage.cause)
+            # Graphs hold reference cycles, so only a garbage collection frees earlier versions.
             await asyncio.to_thread(gc.collect)
             version = await asyncio.to_thread(Version, self.name, number, folder)
             stage = "warm-up failed: "
@@ -148,11 +161,14 @@ class Watcher:
         except Exception as error:
             refusal = RequestError.of(error)
             return RequestError(refusal.code, f"{stage}{refusal}")
+        if damage:
+            remedy = store.remedy(self._base)
+            self.report(f"Version {number} loads, but is damaged: {damage.cause}. {remedy}.")
         return version
 
 
 def _stamp(folder: str) -> Stamp:
-    """Changes while a version is being copied, and when one is replaced under its number."""
+    """Returns each file's size and time, which change when a version is copied or replaced."""
     walked = tf.io.gfile.walk(folder)
     paths = sorted(os.path.join(parent, name) for parent, _, names in walked for name in names)
     return [(path, (stat := tf.io.gfile.stat(path)).length, stat.mtime_nsec) for path in paths]

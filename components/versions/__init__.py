@@ -1,1 +1,1 @@
-"""The folder of numbered versions: reading it, pushing to it and rolling back."""
+"""Reads the folder of numbered versions, pushes to it, and rolls it back."""

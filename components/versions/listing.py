@@ -3,7 +3,12 @@
 from typing import Any
 
 from components.versions import store
+from components.versions.damage import find_damage
+from components.versions.layout import is_version
 from schemas.errors import InputError, Problem
+
+CHECKED = 5
+"""How many of the highest versions have their files checked, besides the one in service."""
 
 
 def list_versions(base: str) -> list[dict[str, Any]]:
@@ -14,7 +19,8 @@ def list_versions(base: str) -> list[dict[str, Any]]:
 
     Returns:
         One dict for each numbered folder, lowest first, with `version` (its number), `in_service`,
-        `is_whole` and `release` (its release manifest without the data profile, or None).
+        `withdrawn`, `is_whole`, `damage` (what is wrong with its files, or None) and `release` (its
+        release manifest without the data profile, or None).
 
     Raises:
         InputError: If `base` holds no numbered folder.
@@ -22,12 +28,20 @@ def list_versions(base: str) -> list[dict[str, Any]]:
     folders = store.folders(base)
     if not folders:
         raise InputError(Problem("holds no version. Name the folder that was pushed to.", base))
-    current = store.in_service(base)
+    service, sound = store.survey(base), store.servable(base)
+    older = [
+        f for f in list(folders.values())[-CHECKED:] if f not in (service.folder, *service.damaged)
+    ]
+    damaged = {
+        folder: find_damage(folder) for folder in older if is_version(folder)
+    } | service.damaged
     return [
         {
             "version": number,
-            "in_service": folder == current,
-            "is_whole": store.is_export(folder),
+            "in_service": folder == service.folder,
+            "is_whole": store.is_export(folder) and not damaged.get(folder),
+            "damage": (damage := damaged.get(folder)) and damage.cause,
+            "withdrawn": number not in sound,
             "release": (release := store.read_release(folder))
             and release.model_dump(mode="json", exclude={"profile"}),
         }

@@ -1,4 +1,4 @@
-"""Puts a version into service, whole or not at all."""
+"""Puts a version into service atomically, by a push or by a rollback."""
 
 import contextlib
 import datetime
@@ -12,8 +12,9 @@ from collections.abc import Callable, Mapping
 from google.protobuf import text_format
 from tensorflow_serving.config import model_server_config_pb2
 
-from components.versions import store
-from schemas.artifacts.release import WARMUP_FILE, Release
+from components.versions import identity, layout, store, withdrawals
+from components.versions.damage import changed_files, find_damage
+from schemas.artifacts.release import WARMUP_FILE, Release, Rollback
 from schemas.errors import InputError, Problem, RunError, listing
 from schemas.sections.base import is_uri
 from trainer.io import storage
@@ -23,10 +24,21 @@ _ABANDONED_AFTER = 24 * 3600
 
 
 def publish(export: str, base: str, extras: Mapping[str, bytes], replaces: str | None) -> str:
-    """Gives the new version's folder. It is refused unless `replaces` is still in service."""
+    """Copies an export to the next number, and returns that folder.
+
+    Args:
+        export: The folder of a SavedModel.
+        base: The folder of versions.
+        extras: Further files for the version, by relative path.
+        replaces: The version that the caller found in service, or None if there was none.
+
+    Raises:
+        RunError: If `replaces` is no longer in service, or a file cannot be written.
+    """
     number = max(store.numbers(base), default=0) + 1
     version = os.path.join(base, str(number))
-    if store.in_service(base) != replaces:
+    service = store.survey(base)
+    if replaces not in (service.folder, service.current):
         raise _overtaken(base)
     try:
         _write_config(base)
@@ -35,53 +47,98 @@ def publish(export: str, base: str, extras: Mapping[str, bytes], replaces: str |
         elif not _through_staging(version, lambda staged: _copy(export, staged, extras)):
             raise _overtaken(base)
     except OSError as error:
-        message = f"Nothing was pushed to {base}: {error.strerror or error}. Mend that, and rerun."
+        message = f"Nothing was pushed to {base}: {error.strerror or error}. Fix that, and rerun."
         raise RunError(message) from error
     return version
 
 
 def roll_back(base: str, number: int | None) -> tuple[str, int]:
-    """Publishes an earlier version again, by default the one before that in service.
+    """Publishes an earlier version again, and withdraws the versions that came after it.
 
-    Gives the new folder, and the number of the version that it repeats.
+    Args:
+        base: The folder of versions.
+        number: The version to restore. By default it is the last one before the newest that is
+            neither damaged nor withdrawn, so a second rollback goes further back.
+
+    Returns:
+        The new version's folder, and the number of the version that it repeats.
+
+    Raises:
+        InputError: If there is no such version, or it is damaged or already in service.
+        RunError: If another version went into service meanwhile, or a file cannot be written.
     """
-    folders = store.folders(base)
-    whole = [n for n, folder in folders.items() if store.is_export(folder)]
-    if not whole:
+    folders = {n: folder for n, folder in layout.folders(base).items() if layout.is_version(folder)}
+    if not folders:
         raise InputError(Problem("holds no version. Name the folder that was pushed to.", base))
-    current = folders[whole[-1]]
+    service = store.survey(base)
     if number is None:
-        # A second rollback goes further back, and does not undo the first.
-        release = store.read_release(current)
-        origin = (release and release.restores) or whole[-1]
-        number = max((n for n in whole if n < origin), default=None)
-    if number not in whole:
-        wanted = "earlier version" if number is None else f"version {number}"
-        raise InputError(Problem(f"has no {wanted}. It has: {listing(map(str, whole))}.", base))
-    source, digest = folders[number], store.model_digest(folders[number])
-    release, extras = store.read_release(source), {}
-    if release and digest != release.model_digest:
-        raise InputError(Problem("has changed since it was pushed. Choose another.", source))
-    if digest == store.model_digest(current):
+        number = _previous(base, folders, service)
+    elif number not in folders:
+        message = f"has no version {number}. It has: {listing(map(str, folders))}."
+        raise InputError(Problem(message, base))
+    elif cause := _why_not_restored(folders[number], service):
+        raise InputError(Problem(f"is damaged: {cause}. Choose another version.", folders[number]))
+    source, newest = folders[number], _newest(folders, service)
+    is_sound = newest == service.current and not changed_files(newest)
+    if is_sound and identity.is_same_model(source, newest):
         raise InputError(Problem(f"already serves the model of version {number}.", base))
-    if release:
-        changes = {"pushed_at": now(), "restores": release.restores or number}
+
+    restores = withdrawals.origin(number, source)
+    withdrawn = withdrawals.skipped(folders, restores, max(folders) + 1)
+    weights = {n: identity.weights_digest(folders[n]) for n in withdrawn}
+    extras = {Rollback.file_name: Rollback(restores=restores, withdraws=weights).as_json().encode()}
+    if release := layout.read_release(source):
+        changes = {
+            "pushed_at": now(),
+            "restores": restores,
+            "weights_digest": identity.weights_digest(source),
+            "files": release.files or layout.checksums(source),
+        }
         extras[Release.file_name] = release.model_copy(update=changes).as_json().encode()
     if storage.exists(warmup := os.path.join(source, WARMUP_FILE)):
         extras[WARMUP_FILE] = storage.read_bytes(warmup)
-    return publish(source, base, extras, current), number
+    return publish(source, base, extras, service.current), number
+
+
+def _newest(folders: Mapping[int, str], service: store.Service) -> str:
+    """Returns the version to roll back from: the one in service, or a damaged push above it."""
+    pushed = (folder for folder in service.damaged if layout.has_file(folder, Release.file_name))
+    return next(pushed, service.current or folders[max(folders)])
+
+
+def _previous(base: str, folders: Mapping[int, str], service: store.Service) -> int:
+    newest = _newest(folders, service)
+    first = withdrawals.origin(int(os.path.basename(newest)), newest)
+    notes = []
+    for number, folder in store.servable(base).items():
+        # A damaged rollback is made again from a sound copy, and does not go further back.
+        is_copy = newest in service.damaged and withdrawals.origin(number, folder) == first
+        if number in folders and folder != newest and (number < first or is_copy):
+            if not (cause := _why_not_restored(folder, service)):
+                return number
+            notes.append(f" Version {number} is damaged: {cause}.")
+    message = f"has no earlier version to go back to. It has: {listing(map(str, folders))}."
+    raise InputError(Problem(message + "".join(notes), base))
+
+
+def _why_not_restored(folder: str, service: store.Service) -> str | None:
+    # While nothing is served, restoring a version that Weft cannot vouch for loses nothing.
+    damage = (find_damage if service.folder else changed_files)(folder)
+    return damage.cause if damage else None
 
 
 def now() -> str:
+    """Returns the current UTC time in ISO format."""
     return datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
 
 
 def model_name(base: str) -> str:
+    """Returns the name under which a server offers the versions in `base`."""
     return os.path.basename(base.rstrip("/"))
 
 
 def _copy(export: str, target: str, extras: Mapping[str, bytes]) -> None:
-    """Object stores cannot rename a folder, but a server loads nothing without the graph."""
+    """Copies the graph last, so that no server loads a partial copy from an object store."""
     for name, content in extras.items():
         with storage.create_file(os.path.join(target, name)) as file:
             file.write(content)
@@ -90,7 +147,7 @@ def _copy(export: str, target: str, extras: Mapping[str, bytes]) -> None:
 
 
 def _through_staging(version: str, fill: Callable[[str], None]) -> bool:
-    """Gives False if another run took the number first."""
+    """Fills a hidden folder and renames it. Returns False if another run took the number."""
     base = pathlib.Path(version).parent
     for left in base.glob(f"{_STAGED}*"):
         # A killed run leaves its folder behind.
@@ -115,7 +172,7 @@ def _through_staging(version: str, fill: Callable[[str], None]) -> bool:
 
 
 def _sync(path: pathlib.Path) -> None:
-    """Without it, a power cut could leave the new name on files that were never written."""
+    """Flushes to disk, so that a power cut cannot leave a version with unwritten files."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -124,7 +181,7 @@ def _sync(path: pathlib.Path) -> None:
 
 
 def _write_config(base: str) -> None:
-    """An existing file may hold the user's own version policy, and is left as it is."""
+    """Writes `models.config` unless it exists, since it may hold the user's version policy."""
     path = os.path.join(base, "models.config")
     if storage.exists(path):
         return

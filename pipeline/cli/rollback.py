@@ -13,7 +13,7 @@ from schemas.errors import InputError, Problem
 def rollback(
     base: VersionsPath,
     version: Annotated[
-        int | None, typer.Argument(help="By default the one before that in service.")
+        int | None, typer.Argument(help="By default, the previous sound version.")
     ] = None,
     to: Annotated[int | None, typer.Option(metavar="N", help="The same as VERSION.")] = None,
 ) -> None:

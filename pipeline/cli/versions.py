@@ -19,7 +19,7 @@ def versions(
     base: VersionsPath,
     as_json: Annotated[bool, typer.Option("--json", help="Print each manifest too.")] = False,
 ) -> None:
-    """List the pushed versions."""
+    """List the pushed versions, and say which one is in service."""
     with logs.redirected(os.devnull):
         from components.versions.listing import list_versions
 
@@ -31,12 +31,28 @@ def versions(
     for item in listed:
         table.add_row(*map(Text, _cells(item)), style="green" if item["in_service"] else "")
     console(sys.stdout).print(table)
+    _print_damage(base, listed)
+
+
+def _print_damage(base: str, listed: list[dict[str, Any]]) -> None:
+    from components.versions.store import remedy
+
+    served = next((item["version"] for item in listed if item["in_service"]), None)
+    for item in (item for item in listed if item["damage"]):
+        advice = remedy(base)
+        if served is None:
+            advice = "Restore its files, or run the spec again"
+        elif item["version"] < served:
+            advice = "Restore its files before you roll back to it"
+        print(f"Version {item['version']} is damaged: {item['damage']}. {advice}.")
 
 
 def _cells(item: dict[str, Any]) -> list[str]:
     release, notes = item["release"], ["in service"] * item["in_service"]
+    notes += ["withdrawn"] * item["withdrawn"] + ["damaged"] * bool(item["damage"])
     if not release:
-        notes += ["no manifest" if item["is_whole"] else "no saved_model.pb, so never served"]
+        if not item["damage"]:
+            notes += ["no manifest" if item["is_whole"] else "no saved_model.pb, so never served"]
         return [str(item["version"]), "", "", "; ".join(notes)]
     if release["restores"]:
         notes += [f"rollback to {release['restores']}"]

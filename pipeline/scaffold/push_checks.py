@@ -4,14 +4,18 @@ import os
 from collections.abc import Iterator
 
 from schemas.errors import Problem
+from schemas.patterns import unloadable
 from schemas.sections.base import is_uri
 
 
 def unwritable(folder: str) -> Iterator[Problem]:
-    """Better said now than after training."""
+    """Yields the problems that keep this machine from pushing a usable model to `folder`."""
+    yield from unloadable(folder)
     if is_uri(folder):
         return
+    folder = os.path.abspath(folder)
     while not os.path.exists(folder):
         folder = os.path.dirname(folder)
     if not os.path.isdir(folder) or not os.access(folder, os.W_OK):
-        yield Problem(f"{folder} is no folder that can be written to.", key=("push", "to"))
+        message = f"{folder} is no folder that can be written to. Choose another."
+        yield Problem(message, key=("push", "to"))

@@ -10,6 +10,8 @@ from schemas.tasks.search import Ranker
 
 
 class ProfilerConfig(BaseModel):
+    """Names the roles to profile."""
+
     roles: list[Role]
     unlabelled_domains: list[str] = []
     """The domains whose labels training does not see."""
@@ -37,7 +39,7 @@ class VocabularyGenConfig(BaseModel):
 
 class CandidateGenConfig(BaseModel):
     rankers: dict[str, Ranker]
-    """By split."""
+    """What ranks the candidates of each split."""
     depth: int
 
 

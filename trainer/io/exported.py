@@ -1,7 +1,8 @@
-"""An export as its users see it: loaded from disk and asked with raw values."""
+"""Loads an export, and runs it on raw values as its users do."""
 
 import functools
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
@@ -10,18 +11,35 @@ import tensorflow as tf
 import tensorflow_text  # noqa: F401 (registers the word-piece operation)
 
 from schemas.artifacts.manifests import ExportManifest
+from schemas.errors import InputError, Problem
 from trainer.io import storage
 from trainer.io.arrays import stacked
 
 BATCH_ROWS = 64
-"""How many rows to ask at once. It bounds the memory that an answer takes."""
+"""How many rows go into one call, which bounds the memory that the call takes."""
 
 Row = TypeVar("Row")
 
 
 class Exported:
+    """A loaded SavedModel.
+
+    Args:
+        folder: The folder that holds `saved_model.pb`.
+
+    Raises:
+        InputError: If TensorFlow cannot load it.
+    """
+
     def __init__(self, folder: str) -> None:
-        self._folder, self._model = folder, tf.saved_model.load(folder)
+        self._folder = folder
+        try:
+            self._model = tf.saved_model.load(folder)
+        except (MemoryError, tf.errors.ResourceExhaustedError):
+            raise
+        except Exception as error:  # TensorFlow and protobuf raise many kinds for a damaged model
+            message = f"does not load: {load_failure(error)}. Restore its files, or name another."
+            raise InputError(Problem(message, folder)) from error
 
     @functools.cached_property
     def manifest(self) -> ExportManifest:
@@ -30,7 +48,7 @@ class Exported:
     def answer(
         self, columns: Mapping[str, Any], signature: str = "serving_default"
     ) -> dict[str, np.ndarray]:
-        """Takes values by role, and ignores the roles that are no inputs."""
+        """Returns a signature's outputs for columns by role. It ignores the other columns."""
         function = self._model.signatures[signature]
         inputs = {
             role: _tensor(columns[role], spec)
@@ -39,12 +57,21 @@ class Exported:
         return {name: values.numpy() for name, values in function(**inputs).items()}
 
 
+def load_failure(error: BaseException) -> str:
+    """Returns why a model did not load, as one clause without TensorFlow's account of the graph."""
+    if isinstance(error, InputError) and error.__cause__:
+        return load_failure(error.__cause__)
+    text = re.sub(r"\{\{.*?\}\}|\[Op:.*", "", str(getattr(error, "message", error))).strip()
+    return text.partition("\n")[0].strip(" .")[:300] or type(error).__name__
+
+
 def _tensor(rows: Any, spec: tf.TensorSpec) -> tf.Tensor:
     values = stacked(rows, spec.shape[2:]) if spec.shape.rank > 1 else rows
     return tf.convert_to_tensor(values, spec.dtype)
 
 
 def batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    """Yields the rows in lists of `BATCH_ROWS`."""
     stream = iter(rows)
     while batch := list(itertools.islice(stream, BATCH_ROWS)):
         yield batch

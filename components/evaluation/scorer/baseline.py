@@ -1,40 +1,58 @@
 """Finds the version that a candidate has to be compared with."""
 
 from components.base.task_source import load_export
-from components.versions import store
+from components.versions import identity, store
+from components.versions.damage import find_damage
 from schemas.artifacts.manifests import ExportManifest
 from schemas.artifacts.results import Baseline
 from schemas.errors import listing
 from schemas.roles import Role
 from trainer.io import storage
+from trainer.io.exported import load_failure
 
 
 def find_baseline(base: str, candidate: str) -> Baseline | None:
-    """Gives the version in service.
+    """Returns the version that the gate compares a candidate with, or None if there is none.
 
-    If that is the candidate itself, it gives what the candidate was judged against when it was
-    pushed, so that a rerun comes to the same verdict.
+    That is the version in service. If the candidate itself is in service, it is the version that
+    the candidate was judged against at its push, so that a rerun comes to the same verdict. A
+    damaged version comes with an `obstacle`, which makes the gate refuse.
+
+    Args:
+        base: The folder of versions.
+        candidate: The folder of the candidate's SavedModel.
     """
-    folder = store.in_service(base)
-    if folder and store.model_digest(folder) == store.model_digest(candidate):
+    service = store.survey(base)
+    folder = service.folder or next(iter(service.damaged), None)
+    if folder is None:
+        return None
+    if damage := service.damaged.get(folder):
+        is_lost = service.folder is None
+        if is_lost and identity.weights_digest(folder) == identity.weights_digest(candidate):
+            # Pushing its weights again repairs it. The Pusher compares with its recorded score.
+            return None
+        remedy = "Restore its files" if is_lost else store.remedy(base)
+        reason = f"is damaged: {damage.cause}. {remedy}"
+        return Baseline(folder=folder, digest=store.model_digest(folder), obstacle=reason)
+    if identity.is_same_model(folder, candidate):
         release = store.read_release(folder)
         earlier = release and release.baseline
         folder = store.folders(base).get(earlier) if earlier else None
-    if folder is None or not store.is_export(folder):
-        return None
+        if folder is None or find_damage(folder):
+            return None
     digest = store.model_digest(folder)
     return Baseline(folder=folder, digest=digest, obstacle=obstacle(folder, candidate))
 
 
 def obstacle(baseline: str, candidate: str) -> str | None:
-    """Says why the two cannot answer the same requests, in words that follow "version 3"."""
+    """Returns why two exports cannot be compared, in words that follow "version 3", or None."""
     ours = storage.read_manifest(candidate, ExportManifest)
     try:
         theirs = storage.read_manifest(baseline, ExportManifest)
         load_export(baseline)
     except Exception as error:
         # TensorFlow and protobuf raise many kinds of error for a damaged model.
-        return f"cannot be loaded as a model of Weft ({type(error).__name__})"
+        return f"cannot be loaded as a model of Weft ({load_failure(error)})"
     if theirs.task.type != ours.task.type:
         return f"is a {theirs.task.type} model, not a {ours.task.type} one"
     for name in sorted({*ours.yardstick, *theirs.yardstick}):

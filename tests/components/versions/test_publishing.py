@@ -21,11 +21,6 @@ publishing.publish(sys.argv[1], sys.argv[2], {}, None)
 """
 
 
-@pytest.fixture
-def base(tmp_path):
-    return tmp_path / "serving"
-
-
 def export(base, content):
     folder = base.parent / content
     (folder / "variables").mkdir(parents=True)
