@@ -1,1 +1,1 @@
-"""ExampleGen: users' files to raw examples, split into train, validation and eval."""
+"""ExampleGen turns the user's files into raw examples for train, validation and eval."""

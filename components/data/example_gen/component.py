@@ -12,9 +12,11 @@ from components.data import fingerprints
 from components.data.example_gen import shards
 from components.data.example_gen.rejections import left_out
 from components.data.example_gen.review import review
+from components.data.example_gen.splits import split_by
 from components.readers.table import find_files
 from components.readers.tables import open_data
 from schemas.artifacts.manifests import ExamplesManifest
+from schemas.artifacts.release import SplitManifest
 from schemas.sections.data import UNLABELLED
 from schemas.steps.data import ExampleGenConfig
 from trainer.io import storage
@@ -33,8 +35,15 @@ class Executor(step.Executor):
         pieces = self.pieces(config, folder, shards.SPAN_ROWS, shards.SPAN_SIZE)
         convert = functools.partial(shards.convert, artefact=folder)
         sizes = find_files([pattern for files in data.tables.values() for pattern in files], ())
+        bundles = shards.bundle(pieces, sizes)
+        shared = {piece.table.path: piece.table for piece in pieces if piece.shares}
+        split = SplitManifest(by=split_by(list(shared.values()), config.roles))
+        if split.by == "row":
+            bundles = shards.by_row(bundles, self.jobs.map(shards.count_copies, bundles, folder))
+        storage.write_manifest(folder, split)
+
         tally = shards.Tally()
-        for report in self.jobs.map(convert, shards.bundle(pieces, sizes), folder):
+        for report in self.jobs.map(convert, bundles, folder):
             tally.add(report)
 
         manifest = ExamplesManifest(
@@ -45,10 +54,11 @@ class Executor(step.Executor):
             warnings=review(tally, data, config.roles) + left_out(tally.rejected.count, folder),
         )
         storage.write_manifest(folder, manifest)
-        # Stock components would find fault with rows that have no label.
+        # TFX's own components would report rows without a label as anomalies.
         describe(examples, [split for split in manifest.rows if split != UNLABELLED])
 
     def digests(self, pieces: list[shards.Piece], scratch: str) -> dict[str, str]:
+        """Returns the SHA-256 of each file that was read."""
         paths = list(dict.fromkeys(path for piece in pieces for path in piece.table.reader.paths))
         return dict(zip(paths, self.jobs.map(digest_file, paths, scratch), strict=True))
 
@@ -70,11 +80,12 @@ class Executor(step.Executor):
 
 
 def in_order(rows: Mapping[str, int]) -> dict[str, int]:
+    """Returns the row counts in the usual order of the splits, without the empty ones."""
     return {split: rows[split] for split in _SPLITS if rows.get(split)}
 
 
 def describe(examples: types.Artifact, splits: list[str]) -> None:
-    """Sets what stock components read off an `Examples` artefact."""
+    """Sets the properties that TFX's own components read from an `Examples` artifact."""
     examples.split_names = artifact_utils.encode_split_names(splits)
     payload = example_gen_pb2.PayloadFormat.Name(example_gen_pb2.FORMAT_TF_EXAMPLE)
     examples.set_string_custom_property("payload_format", payload)

@@ -1,4 +1,4 @@
-"""Rows that cannot be used: each is written down with its reason, and too many stop the run."""
+"""Records each unusable row with its reason, and stops the run if there are too many."""
 
 import json
 import os
@@ -14,6 +14,8 @@ _FOLDER = "rejected"
 
 
 class Rejection(NamedTuple):
+    """One unusable row."""
+
     file: str
     line: int
     reason: str
@@ -22,12 +24,15 @@ class Rejection(NamedTuple):
 
 @dataclass
 class Rejected:
+    """A count of unusable rows."""
+
     count: int = 0
     problems: list[Problem] = field(default_factory=list)
-    """The first few."""
+    """The problems of the first few, to show to the user."""
 
     @classmethod
     def store(cls, artefact: str, name: str, rejections: Sequence[Rejection]) -> "Rejected":
+        """Writes the rows to `rejected/<name>.jsonl` in the folder `artefact`, and counts them."""
         ordered = sorted(rejections, key=lambda rejection: rejection[:2])
         if ordered:
             lines = "".join(json.dumps(item._asdict(), default=str) + "\n" for item in ordered)
@@ -41,14 +46,16 @@ class Rejected:
         self.problems = problems[:PROBLEMS_SHOWN]
 
     def refuse_over(self, share: float, read: int) -> None:
+        """Raises an `InputError` if more than `share` of the `read` rows are unusable."""
         if self.count > share * read:
             message = (
-                f"{self.count:,} of {read:,} rows cannot be used. Mend them, or allow a share of "
+                f"{self.count:,} of {read:,} rows cannot be used. Fix them, or allow a share of "
                 "rows to be left out, such as 0.01."
             )
             raise InputError(*self.problems, Problem(message, key=("data", "max_rejected")))
 
 
 def left_out(count: int, artefact: str) -> list[str]:
+    """Returns the warning that says where the unusable rows are listed, if there are any."""
     folder = os.path.join(artefact, _FOLDER)
     return [f"{count:,} rows were left out. Reasons: {folder}"] if count else []

@@ -1,14 +1,14 @@
-"""The workers' part of ExampleGen: a span, or some small files, give a shard of each split."""
+"""The workers' part of ExampleGen: turns a span, or some small files, into a shard per split."""
 
 import collections
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from components.data.example_gen.rejections import Rejected, Rejection
-from components.data.example_gen.splits import choose_split
+from components.data.example_gen.splits import Copies, choose_row_split, choose_split, row_key
 from components.readers.base import Span
 from components.readers.table import Row, Table
 from components.readers.values import as_name, as_text, category_names
@@ -22,18 +22,24 @@ _SLICE_LENGTH = 200
 
 @dataclass(frozen=True)
 class Piece:
+    """A span of rows in one file."""
+
     name: str
-    """Shards sort by it into the order of their rows."""
+    """Names its shard. Sorted by name, the shards are in the order of their rows."""
     table: Table
     span: Span
     split: str
     """Its table's key in the spec's `data`."""
     shares: dict[str, float]
     """Other splits that take a share of these rows."""
+    earlier: Copies | None = None
+    """For a table that is split by row: how many copies of its bundle's rows came before it."""
 
 
 @dataclass
 class Tally:
+    """Counts of the rows that were read."""
+
     rows: collections.Counter[str] = field(default_factory=collections.Counter)
     """By split."""
     unlabelled: collections.Counter[str] = field(default_factory=collections.Counter)
@@ -54,6 +60,7 @@ class Tally:
 
 
 def plan(table: Table, rows: int, size: int) -> list[Span]:
+    """Returns a file's spans of about `rows` rows or `size` characters."""
     return table.reader.spans(rows, size)
 
 
@@ -75,21 +82,41 @@ def bundle(pieces: Sequence[Piece], sizes: Mapping[str, int]) -> list[list[Piece
     return bundles
 
 
+def count_copies(pieces: Sequence[Piece]) -> Copies:
+    """Counts the equal rows of a bundle that is to be split."""
+    rows = (
+        (item.table, row) for item in pieces if item.shares for row in item.table.rows(item.span)
+    )
+    return Copies(row_key(table, row) for table, row in rows if not row.fault)
+
+
+def by_row(bundles: Sequence[list[Piece]], counts: Sequence[Copies]) -> list[list[Piece]]:
+    """Returns the bundles set to be split by row, given each one's `count_copies`."""
+    total, marked = Copies(), []
+    for pieces, own in zip(bundles, counts, strict=True):
+        earlier = Copies({key: total[key] for key in own if key in total})
+        marked.append([replace(piece, earlier=earlier) for piece in pieces])
+        total.update(own)
+    return marked
+
+
 def convert(pieces: Sequence[Piece], artefact: str) -> Tally:
-    """The pieces are of one table."""
+    """Writes a bundle's rows as examples into the folder `artefact`, and returns their counts."""
     first, tally = pieces[0], Tally()
     roles = [*first.table.columns, *first.table.lacking]
     inputs = [r.name for r in roles if r.groups] or [r.name for r in roles if r.served]
     categories = [role for role in roles if role.is_category]
     examples: dict[str, list[bytes]] = collections.defaultdict(list)
-    rejected = []
+    rejected, seen = [], Copies(first.earlier)
 
     for table, row in ((item.table, row) for item in pieces for row in item.table.rows(item.span)):
         if row.fault:
             rejected.append(Rejection(table.path, row.line, row.fault, row.cells))
             continue
         split = first.split
-        if first.shares:
+        if first.shares and first.earlier is not None:
+            split = choose_row_split(row_key(table, row), seen, first.shares)
+        elif first.shares:
             split = choose_split((row.values[role] for role in inputs), first.shares)
         examples[split].append(_example(table, row, with_cells=split == "eval"))
         tally.rows[split] += 1
@@ -106,7 +133,7 @@ def convert(pieces: Sequence[Piece], artefact: str) -> Tally:
 
 
 def short_cells(table: Table, row: Row) -> dict[str, str]:
-    """Gives every column's value as a slice would name it."""
+    """Returns every column's value, shortened to the name of its slice."""
     read = {
         column: len(row.values[role.name]) if role.kind == "array" else row.values[role.name]
         for role, column in table.columns.items()
@@ -123,6 +150,6 @@ def _example(table: Table, row: Row, with_cells: bool) -> bytes:
         if role.kind == "array":
             features[role.profiled] = float(len(row.values[role.name]))
     if with_cells:
-        # All columns travel along, so that a new slice reruns only the Evaluator.
+        # Eval rows keep all their columns, so that a new slice reruns only the Evaluator.
         features[records.CELLS] = json.dumps(short_cells(table, row))
     return serialise(features)
