@@ -32,7 +32,7 @@ def export(tmp_path_factory):
     folder = tmp_path_factory.mktemp("serve")
     spec = toy.project(folder, train={"steps": 3, "precision": "float32"})
     version = run_spec(SpecFile(str(spec))).push.version
-    # A name that a shell or a URL would otherwise read something into.
+    # This name needs quoting in a shell and in a URL.
     copy = shutil.copytree(version, folder / "it's {é}: $x" / "1")
     (copy / WARMUP_FILE).write_bytes(warmup_requests("toy", {"serving_default": INPUTS}))
     return copy
@@ -45,7 +45,7 @@ def answers(export):
 
 @contextlib.contextmanager
 def command(base):
-    """Gives the process, and what it printed by each line's first word."""
+    """Starts `weft serve`. Yields the process, and what it printed by each line's first word."""
     line = [os.path.join(os.path.dirname(sys.executable), "weft"), "serve", f"{base.name}/"]
     line += ["--rest-port", "0", "--grpc-port", "0"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
@@ -62,7 +62,6 @@ def command(base):
             process.kill()
 
 
-@pytest.mark.slow
 def test_a_real_export_passes_the_check(export, answers):
     checks = check_export(str(export), {"serving_default": INPUTS}, {"serving_default": answers})
     assert all(item.passed for item in checks), checks
@@ -71,7 +70,6 @@ def test_a_real_export_passes_the_check(export, answers):
     assert "2 warm-up requests ran" in reasons
 
 
-@pytest.mark.slow
 def test_it_serves_a_real_export_quietly_until_ctrl_c(export, answers):
     with command(export.parent) as (process, shown):
         assert shown["REST"].startswith("http://127.0.0.1:")
