@@ -21,6 +21,13 @@ from schemas.artifacts.manifests import RecordsManifest
 from schemas.errors import InputError, Problem
 from schemas.steps.data import RecordGenConfig
 from trainer.io import record_io, storage
+from trainer.tasks.hook_defaults import HookDefaults
+from trainer.tasks.protocols import (
+    ReadsAddedColumns,
+    SizesRecordBatches,
+    WarnsAboutRows,
+    implements,
+)
 
 # The Evaluator asks the export with raw rows, so the eval split needs no records.
 SPLITS = ("train", "validation")
@@ -35,12 +42,13 @@ def build_shard(
     split, path = piece
     name = os.path.basename(path)
     build, task = _builder(source), source.load()
+    sizes = task if implements(task, SizesRecordBatches) else HookDefaults()
     count = 0
     caveats: collections.Counter[str] = collections.Counter()
 
     def records() -> Iterator[bytes]:
         nonlocal count
-        for number, examples in enumerate(_batches(path, task.rows_at_once, task.bytes_at_once)):
+        for number, examples in enumerate(_batches(path, sizes.rows_at_once, sizes.bytes_at_once)):
             # Seeded by place, so the records do not depend on which worker makes them.
             place = zlib.crc32(f"{split}/{name}".encode())
             serialised, marked = build(
@@ -66,13 +74,15 @@ def _batches(path: str, most: int, size: int) -> Iterator[tf.Tensor]:
 def _builder(source: TaskSource) -> Any:
     task = source.load()
     read = [role for role in task.roles if role.kind != "id"]
+    added = task.added if implements(task, ReadsAddedColumns) else ()
 
     def build(examples: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, Mapping[str, tf.Tensor]]:
-        raw = record_io.parse_columns(examples, [*read, *task.added, roles.ID, roles.WEIGHT])
+        raw = record_io.parse_columns(examples, [*read, *added, roles.ID, roles.WEIGHT])
         columns = task.context.analysis.apply(raw)
         common = {"id": columns["id"], "weight": columns["weight"]}
         features = common | dict(task.records(columns, seed))
-        return record_io.serialise_records(features, task.layout), task.caveats(columns)
+        caveats = task.caveats(columns) if implements(task, WarnsAboutRows) else {}
+        return record_io.serialise_records(features, task.layout), caveats
 
     signature = [tf.TensorSpec([None], tf.string), tf.TensorSpec([2], tf.int64)]
     return tf.function(build, signature, autograph=False)

@@ -23,6 +23,7 @@ from schemas.steps.data import TeacherConfig
 from trainer.io import record_io
 from trainer.io.exported import batches
 from trainer.tasks.base import Task
+from trainer.tasks.protocols import HasYardstick, implements
 
 _KEY = ("train", "teacher")
 
@@ -38,7 +39,8 @@ def answer_columns(task: Task, teacher: ExportManifest) -> list[int]:
     """Gives the place of each of the student's labels among the teacher's."""
     ours, theirs = (own.get("label", []) for own in (task.vocabularies, teacher.vocabularies))
     inputs = {role.name for role in task.inputs}
-    if task.options.imitated not in teacher.outputs or task.yardstick != teacher.yardstick:
+    yardstick = task.yardstick if implements(task, HasYardstick) else {}
+    if task.options.imitated not in teacher.outputs or yardstick != teacher.yardstick:
         reason = f"gives another kind of answer ({listing(teacher.outputs)})"
     elif lacking := [role.name for role in teacher.inputs if role.name not in inputs]:
         reason = f"reads {listing(lacking)}, which these rows lack"

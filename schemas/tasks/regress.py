@@ -25,7 +25,7 @@ class RegressOptions(TaskOptions):
     loss: Literal["mse", "mae", "weighted_mae"] = "mse"
     """`weighted_mae` weighs each error by the size of its target."""
     scale: PositiveFloat | None = None
-    """The network learns `scale` times the label. By default a power of ten that suits the data."""
+    """The network learns `scale` times the centred label. By default a suitable power of ten."""
 
     implementation = "trainer.tasks.regress:Regress"
     roles = (roles.TEXT, roles.TEXT_PAIR, NUMBER, roles.WEIGHT, roles.ID)

@@ -26,14 +26,15 @@ from trainer.training.inputs import Records
 
 
 class GivenAnalysis:
-    def __init__(self, counts, roles):
+    def __init__(self, counts, roles, mean=1500.0, deviation=800.0):
         self._counts, self.roles = counts, frozenset(roles)
+        self._moments = np.float32([[mean], [deviation]])
 
     def counts(self, role):
         return self._counts.get(role, {})
 
     def measures(self, name, roles):
-        return analysis.Measures(np.array([1500.0]), np.array([800.0]), np.zeros((1, 0)))
+        return analysis.Measures(*self._moments, np.zeros((1, 0)))
 
 
 class EagerAnalysis(analysis.Analysis):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer
 
 from trainer.io import storage
 
@@ -25,6 +25,14 @@ class Usage(BaseModel):
     similarity: Literal["cosine", "dot"] | None = None
     """Set for an embedding model only."""
     max_length: int | None = None
+    head_scale: float | None = None
+    """Set for a regression head that is not centred, whose output is this times the label."""
+
+    @model_serializer(mode="wrap")
+    def _without_unset_scale(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Keeps the stored description of every other model as it has always been."""
+        fields = serialise(self)
+        return {name: value for name, value in fields.items() if value or name != "head_scale"}
 
 
 def read_usage(folder: str, read_json: Callable[[str], Any]) -> Usage:

@@ -14,13 +14,23 @@ from trainer.io import storage
 from trainer.io.record_io import parse_columns, role_spec
 from trainer.layers.core import Part
 from trainer.tasks.base import Outputs, Signature, Task
+from trainer.tasks.protocols import ExportsEncoder, HasFrozenNetwork, HasYardstick, implements
 
 
 def export(task: Task, network: Part, layout: FileLayout, folder: str) -> None:
+    """Writes a network as a SavedModel that takes raw inputs.
+
+    Args:
+        task: The task, which defines the signatures.
+        network: One of the task's networks in float32, with the weights to serve.
+        layout: How the training files were read, which the manifest records for `weft predict`.
+        folder: Where to write the SavedModel.
+    """
     module = tf.Module()
     # Tracked by hand: a `tf.Session` loader does not find the variables inside Keras 3 layers.
     module.weights = network.named_variables()
-    module.frozen = task.frozen.named_variables() if task.frozen else {}
+    frozen = task.frozen if implements(task, HasFrozenNetwork) else None
+    module.frozen = frozen.named_variables() if frozen else {}
     # Likewise the vocabulary files and tables of Transform's graph.
     module.transform = task.context.analysis.graph._imported
 
@@ -51,10 +61,10 @@ def export(task: Task, network: Part, layout: FileLayout, folder: str) -> None:
         explains="explain" in signatures,
         layout=layout,
         vocabularies=task.vocabularies,
-        yardstick=task.yardstick,
+        yardstick=task.yardstick if implements(task, HasYardstick) else {},
     )
     storage.write_manifest(folder, manifest)
-    if encoder := task.as_encoder():
+    if implements(task, ExportsEncoder) and (encoder := task.as_encoder()):
         encoder.save(os.path.join(folder, "assets.extra"))
 
 

@@ -22,6 +22,7 @@ from trainer.io.packing import Packed, Sequences
 from trainer.layers.core import Part
 from trainer.layers.noise import Noise
 from trainer.tasks.base import Context, Options, Signature, Task
+from trainer.tasks.marks import is_marked, mark
 from trainer.tokenizers import sequences
 from trainer.tokenizers.tokenizer import Tokenizer
 
@@ -75,6 +76,7 @@ class BertTask(Task[Options]):
         """Gives the network's inputs that are no texts."""
         return {}
 
+    @mark("explainable")
     def encode(self, columns: Columns) -> Features:
         return {**self.arrange(self._tokenise(columns)), **self.extras(columns)}
 
@@ -86,8 +88,11 @@ class BertTask(Task[Options]):
 
     @property
     def can_explain(self) -> bool:
-        """Saliency follows the tokens through `arrange`, which another `encode` may not use."""
-        return type(self).encode is BertTask.encode
+        """Whether saliency can rebuild the network's inputs from `arrange` and `extras` alone.
+
+        That holds for this class's `encode`. A task with its own sets `can_explain` if it does too.
+        """
+        return is_marked(self.encode, "explainable")
 
     @property
     def most_tokens(self) -> int:

@@ -14,6 +14,7 @@ from trainer.io.batches import Batch
 from trainer.layers.core import Part
 from trainer.layers.noise import Noise
 from trainer.tasks.base import Mean, Outputs, Task
+from trainer.tasks.protocols import CouplesRows, implements
 from trainer.training.distribution.replicas import Replicas
 from trainer.training.optimization.optimizer import Gradient, densified
 
@@ -32,6 +33,7 @@ class Gradients:
     ) -> None:
         self._task, self._network, self._replicas = task, network, replicas
         self._variables = dict(variables)
+        self._couples_rows = implements(task, CouplesRows) and task.couples_rows
 
     def at_once(
         self, parts: Sequence[Batch], seeds: Sequence[tf.Tensor], scale: tf.Tensor
@@ -47,13 +49,13 @@ class Gradients:
     def survey(self, part: Batch, seed: tf.Tensor) -> Mapping[str, tf.Tensor]:
         """Gives the loss's weights, for which no network runs; if rows couple, the outputs."""
         outputs = self._forward(part, seed)
-        if self._task.couples_rows:
+        if self._couples_rows:
             return outputs
         return {name: mean.weight for name, mean in self._task.losses(part, outputs).items()}
 
     def settle(self, parts: Sequence[Batch], surveys: Sequence[Any], scale: tf.Tensor) -> list[Any]:
         """Gives each part's `plan`: the total weights, or its shares and its outputs' gradients."""
-        if not self._task.couples_rows:
+        if not self._couples_rows:
             return [self._replicas.total(added(*surveys))] * len(parts)
         with tf.GradientTape() as tape:
             tape.watch(surveys)
@@ -68,7 +70,7 @@ class Gradients:
         """The seed is the survey's, so the outputs come out the same."""
         with self._tape() as tape:
             outputs = self._forward(part, seed)
-            if self._task.couples_rows:
+            if self._couples_rows:
                 shares, upstream = plan
                 loss = sum(tf.reduce_sum(outputs[name] * upstream[name]) for name in outputs)
             else:
@@ -93,7 +95,8 @@ class Gradients:
         return self._task.forward(self._network, part, Noise(tf.ensure_shape(seed, [2])))
 
     def _shares(self, parts: Sequence[Batch], outputs: Sequence[Outputs]) -> Shares:
-        shared = list(map(self._task.shared, parts, outputs))
+        task = self._task
+        shared = list(map(task.shared, parts, outputs)) if implements(task, CouplesRows) else [{}]
         whole = {
             name: self._replicas.together(tf.concat([own[name] for own in shared], 0))
             for name in sorted(shared[0])

@@ -13,10 +13,12 @@ from schemas.tasks import own
 from trainer.io import storage
 from trainer.io.digests import code_digest, digest_files
 from trainer.io.record_io import list_shards, split_folder
-from trainer.tasks.base import Task, load_start, load_task
+from trainer.tasks.base import Task, load_task
+from trainer.tasks.context import load_start
 from trainer.training.distribution.micro_batches import resolve_strands
 from trainer.training.inputs import Records
 from trainer.training.loop import Training
+from trainer.training.recurrent_state import state_size
 from trainer.training.step import Learner
 
 _LEARNING = {
@@ -82,7 +84,7 @@ class Job:
     def _splits(self, task: Task) -> dict[str, Records]:
         counts = storage.read_manifest(self.records, RecordsManifest).rows
         return {
-            split: Records(paths, counts[split], task.layout, bool(task.carried_size))
+            split: Records(paths, counts[split], task.layout, bool(state_size(task)))
             for split, paths in self._shards().items()
         }
 

@@ -15,6 +15,7 @@ from schemas.errors import RunError
 from schemas.sections.train import Train
 from trainer import progress
 from trainer.io.batches import Features
+from trainer.tasks.protocols import VariesBatches, implements
 from trainer.training import checkpoints
 from trainer.training.checkpoints import best_checkpoint
 from trainer.training.distribution.feed import WorkerBatch
@@ -111,7 +112,8 @@ class Training:
             self._step(shares)
 
     def _vary(self, features: Features, seed: tf.Tensor) -> Features:
-        varied, done = self._learner.task.vary(features, seed), seed[1] / self._total
+        task, done = self._learner.task, seed[1] / self._total
+        varied = task.vary(features, seed) if implements(task, VariesBatches) else features
         return {**varied, "progress": tf.zeros_like(varied["weight"]) + tf.cast(done, tf.float32)}
 
     def _training_shares(self) -> Iterator[WorkerBatch]:
@@ -172,9 +174,8 @@ class Training:
     @functools.cached_property
     def _held_out(self) -> "functools.partial[Iterator[WorkerBatch]]":
         assert self._validation
-        learner, feed = self._learner, self._learner.feed
-        size = learner.task.validation_batch(self._train.batch_size)
-        batches = self._validation.in_order(size, feed.cut)
+        feed = self._learner.feed
+        batches = self._validation.in_order(self._learner.validation_batch_size, feed.cut)
         return functools.partial(feed.reader(batches), batches)
 
     def _unless_stopped(self, shares: Iterable[WorkerBatch]) -> Iterator[WorkerBatch]:

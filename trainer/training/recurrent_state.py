@@ -7,8 +7,14 @@ import numpy as np
 import tensorflow as tf
 
 from trainer.io.batches import Batch
+from trainer.tasks.protocols import CarriesState, implements
 from trainer.training.distribution.feed import WorkerBatch
 from trainer.training.distribution.replicas import Replicas
+
+
+def state_size(task: object) -> int:
+    """Returns the width of the state that the task carries between records, or 0 for none."""
+    return task.carried_size if implements(task, CarriesState) else 0
 
 
 class RecurrentState:

@@ -16,13 +16,19 @@ from trainer.layers.core import computing_in
 from trainer.layers.noise import PART_SHIFT, Noise
 from trainer.layers.placement import spread_over
 from trainer.tasks.base import Outputs, Task
+from trainer.tasks.protocols import (
+    CountsWords,
+    PreparesTraining,
+    SizesValidationBatches,
+    implements,
+)
 from trainer.training.distribution.devices import open_devices
 from trainer.training.distribution.feed import BatchSplitter, WorkerBatch
 from trainer.training.gradients import Found, Gradients, Kept, added
 from trainer.training.optimization.optimizer import Optimizer, densified
 from trainer.training.optimization.parts import settings_of
 from trainer.training.optimization.precision import resolve_precision
-from trainer.training.recurrent_state import RecurrentState
+from trainer.training.recurrent_state import RecurrentState, state_size
 
 Scalars = dict[str, tf.Tensor]
 ANY_DEVICE = Hardware()
@@ -43,8 +49,13 @@ class Learner:
             self.variables = self.network.named_variables()
             settings = settings_of(self.variables, train, task.options.parts(train))
             self.optimizer = Optimizer(self.variables, settings, self.peak_rate)
-        self._lanes, self._carry = train.batch_size, self._new_carry(train.batch_size)
+        self._carry = self._new_carry(train.batch_size)
+        self.validation_batch_size = train.batch_size
+        if implements(task, SizesValidationBatches):
+            self.validation_batch_size = task.validation_batch(train.batch_size)
         self.warm_start = task.warm_start(self.network)
+        if implements(task, PreparesTraining) and train.total_steps(1):
+            task.prepare_training(self.optimizer.variables, self.warm_start)
         if train.load_optimizer:
             self._load_optimizer()
 
@@ -111,7 +122,7 @@ class Learner:
 
     def measure(self, shares: Iterable[WorkerBatch]) -> dict[str, float]:
         metrics, observations = self.task.metrics, []
-        carry = self._new_carry(self.task.validation_batch(self._lanes))
+        carry = self._new_carry(self.validation_batch_size)
         for share in shares:
             parts = carry.into(share) if carry else share.parts
             turns = self._by_turn(parts)
@@ -127,14 +138,14 @@ class Learner:
         return {name: values[name] for name in self.task.validated}
 
     def _words(self, parts: Sequence[Batch]) -> dict[str, float]:
-        if type(self.task).count_words is Task.count_words:
+        if not implements(self.task, CountsWords):
             return {}
         own = np.array([self.task.count_words(part) for part in parts], float)
         return {"words": float(self.replicas.joined(own).sum())}
 
-    def _new_carry(self, lanes: int) -> RecurrentState | None:
-        size = self.task.carried_size
-        return RecurrentState(lanes, size, self.replicas) if size else None
+    def _new_carry(self, batch_size: int) -> RecurrentState | None:
+        size = state_size(self.task)
+        return RecurrentState(batch_size, size, self.replicas) if size else None
 
     def _by_turn(self, parts: Sequence[Any]) -> list[list[Any]]:
         return [list(parts[turn :: self._turns]) for turn in range(self._turns)]

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from schemas.errors import InputError, Problem, listing
-from trainer.checkpoint import names
+from trainer.checkpoint import locate, names
+from trainer.encoders import label_scaling
 from trainer.encoders.bert import weights
 from trainer.encoders.pretrained import Pretrained
 from trainer.encoders.usage import USAGE_FILE, Usage
@@ -56,7 +57,7 @@ class Portable:
 
 def portable(encoder: Pretrained, source: str, tower: str | None, encoder_only: bool) -> Portable:
     """Refuses a model that would answer differently, unless only its encoder is asked for."""
-    stored = weights.read_weights(encoder.weight_files)
+    encoder, stored = _in_label_units(encoder, weights.read_weights(encoder.weight_files))
     chosen = _tower(list(stored), source, tower)
     notes = []
     if encoder_only:
@@ -67,6 +68,7 @@ def portable(encoder: Pretrained, source: str, tower: str | None, encoder_only: 
         encoder = replace(encoder, config=encoder.config.model_copy(update={"id2label": {}}))
         if not _has_known_pooling(encoder.usage):
             encoder = replace(encoder, usage=Usage(max_length=encoder.usage.max_length))
+        encoder = replace(encoder, usage=encoder.usage.model_copy(update={"head_scale": None}))
     elif obstacle := _obstacle(encoder, set(chosen)):
         message = f"{obstacle} Add --encoder-only to write the encoder alone, or convert to .npz."
         raise InputError(Problem(message, source))
@@ -75,6 +77,18 @@ def portable(encoder: Pretrained, source: str, tower: str | None, encoder_only: 
 
 def write_json(folder: str, name: str, value: Any) -> None:
     storage.write_text(os.path.join(folder, name), json.dumps(value, indent=2) + "\n")
+
+
+def _in_label_units(
+    encoder: Pretrained, stored: dict[str, np.ndarray]
+) -> tuple[Pretrained, dict[str, np.ndarray]]:
+    """Folds a regression head's centre and scale into its weights, as other libraries expect."""
+    usage = label_scaling.with_head_scale(encoder.usage, locate.home(encoder.weight_files))
+    if (scaling := label_scaling.stored_scaling(stored, usage)) is None:
+        return encoder, stored
+    kept = {name: part for name, part in stored.items() if name not in label_scaling.VARIABLES}
+    head = label_scaling.converted_head(stored, scaling, label_scaling.LabelScaling())
+    return replace(encoder, usage=usage.model_copy(update={"head_scale": 1.0})), kept | head
 
 
 def _tower(stored: list[str], source: str, tower: str | None) -> dict[str, str]:
