@@ -28,7 +28,7 @@ class Stored:
 
 
 def load(path):
-    """Parses as the server does, which refuses an unknown field. Gives pipeline and containers."""
+    """Returns the pipeline and its containers. Like the server, it refuses an unknown field."""
     document = next(yaml.safe_load_all(Path(path).read_text()))
     pipeline = json_format.ParseDict(document, protos.PipelineSpec())
     deployment = json_format.ParseDict(
@@ -42,7 +42,7 @@ def load(path):
 
 
 def execute(path, disk):
-    """Gives each output by its task and key, and what each task printed."""
+    """Returns each output by its task and key, and what each task printed."""
     (pipeline, containers), store, printed = load(path), {}, {}
     tasks = pipeline.root.dag.tasks
     needs = {name: task.dependent_tasks for name, task in tasks.items()}

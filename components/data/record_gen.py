@@ -32,13 +32,13 @@ from trainer.tasks.protocols import (
 # The Evaluator asks the export with raw rows, so the eval split needs no records.
 SPLITS = ("train", "validation")
 _LEAST_ROWS = 8
-"""A record may draw on the other rows of its batch."""
+"""The smallest batch to split down to, since a record may use the other rows of its batch."""
 
 
 def build_shard(
     piece: tuple[str, str], source: TaskSource, artefact: str, seed: int = 0
 ) -> tuple[int, collections.Counter[str]]:
-    """Turns a shard of examples into one of records. Gives their number, and the caveats'."""
+    """Turns a shard of examples into records. Returns their count, and each warning's."""
     split, path = piece
     name = os.path.basename(path)
     build, task = _builder(source), source.load()
@@ -49,7 +49,8 @@ def build_shard(
     def records() -> Iterator[bytes]:
         nonlocal count
         for number, examples in enumerate(_batches(path, sizes.rows_at_once, sizes.bytes_at_once)):
-            # Seeded by place, so the records do not depend on which worker makes them.
+            # The seed depends on the shard, so the records do not depend on which worker makes
+            # them.
             place = zlib.crc32(f"{split}/{name}".encode())
             serialised, marked = build(
                 examples, tf.constant([seed << 32 | place, number], tf.int64)
@@ -63,7 +64,7 @@ def build_shard(
 
 
 def _batches(path: str, most: int, size: int) -> Iterator[tf.Tensor]:
-    """Long rows come in smaller batches, of about `size` bytes."""
+    """Yields batches of at most `most` rows, and splits those with over `size` bytes."""
     for rows in record_io.read_shards(path).batch(most):
         total = int(tf.reduce_sum(tf.strings.length(rows)))
         count = max(min(math.ceil(total / size), len(rows) // _LEAST_ROWS), 1)

@@ -36,7 +36,7 @@ def _find(model: str) -> tuple[str, ExportManifest]:
 
 
 def answer_columns(task: Task, teacher: ExportManifest) -> list[int]:
-    """Gives the place of each of the student's labels among the teacher's."""
+    """Returns the index of each of the student's labels among the teacher's."""
     ours, theirs = (own.get("label", []) for own in (task.vocabularies, teacher.vocabularies))
     inputs = {role.name for role in task.inputs}
     yardstick = task.yardstick if implements(task, HasYardstick) else {}
@@ -118,4 +118,4 @@ class Teacher(
     optional=["encoder"],
     outputs={"taught": standard_artifacts.Examples},
 ):
-    """Adds a pushed model's answers to the rows to train on, and the unlabelled rows to those."""
+    """Adds a pushed model's answers to the rows, and adds the unlabelled rows to training."""

@@ -27,7 +27,7 @@ from trainer.tasks.search.base import SearchTask
 class Fetched(NamedTuple):
     id: str
     key: int
-    """A hash of its tokens, so that a copy under another id is known for what it is."""
+    """A hash of its tokens, which identifies a copy of the document under another id."""
     tokens: np.ndarray
 
 
@@ -67,7 +67,7 @@ class ListJob:
         return cast(SearchTask, self.source.load())
 
     def _chosen(self, path: str) -> Iterator[tuple[Query, Choice]]:
-        """Seeded by the query, so both sides of the join come to the same choice."""
+        """Yields each query's documents, seeded by the query so both sides of the join agree."""
         for query in read_queries(path):
             yield query, choices.choose(query, self.splits[path], self._task.options, self.corpus)
 
@@ -89,7 +89,7 @@ class ListJob:
             name = names[document] if isinstance(document, int) else document
             askers[name].append((path, Wanted(shard, document)))
         needed = list(askers)
-        # No window reaches this far, so the rest need not travel.
+        # No window reaches beyond this, so later tokens are dropped before the shuffle.
         limit = self._task.max_windows * self._task.context.model.max_length
         for first in range(0, len(needed), BATCH_ROWS):
             batch = needed[first : first + BATCH_ROWS]
@@ -160,7 +160,9 @@ class ListJob:
 def _check_classes(query: Query, classes: int | None) -> None:
     for grade, _, file, line in query.judgments.values() if classes else ():
         if grade != int(grade) or grade >= (classes or 0):
-            message = f"the label {grade:g} is none of the {classes} classes. Mend task.classes."
+            message = (
+                f"the label {grade:g} is not one of the {classes} classes. Raise task.classes."
+            )
             raise InputError(Problem(message, file, line))
 
 

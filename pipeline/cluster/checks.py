@@ -1,4 +1,4 @@
-"""What a spec must say before a cluster can run it. It reads no data."""
+"""Checks that a cluster can run a spec, without reading any data."""
 
 import os
 import re
@@ -19,7 +19,7 @@ _LOCAL_RUNNER = re.compile(r"--runner=(direct|fnapi)(runner)?", re.IGNORECASE)
 
 
 def check(file: SpecFile, target: Target) -> Spec:
-    """Raises one `InputError` with every problem found."""
+    """Returns the validated spec, or raises one `InputError` that lists every problem."""
     spec, problems = file.validate()
     if spec and not problems:
         problems += preflight.misfits(spec)
@@ -32,7 +32,7 @@ def check(file: SpecFile, target: Target) -> Spec:
 
 
 def own_task_note(spec: Spec) -> str | None:
-    """A definition holds no code, and what an image holds cannot be seen from here."""
+    """Returns a reminder to install an own task's module in the image, if it is needed there."""
     folder = spec.task.module_folder
     if not own.is_own(spec.task.type) or (folder and _is_mounted(folder, spec.runtime)):
         return None
@@ -41,12 +41,12 @@ def own_task_note(spec: Spec) -> str | None:
 
 
 def cluster_name(spec: Spec) -> str:
-    """Both systems allow only lower-case letters, digits and hyphens."""
+    """Returns the spec's name in the lower-case letters, digits and hyphens that clusters allow."""
     return re.sub(r"[^a-z0-9]+", "-", spec.name.lower()).strip("-")
 
 
 def shared_root(runtime: Runtime) -> str | None:
-    """Gives the root if steps reach it themselves. To any other, Kubeflow copies their files."""
+    """Returns the root if steps can use it directly, or None if Kubeflow must copy their files."""
     root = runtime.pipeline_root
     return None if root is None or root.startswith(("minio://", "s3://")) else root
 
@@ -87,7 +87,7 @@ def _lacking(runtime: Runtime) -> Iterator[Problem]:
     if runtime.device == "tpu" and not runtime.replicas:
         yield Problem("say how many TPU chips to ask for, such as 4.", key=("runtime", "replicas"))
     if runtime.device == "cpu" and runtime.trainer.accelerator:
-        message = "would stand idle under `device: cpu`. Remove one of the two."
+        message = "would be unused with `device: cpu`. Remove one of the two."
         yield Problem(message, key=("runtime", "trainer", "accelerator"))
     if runtime.device == "auto" and (runtime.trainer.accelerator or (runtime.replicas or 1) > 1):
         message = "say `gpu` or `tpu`, so that a pod without its devices fails; or say `cpu`."

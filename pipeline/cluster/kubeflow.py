@@ -52,7 +52,7 @@ def compile_spec(spec: Spec, output: str) -> None:
 
 
 def _component(node: Any, image: str | None) -> Any:
-    """Kubeflow's SDK reads a component's inputs and outputs off a function's signature."""
+    """Builds a component. Kubeflow's SDK takes its inputs and outputs from a function signature."""
 
     def container(*_: object) -> dsl.ContainerSpec:
         return dsl.ContainerSpec(image, ["weft", "step"], ["{{$}}"])

@@ -1,7 +1,7 @@
 """Runs one step in its pod, from the inputs that Kubeflow's launcher names.
 
 The launcher downloads each input to a local path, and uploads what the step leaves at an output's.
-With a shared root, steps use that directly, and Kubeflow's artefacts only point there.
+With a shared root, steps use that directly, and Kubeflow's artifacts only point there.
 """
 
 import datetime
@@ -27,30 +27,30 @@ from trainer.io import storage
 
 _MOUNTS = {"gs": "/gcs", "minio": "/minio", "s3": "/s3"}
 _RECORD = "tfx_artifact"
-"""The key in an artefact's metadata under which it travels as TFX's steps know it."""
+"""The key in a Kubeflow artifact's metadata that holds the serialised TFX artifact."""
 
 
 def run_step(order: StepDefinition, given: dict[str, Any], scratch: str) -> RunRecord | None:
-    """`given` is Kubeflow's `ExecutorInput`. The last step gives the record of the whole run."""
+    """Runs a step on Kubeflow's `ExecutorInput`. Only the last step returns the run's record."""
     component = pkgutil.resolve_name(order.component)
-    theirs = {side: _artefacts(given.get(side, {})) for side in ("inputs", "outputs")}
+    theirs = {side: _artifacts(given.get(side, {})) for side in ("inputs", "outputs")}
     inputs = {
-        name: _received(component.SPEC_CLASS.INPUTS[name].type, artefact, order)
-        for name, artefact in theirs["inputs"].items()
+        name: _received(component.SPEC_CLASS.INPUTS[name].type, artifact, order)
+        for name, artifact in theirs["inputs"].items()
     }
     stamp = f"{datetime.datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:8]}"
     outputs = {}
     for name in component.SPEC_CLASS.OUTPUTS.keys() & theirs["outputs"].keys():
-        artefact = outputs[name] = component.SPEC_CLASS.OUTPUTS[name].type()
+        artifact = outputs[name] = component.SPEC_CLASS.OUTPUTS[name].type()
         shared = order.root and os.path.join(order.root, order.step, name, stamp)
-        artefact.uri = shared or local_path(theirs["outputs"][name]["uri"])
-        tf.io.gfile.makedirs(artefact.uri)
+        artifact.uri = shared or local_path(theirs["outputs"][name]["uri"])
+        tf.io.gfile.makedirs(artifact.uri)
 
     temporary = os.path.join(order.root, order.step, ".temp") if order.root else scratch
     context = BaseBeamExecutor.Context(order.beam_options, tmp_dir=temporary, unique_id=stamp)
     listed = [{name: [item] for name, item in side.items()} for side in (inputs, outputs)]
     component.EXECUTOR_SPEC.executor_class(context).Do(*listed, order.properties)
-    # Stock steps read an artefact without a version in the layout of TFX 0.x.
+    # Stock steps read an artifact without a version in the layout of TFX 0.x.
     outputs_utils.tag_output_artifacts_with_version(listed[1])
 
     metadata = {name: _sent(item, theirs["outputs"][name], order) for name, item in outputs.items()}
@@ -60,8 +60,8 @@ def run_step(order: StepDefinition, given: dict[str, Any], scratch: str) -> RunR
         metadata["metrics"] = _metrics(record)
         page = os.path.join(record.folders["report"], REPORT_FILE)
         storage.copy_file(page, local_path(theirs["outputs"]["page"]["uri"]))
-    artefacts = {name: {"artifacts": [{"metadata": item}]} for name, item in metadata.items()}
-    storage.write_text(given["outputs"]["outputFile"], json.dumps({"artifacts": artefacts}))
+    artifacts = {name: {"artifacts": [{"metadata": item}]} for name, item in metadata.items()}
+    storage.write_text(given["outputs"]["outputFile"], json.dumps({"artifacts": artifacts}))
     return record
 
 
@@ -69,34 +69,34 @@ def local_path(uri: str) -> str:
     return re.sub(r"^(gs|minio|s3)://", lambda match: f"{_MOUNTS[match[1]]}/", uri)
 
 
-def _artefacts(side: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def _artifacts(side: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return {name: listed["artifacts"][0] for name, listed in side.get("artifacts", {}).items()}
 
 
 def _received(
     kind: type[types.Artifact], theirs: dict[str, Any], order: StepDefinition
 ) -> types.Artifact:
-    artefact = kind()
-    artefact.set_mlmd_artifact(
+    artifact = kind()
+    artifact.set_mlmd_artifact(
         json_format.Parse(theirs["metadata"][_RECORD], metadata_store_pb2.Artifact())
     )
     if not order.root:
-        artefact.uri = local_path(theirs["uri"])
-    return artefact
+        artifact.uri = local_path(theirs["uri"])
+    return artifact
 
 
 def _sent(
-    artefact: types.Artifact, theirs: dict[str, Any], order: StepDefinition
+    artifact: types.Artifact, theirs: dict[str, Any], order: StepDefinition
 ) -> dict[str, Any]:
-    metadata = {_RECORD: json_format.MessageToJson(artefact.mlmd_artifact, indent=None)}
+    metadata = {_RECORD: json_format.MessageToJson(artifact.mlmd_artifact, indent=None)}
     if order.root:
-        storage.write_text(local_path(theirs["uri"]), f"{artefact.uri}\n")
-        metadata["location"] = artefact.uri
+        storage.write_text(local_path(theirs["uri"]), f"{artifact.uri}\n")
+        metadata["location"] = artifact.uri
     return metadata
 
 
 def _metrics(record: RunRecord) -> dict[str, float]:
-    """JSON has no number for an undefined metric."""
+    """Returns the metrics to show, without undefined ones, for which JSON has no number."""
     defined = {name: x for name, x in record.evaluation.metrics.items() if math.isfinite(x)}
     version = record.push.version
     return defined | {

@@ -7,7 +7,7 @@ from schemas.artifacts.manifests import Manifest
 from schemas.errors import InputError, Problem
 
 _MAX_BYTES = 60_000
-"""It travels in one argument of a command line, JSON within JSON, and Linux allows 128 KiB."""
+"""A definition is one command-line argument, as JSON within JSON, and Linux allows 128 KiB."""
 
 
 class StepDefinition(Manifest):
@@ -15,15 +15,15 @@ class StepDefinition(Manifest):
 
     step: str
     component: str
-    """The class, as `module:name`, that has the executor and the types of the artefacts."""
+    """The class, as `module:name`, that has the executor and the types of the artifacts."""
     properties: dict[str, Any]
     beam_options: list[str]
     root: str | None
-    """Storage that all steps reach. Without it, Kubeflow carries the artefacts between pods."""
+    """Storage that all steps reach. Without it, Kubeflow carries the artifacts between pods."""
 
 
 def escape_placeholders(json_text: str) -> str:
-    """Gives equal JSON without `{{` or `$`, which Kubeflow, Argo and Kubernetes would expand."""
+    """Returns equivalent JSON without `{{` or `$`, which Kubeflow, Argo and Kubernetes expand."""
     if len(json_text.encode()) > _MAX_BYTES:
         message = (
             f"a cluster's step takes {_MAX_BYTES:,} bytes of spec. List fewer files or examples."

@@ -25,7 +25,7 @@ class Server:
     service_account: str | None
 
     def submit(self, definition: str, name: str, experiment: str, cron: str | None) -> str:
-        """Gives the address of the run's page, or the schedule's."""
+        """Submits the definition, and returns the URL of the run's or the schedule's page."""
         try:
             # The client prints links of its own.
             with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
@@ -51,7 +51,7 @@ class Server:
         common = {"pipeline_package_path": definition, "service_account": self.service_account}
         if cron is None:
             return f"runs/details/{client.run_pipeline(folder, name, **common).run_id}"
-        # Two runs at once would both be judged against the same version, and one then be lost.
+        # Two concurrent runs would be compared with the same version, and one push would be lost.
         schedule = client.create_recurring_run(
             folder, name, cron_expression=cron, max_concurrency=1, no_catchup=True, **common
         )
@@ -60,7 +60,7 @@ class Server:
 
 class _Client(kfp.Client):
     def get_kfp_healthz(self, sleep_duration: int = 0) -> kfp_server_api.V2beta1GetHealthzResponse:
-        """The stock method takes a refusal for an outage, and hides it behind five tracebacks."""
+        """Checks health once. The stock method retries a refusal, and prints five tracebacks."""
         return self._healthz_api.get_healthz(_request_timeout=_TIMEOUT_SECONDS)
 
 

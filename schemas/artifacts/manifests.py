@@ -55,13 +55,13 @@ class ExamplesManifest(Manifest):
 
 
 class CorpusManifest(Manifest):
-    """Beside the examples of a search task, where a row is a query."""
+    """Describes the corpus of a search task, whose examples are queries."""
 
     file_name = "corpus.json"
     kind = "examples"
 
     documents: list[int]
-    """How many each shard of the corpus holds."""
+    """The number of documents in each shard of the corpus."""
     has_own_lists: bool
     """Whether the data are flat rows that include documents that are not relevant."""
     rankers: dict[str, str] = {}
@@ -85,13 +85,13 @@ class VectorsManifest(Manifest):
 
 
 class WarmStart(BaseModel):
-    """Variable names by where their first values came from."""
+    """The names of the variables, grouped by where their initial values came from."""
 
     loaded: list[str] = []
     new: list[str] = []
     unused: list[str] = []
     moments: int = 0
-    """How many variables got Adam's moments too."""
+    """The number of variables whose Adam moments were loaded too."""
     step: int = 0
 
     @property
@@ -114,9 +114,9 @@ class TrainingManifest(Manifest):
     resumed_after: int = 0
     examples: int
     words: int = 0
-    """Only a language model counts them."""
+    """The number of words trained on. Only a language model counts them."""
     seconds: float
-    """Time in training steps, the first one's tracing included, validation not."""
+    """The time spent in training steps, including tracing and excluding validation."""
     devices: str = "1 CPU"
     precision: str
     learning_rate: float
@@ -158,13 +158,13 @@ class ExportManifest(Manifest):
     """For each answer whose rows are padded to one width, the answer that gives their lengths."""
     explains: bool = False
     outputs: list[str]
-    """Those of `serving_default`, the main one first."""
+    """The outputs of `serving_default`, the main one first."""
     layout: FileLayout
     """How the training files were read, which is how `weft predict` reads too."""
     vocabularies: dict[str, list[str]]
     """For each category role, its names in the order of the outputs."""
     yardstick: dict[str, str] = {}
-    """Digests of what its metrics are measured in. Versions that differ cannot be compared."""
+    """Whatever must be equal in two versions for their metrics to be comparable, by name."""
 
 
 class Check(BaseModel):

@@ -16,5 +16,5 @@ class TaskConfig(BaseModel):
     teaching: Teaching | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Through validation, which finds the module of a user's own task.
+        # Unpickling validates again, which imports the module of a user's own task.
         return type(self).model_validate_json, (self.model_dump_json(),)

@@ -1,4 +1,4 @@
-"""Each task's options, and what must be known of it without importing TensorFlow."""
+"""Each task's options, and what is known about the task without importing TensorFlow."""
 
 import contextlib
 import functools
@@ -47,7 +47,7 @@ __all__ = [
 
 
 def options_class(given: Any, folder: str | None = None) -> type[TaskOptions] | None:
-    """Finds the task that the `task` value of a spec in `folder` names."""
+    """Returns the options class that a spec's `task` value names, or None if it names none."""
     mapping = given if isinstance(given, dict) else {"type": given}
     name = mapping.get("type")
     if own.is_own(name):
@@ -93,4 +93,4 @@ AnyTask = Annotated[
     BeforeValidator(_choose_task, json_schema_input_type=_NAME_OR_OPTIONS),
 ]
 StoredTask = Annotated[SerializeAsAny[TaskOptions], BeforeValidator(_without_importing)]
-"""In an export, which needs no code of the user's and must not be able to run any."""
+"""The task in an export's manifest. Reading it must never import a user's code."""

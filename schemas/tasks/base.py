@@ -1,4 +1,4 @@
-"""What every task's options have, and the register of tasks."""
+"""The base class of every task's options, and the registry of tasks."""
 
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
@@ -18,7 +18,7 @@ Source = Literal["rows", "search", "documents"]
 class TaskOptions(Section):
     type: str = ""
     module_folder: str | None = None
-    """For a task of your own: where its module lies. By default beside the spec, or installed."""
+    """The folder of your own task's module. By default it is beside the spec, or installed."""
 
     implementation: ClassVar[str]
     """The `Task` that these options configure, as `module:Class`."""
@@ -29,19 +29,19 @@ class TaskOptions(Section):
     depth: ClassVar[int] = 0
     """The default of `evaluate.depth`, for a task that ranks."""
     roles: ClassVar[tuple[Role, ...]]
-    """All that it can read, under any options."""
+    """All the roles that the task can read, under any options."""
     metrics: ClassVar[dict[str, Better]]
-    """Those that a run reports. The first one is the main metric."""
+    """The metrics that a run reports. The first one is the main metric."""
     outputs: ClassVar[tuple[str, ...]] = ()
     """The answers that a must-pass example can name."""
     defaults: ClassVar[dict[str, dict[str, Any]]] = {}
-    """By section and key, where this task's defaults differ from the usual ones."""
+    """The spec defaults that differ for this task, by section and key."""
     padded: ClassVar[dict[str, str]] = {}
     """For each answer whose rows are padded to one width, the answer that gives their lengths."""
     rate_factor: ClassVar[float] = 1.0
     """The default learning rate, as a multiple of the encoder's rate for classifying."""
     special_pieces: ClassVar[tuple[str, ...]] = ()
-    """Those that the vocabulary must have, beyond the ones that every BERT needs."""
+    """The pieces that the vocabulary must have, besides those that every BERT needs."""
     has_encoder: ClassVar[bool] = True
     """Whether it starts from `model.encoder`. If not, `defaults` must give its learning rate."""
     unvalidated: ClassVar[tuple[str, ...]] = ()
@@ -80,12 +80,12 @@ class TaskOptions(Section):
 
     @classmethod
     def direction(cls, metric: str) -> Better | None:
-        """Gives None for a metric that the task does not have."""
+        """Returns None for a metric that the task does not have."""
         return cls.metrics.get(metric)
 
     @property
     def chosen_roles(self) -> list[Role]:
-        """The roles as these options shape them."""
+        """The roles that the task reads under these options."""
         return list(self.roles)
 
     @property
@@ -109,29 +109,29 @@ class TaskOptions(Section):
 
     @property
     def imitated(self) -> str | None:
-        """The answer of a teacher that it can learn from."""
+        """The teacher's output that the task can learn from, if any."""
         return None
 
     @property
     def vector_file(self) -> str | None:
-        """The word vectors that it starts from."""
+        """The file of word vectors that the task starts from, if any."""
         return None
 
     @property
     def shard_count(self) -> int:
-        """Among how many devices `runtime.split: model` can place its network."""
+        """The number of devices over which `runtime.split: model` can spread the network."""
         return 1
 
     def parts(self, train: Train) -> dict[str, dict[str, Any]]:
-        """Its own settings for parts of the network. The spec's `train.parts` go over them."""
+        """Returns the task's settings for parts of the network, which `train.parts` overrides."""
         return {}
 
     def why_not(self, metric: str, depth: int) -> str | None:
-        """Says what keeps these options from telling models apart by one of the task's metrics."""
+        """Returns why `metric` cannot tell models apart under these options, or None if it can."""
         return None
 
     def misfits(self, data: Data, model: Model) -> list[Problem]:
-        """Says where the rest of the spec does not suit these options."""
+        """Returns the problems where the rest of the spec conflicts with these options."""
         message = f"is for the search tasks, not for {self.type}. Remove it."
         problems = [Problem(message, key=("data", name)) for name in data.collection]
         message = f"is for the BERT tasks. {self.type} has its sizes under `task`. Remove it."

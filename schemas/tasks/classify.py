@@ -22,7 +22,7 @@ _SEPARATORS = ",;|"
 
 
 class LabelOptions(TaskOptions):
-    """A task that gives a row a label."""
+    """The options of a task that predicts a label."""
 
     class_weights: ClassWeights = None
     """Each label's weight in the loss; one left out weighs 1. `balanced` evens the labels out."""
@@ -43,7 +43,7 @@ class ClassifyOptions(LabelOptions):
     multi_label: bool = False
     """Whether a row has any number of labels, each of which gets a sigmoid of its own."""
     separators: str = _SEPARATORS
-    """For `multi_label`: each character that parts the labels in a cell."""
+    """For `multi_label`: the characters that separate the labels in a cell."""
     threshold: float = Field(default=0.5, gt=0, lt=1)
     """For `multi_label`: the export answers the labels that are at least this probable."""
 
@@ -77,7 +77,7 @@ class ClassifyOptions(LabelOptions):
 
     def why_not(self, metric: str, depth: int) -> str | None:
         is_idle = metric == "f1_micro" and not self.multi_label
-        return "is the accuracy where a row has one label. Name that." if is_idle else None
+        return "equals accuracy when a row has one label. Use accuracy." if is_idle else None
 
 
 @register

@@ -11,7 +11,7 @@ from schemas.tasks.base import register
 from schemas.tasks.classify import LabelOptions
 
 MAX_VECTORS = 4096
-"""Of one row, all of which attend to each other."""
+"""The most vectors in one row. They all attend to each other."""
 CLAIM = Role("claim", "text", served=True, groups=True)
 PIECES = Role("evidence", "texts", served=True, aliases=("evidences",))
 VECTORS = Role("vectors", "array", served=True)
@@ -27,13 +27,13 @@ class EvidenceOptions(LabelOptions):
 
     type: Literal["evidence"] = "evidence"
     vector_shape: tuple[Side, Side] | None = None
-    """[positions, hidden] of one piece, to read stored vectors in place of texts."""
+    """The shape [positions, hidden] of one piece. Set it to read stored vectors, not texts."""
     reading: Literal["together", "apart"] | None = None
     """How the frozen encoder reads claim and text. By default `apart` for an embedding model."""
     max_pieces: int = Field(default=16, ge=1, le=256)
     """How many of a row's pieces of evidence are read."""
     layers: int = Field(default=2, ge=1, le=24)
-    """Of the Transformer that combines them."""
+    """The number of layers in the Transformer that combines the pieces."""
     hidden: int = Field(default=128, ge=32, le=4096, multiple_of=32)
     """That Transformer's width."""
 

@@ -21,7 +21,7 @@ MATCH = Role("label", "binary", required=False)
 
 
 def _read_names(given: Any, info: ValidationInfo) -> Any:
-    """A file's names become part of the spec, so that they travel with it and into the export."""
+    """Reads a file's names into the spec, so that clusters and the export need no file."""
     if isinstance(given, list):
         return dict(enumerate(given))
     if not isinstance(given, str):
@@ -30,7 +30,7 @@ def _read_names(given: Any, info: ValidationInfo) -> Any:
     try:
         lines = pathlib.Path(path).read_text("utf-8-sig").splitlines()
     except (OSError, UnicodeError) as error:
-        raise ValueError(f"{path} is no UTF-8 file on this machine ({error}).") from None
+        raise ValueError(f"{path} cannot be read as a UTF-8 file ({error}).") from None
     names: dict[int, str] = {}
     for number, line in enumerate(lines, 1):
         found = re.fullmatch(r'\s*"?(\d+)"?[\s,;]+"?(\S.*?)"?[\s,;]*', line)
@@ -44,12 +44,12 @@ def _read_names(given: Any, info: ValidationInfo) -> Any:
 
 
 class ProductNegatives(Section):
-    """Other rows' products, which are added to a training query as no match."""
+    """Products of other rows, which are added to a training query as non-matches."""
 
     source: Literal["random", "overlap"] = "random"
     """`overlap` prefers the products of queries that share words with this one."""
     count: int = Field(default=3, ge=0, le=100)
-    """How many."""
+    """The number of negatives for each match."""
 
     @model_validator(mode="before")
     @classmethod
@@ -63,7 +63,7 @@ class MultimodalOptions(RankingOptions):
 
     type: Literal["multimodal"] = "multimodal"
     feature_size: int = Field(default=2048, ge=1, le=65536)
-    """The numbers of one region in `features`, where the data have that column."""
+    """The length of one region's vector in `features`, if the data have that column."""
     class_names: Annotated[
         dict[NonNegativeInt, str],
         BeforeValidator(_read_names, json_schema_input_type=str | list[str] | dict[str, str]),

@@ -27,9 +27,9 @@ class PretrainOptions(TaskOptions):
     whole_word: bool = False
     """Chooses all the pieces of a word together, and treats them alike."""
     dupe_factor: int = Field(default=1, ge=1, le=100)
-    """How many times the text is stored, each time paired and masked anew."""
+    """How many times the text is stored, each time with different pairs and masks."""
     dynamic_masking: bool = True
-    """Masks afresh at each epoch. Otherwise training uses the stored masks."""
+    """Draws new masks in each epoch. Otherwise training uses the stored masks."""
     top_k: int = Field(default=5, ge=1, le=100)
     """How many candidates the export gives for a `[MASK]`."""
     max_masks: int = Field(default=8, ge=1, le=64)
@@ -64,6 +64,6 @@ class PretrainOptions(TaskOptions):
     def misfits(self, data: Data, model: Model) -> list[Problem]:
         problems = super().misfits(data, model)
         if model.pooling in ("cls", "mean"):
-            message = "has no part in pretraining. Set it in the spec that fine-tunes."
+            message = "is not used in pretraining. Set it in the spec that fine-tunes."
             problems.append(Problem(message, key=("model", "pooling")))
         return problems

@@ -21,12 +21,12 @@ Ranker = Literal["file", "judged", "bm25", "encoder", "auto"]
 
 
 class Negatives(Section):
-    """Documents that are added to a training query as not relevant. Never one judged relevant."""
+    """Documents added to a training query as not relevant. A judged relevant one never is."""
 
     source: Literal["random", "candidates", "bm25", "encoder"] = "bm25"
-    """What finds them."""
+    """Where the negatives come from."""
     count: int = Field(default=1, ge=0, le=1000)
-    """For each relevant document."""
+    """The number of negatives for each relevant document."""
     ranks: tuple[PositiveInt, PositiveInt] = (1, 30)
     """The first and last rank to draw from."""
     margin: float | None = None
@@ -54,7 +54,7 @@ def ignores_order(metric: str, depth: int) -> str | None:
 
 
 class RankingOptions(TaskOptions):
-    """A task that is measured by how it ranks."""
+    """The options of a task that is measured by ranking metrics."""
 
     @classmethod
     def direction(cls, metric: str) -> Better | None:
@@ -66,13 +66,16 @@ class SearchOptions(RankingOptions):
     max_windows: int = Field(default=4, ge=1, le=MAX_WINDOWS)
     """How many windows of a document are read."""
     stride: PositiveInt | None = None
-    """Tokens from one window's start to the next. By default three quarters of a piece."""
+    """The tokens between two windows' starts. By default three quarters of a window's text."""
     query_length: PositiveInt | None = None
     """The most tokens of a query that are read. By default half a window, or for `retrieve` all."""
     negatives: Negatives | None = None
-    """By default, a loss that needs negatives gets some for each query that has none judged."""
+    """The negatives to add.
+
+    By default a query without judged ones gets some if the loss needs them.
+    """
     miner: Source | None = None
-    """The embedding model behind `encoder`, as a source of negatives or as a first stage."""
+    """The embedding model that the value `encoder` means, for negatives or as a first stage."""
     list_size: int = Field(default=8, ge=2, le=1024)
     """The most documents in one training example. A query with more gives several examples."""
     relevant_from: PositiveFloat = 1
@@ -101,11 +104,11 @@ class SearchOptions(RankingOptions):
 
     @property
     def default_negatives(self) -> Negatives:
-        """Those of a query that has no judged ones, when the spec sets no `negatives`."""
+        """The negatives for a query without judged ones, when the spec sets no `negatives`."""
         raise NotImplementedError
 
     def rankers(self, data: Data) -> dict[str, Ranker]:
-        """Says, by split, what ranks the candidates. A split that needs none is left out."""
+        """Returns what ranks each split's candidates. A split that needs none is left out."""
         raise NotImplementedError
 
     def mining_encoder(self, model: Model) -> Any:
@@ -133,7 +136,7 @@ class RerankOptions(SearchOptions):
     loss: Literal["listwise", "pairwise", "pointwise"] = "listwise"
     """A softmax over a query's list, a logistic loss on pairs, or a sigmoid on each document."""
     combine: Literal["max", "mean", "first", "attention"] = "max"
-    """How the windows give the document's score."""
+    """How the windows' scores are combined into the document's score."""
     classes: int | None = Field(default=None, ge=2, le=100)
     """For `pointwise`: labels are the classes 0, 1, 2 ..., and the score is the expected class."""
     class_weights: ClassWeights = None
@@ -175,7 +178,7 @@ class RerankOptions(SearchOptions):
             problems.append(Problem(message, key=("task", "query_length")))
         for name in ("classes", "class_weights"):
             if getattr(self, name) and self.loss != "pointwise":
-                message = f"has no part in the {self.loss} loss. Set task.loss: pointwise."
+                message = f"is not used by the {self.loss} loss. Set task.loss: pointwise."
                 problems.append(Problem(message, key=("task", name)))
         classes = [str(number) for number in range(self.classes or 2)]
         for label in self.class_weights if isinstance(self.class_weights, dict) else ():
@@ -190,7 +193,7 @@ class RerankOptions(SearchOptions):
 
 @register
 class RetrieveOptions(SearchOptions):
-    """Gives queries and documents vectors whose product is their score."""
+    """Embeds queries and documents as vectors whose dot product is their score."""
 
     type: Literal["retrieve"] = "retrieve"
     loss: Literal["in_batch", "hinge", "hinge_max", "hinge_all", "sigmoid_all", "pairwise"] = (
@@ -198,7 +201,7 @@ class RetrieveOptions(SearchOptions):
     )
     """`in_batch` is a softmax over the batch's documents. The others read one query's list."""
     towers: Literal["shared", "separate"] | None = None
-    """By default shared, unless the checkpoint has a query tower of its own."""
+    """Whether queries have their own encoder. By default only if the checkpoint has one."""
     similarity: Literal["cosine", "dot"] | None = None
     """By default cosine for `in_batch`, and the dot product for the other losses."""
     scale: PositiveFloat | None = None

@@ -14,21 +14,21 @@ TARGET = Role("target", "text", aliases=("tgt", "output"))
 
 @register
 class Seq2seqOptions(TaskOptions):
-    """A text for a text, by a Transformer in equal shards (tensor2tensor's `symshard`)."""
+    """Translates or continues a text, with a sharded Transformer (tensor2tensor's `symshard`)."""
 
     type: Literal["seq2seq"] = "seq2seq"
     decoder_only: bool = False
-    """A language model of the one role `text`, which the export continues."""
+    """Trains a language model on the role `text`. The export continues a given text."""
     shards: int = Field(default=2, ge=1, le=64)
-    """Equal, narrow Transformers, which `runtime.split: model` lays on several devices."""
+    """The number of narrow Transformers, which `runtime.split: model` spreads over devices."""
     hidden: int = Field(default=128, ge=2, le=4096, multiple_of=2)
     """The width of one shard."""
     heads: PositiveInt = 4
-    """In each shard."""
+    """The number of attention heads in each shard."""
     intermediate: int | None = Field(default=None, ge=1, le=16384)
-    """By default four times `hidden`."""
+    """The width of the feed-forward layers. By default four times `hidden`."""
     layers: int = Field(default=3, ge=1, le=48)
-    """In the encoder, and again in the decoder."""
+    """The number of layers in the encoder, and also in the decoder."""
     mix_fraction: float = Field(default=0.5, ge=0, le=1)
     """The share of each sub-layer's channels that is summed over the shards."""
     vocabulary: int = Field(default=8000, ge=10, le=250_000)
@@ -40,7 +40,7 @@ class Seq2seqOptions(TaskOptions):
     beam: int = Field(default=4, ge=1, le=32)
     """How many hypotheses the export's search keeps. Its signature `greedy` keeps one."""
     length_penalty: NonNegativeFloat = 1.0
-    """A hypothesis scores its log probability over `((5 + pieces) / 6)` to this power."""
+    """A hypothesis's log probability is divided by `((5 + pieces) / 6)` to this power."""
 
     implementation = "trainer.tasks.seq2seq.task:Seq2seq"
     has_encoder = False
@@ -75,4 +75,4 @@ class Seq2seqOptions(TaskOptions):
 
     def why_not(self, metric: str, depth: int) -> str | None:
         is_idle = metric == "bleu" and self.decoder_only
-        return "needs targets, which `decoder_only` has not. Name perplexity." if is_idle else None
+        return "needs targets, and `decoder_only` has none. Use perplexity." if is_idle else None

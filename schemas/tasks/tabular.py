@@ -23,7 +23,7 @@ Cross = Annotated[list[str], Field(min_length=2)]
 
 
 def input_name(column: str) -> str:
-    """What the export calls a column. TensorFlow allows only some letters there."""
+    """Returns a column's name in the export, where TensorFlow allows only some characters."""
     spelled = (c if c.isascii() else f"u{ord(c):x}" if c.isalnum() else " " for c in column.lower())
     name = "_".join(re.findall("[a-z0-9]+", "".join(spelled)))
     name = name if name[:1].isalpha() else f"x{name}"
@@ -38,25 +38,25 @@ class TabularOptions(LabelOptions):
     model: Literal["baseline", "linear", "dnn", "wide_deep"] = "wide_deep"
     """`baseline` has only a bias. `wide_deep` sums the logits of `linear` and `dnn`."""
     numbers: Names = Field(default=[], max_length=MOST_COLUMNS)
-    """Columns of numbers. Each is read scaled, and as its bucket."""
+    """The columns of numbers. Each is read both standardised and as a quantile bucket."""
     categories: Names = Field(default=[], max_length=MOST_COLUMNS)
     """Columns of categories."""
     crosses: list[Cross] = Field(default=[], max_length=MOST_COLUMNS)
-    """Lists of those columns. The linear part gets a weight for each combination of values."""
+    """Lists of columns to cross. The linear part gets a weight for each combination of values."""
     targets: Names = Field(default=[], max_length=MOST_COLUMNS)
     """Columns of numbers to predict. Without any, it predicts the role `label`."""
     buckets: int = Field(default=100, ge=2, le=1000)
-    """Into how many quantiles each number is cut."""
+    """The number of quantile buckets for each column of numbers."""
     cross_buckets: int = Field(default=100_000, ge=1, le=10_000_000)
     """All crosses are hashed into this many weights."""
     vocabulary: int = Field(default=100_000, ge=1, le=1_000_000)
     """How many of the commonest categories are known, over all columns."""
     min_count: PositiveInt = 2
-    """A rarer category is unknown too, so that the unknown one is trained."""
+    """A category with fewer rows counts as unknown, so that the unknown category is trained."""
     embedding: int = Field(default=8, ge=1, le=1024)
     """The size of a category's vector in the deep part."""
     hidden: list[Annotated[int, Field(ge=1, le=8192)]] = Field(default=[128, 64], max_length=16)
-    """The deep part's layers."""
+    """The widths of the deep part's layers."""
 
     has_encoder = False
     roles = (replace(roles.LABEL, aliases=("target", "class")), roles.WEIGHT, roles.ID)
@@ -118,7 +118,7 @@ class TabularOptions(LabelOptions):
         own = [role(column, "measure") for column in self.numbers]
         own += [role(column, "nominal") for column in self.categories]
         own += [role(column, "number") for column in self.targets]
-        # A column of body weights is no weight of its row.
+        # A feature that happens to be called `weight` is not the row's weight in the loss.
         taken = {r.name.rstrip("_") for r in own}
         label, *others = self.roles
         return own + ([] if self.targets else [label]) + [r for r in others if r.name not in taken]

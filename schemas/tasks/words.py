@@ -15,15 +15,15 @@ from schemas.tasks.classify import LabelOptions
 
 class WordOptions(TaskOptions):
     tokens: Literal["words", "spaces"] = "words"
-    """`words` also parts punctuation from words. `spaces` is for text that is tokenised already."""
+    """`words` splits off punctuation too. `spaces` is for text that is already tokenised."""
     lowercase: bool = True
     """Lower-cases all texts."""
     vocabulary: int = Field(default=50_000, ge=1, le=1_000_000)
     """How many of the commonest training words are known. All others are `<unk>`."""
     min_count: PositiveInt = 2
-    """A rarer word is unknown too, so that `<unk>` is trained."""
+    """A word that occurs fewer times counts as unknown, so that `<unk>` is trained."""
     embedding: int = Field(default=128, ge=1, le=4096)
-    """The size of a word's vector. `vectors` bring their own."""
+    """The size of a word's vector. With `vectors`, the file's size is used."""
 
     has_encoder = False
 
@@ -38,11 +38,11 @@ class LstmLmOptions(WordOptions):
     cells: int = Field(default=512, ge=1, le=8192)
     """The LSTM's size. Its output is projected to the size `embedding`."""
     unroll: int = Field(default=20, ge=1, le=1024)
-    """Words a record, and so how far gradients flow back. The state itself goes on."""
+    """The words in a record, which is how far gradients flow back. The state is carried further."""
     samples: int = Field(default=1024, ge=0, le=65536)
     """Words drawn for training's sampled softmax; 0 for the full one."""
     shards: int = Field(default=1, ge=1, le=64)
-    """Into how many parts the embedding and softmax tables are split."""
+    """The number of shards of the embedding and softmax tables."""
     top_k: int = Field(default=5, ge=1, le=100)
     """How many next words the export gives."""
 
@@ -101,7 +101,7 @@ class RnnClassifyOptions(WordLabelOptions):
     hidden: int = Field(default=128, ge=1, le=4096)
     """The size of a cell's state."""
     layers: int = Field(default=1, ge=1, le=8)
-    """Cells on top of each other."""
+    """The number of stacked cells."""
 
     implementation = "trainer.tasks.recurrent.rnn_classify:RnnClassify"
     roles = (roles.TEXT, roles.LABEL, roles.WEIGHT, roles.ID)
@@ -113,7 +113,7 @@ class SpinnOptions(WordLabelOptions):
 
     type: Literal["spinn"] = "spinn"
     tokens: Literal["words", "spaces"] = "spaces"
-    """A parse has its words apart already. `words` counts only without `trees`."""
+    """How text is split. `words` applies only without `trees`, as a parse is already split."""
     trees: bool = True
     """If false, brackets are ignored and words are composed from left to right."""
     hidden: int = Field(default=100, ge=1, le=2048)

@@ -1,4 +1,4 @@
-"""Whole runs on data that are sound, but unlike the usual."""
+"""Whole runs on data that are valid but unusual."""
 
 import json
 

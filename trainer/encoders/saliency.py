@@ -16,15 +16,15 @@ from trainer.layers.noise import Noise
 from trainer.tokenizers.tokenizer import Tokenizer
 
 STEPS = 32
-"""Of integrated gradients (Sundararajan et al., 2017), by Gauss-Legendre quadrature."""
+"""The Gauss-Legendre steps of integrated gradients (Sundararajan et al., 2017)."""
 _FIRST_CODE = 1 << 24
-"""Above any id, so that a token's number can pass for its id and be found again."""
+"""Added to a token's index, so that it can pass through `arrange` as an id and be recognised."""
 
 Tensors = dict[str, tf.Tensor]
 
 
 class Explained(NamedTuple):
-    """The numbers of one row's answer, of which the highest is explained."""
+    """The candidate values in one row's answer. The highest one is explained."""
 
     values: tf.Tensor  # [choices]
     names: Sequence[str]
@@ -70,7 +70,7 @@ class Saliency:
         return {name: values for name, values in found.items() if name != "baseline"}
 
     def integrated(self, network: Any, columns: Columns) -> Tensors:
-        """From the `baseline`, where the texts' tokens have embeddings of zero, to the `value`."""
+        """Returns integrated gradients from `baseline`, at zero embeddings, to `value`."""
         nodes, weights = np.polynomial.legendre.leggauss(STEPS)
         found = self._along(network, columns, [1, *(nodes + 1) / 2, 0], [0, *weights / 2, 0])
         found["saliency"] = found.pop("gradient_x_input")
@@ -92,7 +92,7 @@ class Saliency:
         return dict(self._functions[network](dict(columns), *path))
 
     def _rows(self, network: Any, columns: Columns, scales: tf.Tensor, weights: tf.Tensor) -> Any:
-        """One row at a time, which bounds the memory that gradients take."""
+        """Explains one row at a time, which limits the memory that the gradients take."""
         width = [self._task.most_tokens]
         kinds = {
             **dict.fromkeys(["saliency", "gradient_x_input"], tf.TensorSpec(width, tf.float32)),
@@ -113,7 +113,7 @@ class Saliency:
 
     def _row(self, network: Any, row: Columns, scales: tf.Tensor, weights: tf.Tensor) -> Tensors:
         task = self._task
-        # All the row's texts as one batch, so a token's number is its place among all of them.
+        # The row's texts form one batch, so a token's index counts across all of them.
         tokens = task.tokenizer(tf.concat([row[role] for role in self._roles], 0))
         count = tf.size(tokens.ids.values)
 
@@ -153,9 +153,9 @@ class Saliency:
         )
         read = tf.where(sums[:, 2] > 0)[:, 0]
 
-        def table(values: tf.Tensor, filler: Any) -> tf.Tensor:
+        def table(values: tf.Tensor, padding: Any) -> tf.Tensor:
             widths = [[0, task.most_tokens - tf.size(read)]]
-            return tf.pad(tf.gather(values, read), widths, constant_values=filler)
+            return tf.pad(tf.gather(values, read), widths, constant_values=padding)
 
         return {
             "saliency": table(sums[:, 0], 0),

@@ -1,4 +1,4 @@
-"""How a checkpoint's encoder was read when it was trained."""
+"""How a checkpoint's encoder was used in training: its pooling, similarity and length."""
 
 import os
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer
 from trainer.io import storage
 
 USAGE_FILE = "weft_usage.json"
-"""Written beside converted weights. A key in config.json would outlive their further training."""
+"""Lies beside converted weights. A key in config.json would go stale if they were trained on."""
 SENTENCE_TRANSFORMERS_FILES = [
     "modules.json",
     "sentence_bert_config.json",
@@ -21,7 +21,7 @@ _POOLING_FLAGS = {"pooling_mode_cls_token": "cls", "pooling_mode_mean_tokens": "
 
 class Usage(BaseModel):
     pooling: str | None = None
-    """One of Weft's poolings, or else the words for one that Weft lacks."""
+    """One of Weft's poolings, or a description of one that Weft lacks."""
     similarity: Literal["cosine", "dot"] | None = None
     """Set for an embedding model only."""
     max_length: int | None = None

@@ -20,7 +20,10 @@ Tensors = Mapping[str, tf.Tensor]
 def example_signatures(
     from_examples: Callable[[tf.Tensor], Tensors], outputs: Tensors, labels: Sequence[str] | None
 ) -> dict[str, Any]:
-    """Gives those that fit `outputs`, which stand for what `from_examples` answers."""
+    """Returns the signatures that the model's outputs can serve.
+
+    `outputs` are the symbolic outputs of `from_examples`.
+    """
     signature = tf.function(
         input_signature=[tf.TensorSpec([None], tf.string, "inputs")], autograph=False
     )
@@ -42,7 +45,7 @@ def example_signatures(
 
 
 def name_methods(folder: str, signatures: Iterable[str]) -> None:
-    """Corrects a saved export: `tf.saved_model.save` calls every signature's method "predict"."""
+    """Sets the signatures' method names, which `tf.saved_model.save` writes as "predict"."""
     if names := [name for name in signatures if name in METHODS]:
         updater = tf.compat.v1.saved_model.signature_def_utils.MethodNameUpdater(folder)
         for name in names:

@@ -1,4 +1,4 @@
-"""Made-up requests and the trained network's own answers, which the export must repeat."""
+"""Synthetic requests and the trained network's answers, which the export must reproduce."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from trainer.layers.core import Part
 from trainer.tasks.base import Task
 
 _FILE = "probes.json"
-# None is the user's, because they also go into a pushed version as warm-up requests.
+# No text comes from the user's data, because these are also pushed as warm-up requests.
 _TEXTS = [
     "My card has not arrived, and the [MASK] is late.",
     "",
@@ -24,7 +24,7 @@ _TEXTS = [
 
 
 def inputs(roles: Sequence[Role]) -> dict[str, list[Any]]:
-    """Each role gets the values in another order."""
+    """Returns synthetic values for each role, rotated so that no two roles get the same ones."""
     columns: dict[str, list[Any]] = {}
     for shift, role in enumerate(roles):
         values: list[Any] = [float(n) for n in range(len(_TEXTS))] if role.is_number else _TEXTS
@@ -52,7 +52,7 @@ def write(task: Task, network: Part, folder: str) -> None:
 
 
 def read(folder: str) -> tuple[dict[str, dict[str, list[Any]]], dict[str, dict[str, np.ndarray]]]:
-    """Gives the inputs and the answers, both by signature."""
+    """Returns the stored inputs and answers, each keyed by signature."""
     described = json.loads(storage.read_bytes(os.path.join(folder, _FILE)))
     answers = {
         name: {

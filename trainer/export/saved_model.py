@@ -1,4 +1,4 @@
-"""Writes the SavedModel: raw inputs in, answers out, with no need of Weft's code."""
+"""Writes the SavedModel, which answers raw inputs without any of Weft's code."""
 
 import os
 from dataclasses import replace
@@ -31,7 +31,7 @@ def export(task: Task, network: Part, layout: FileLayout, folder: str) -> None:
     module.weights = network.named_variables()
     frozen = task.frozen if implements(task, HasFrozenNetwork) else None
     module.frozen = frozen.named_variables() if frozen else {}
-    # Likewise the vocabulary files and tables of Transform's graph.
+    # The vocabulary files and tables of Transform's graph must be tracked too.
     module.transform = task.context.analysis.graph._imported
 
     signatures = {

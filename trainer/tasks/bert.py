@@ -1,4 +1,4 @@
-"""What the tasks on a BERT encoder share."""
+"""The base class of the tasks that use a BERT encoder."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -33,7 +33,7 @@ TWO_INPUTS = {"input": Tokens(), "input2": Tokens("input2_ids", "segment2_ids")}
 
 class BertTask(Task[Options]):
     views: Mapping[str, Sequence[str]] = {}
-    """The one or two text roles of each encoder input. By default all make up `input`."""
+    """The one or two text roles of each encoder input. By default all of them form `input`."""
 
     def __init__(self, options: Options, context: Context) -> None:
         super().__init__(options, context)
@@ -65,7 +65,7 @@ class BertTask(Task[Options]):
             return Tokenizer(self.context.encoder.vocabulary)
 
     def arrange(self, ids: Mapping[str, tf.RaggedTensor]) -> Mapping[str, Sequences]:
-        """Gives the encoder's inputs, from the token ids of each text role."""
+        """Returns the encoder's inputs, from the token ids of each text role."""
         limit = self.context.model.max_length
         return {
             name: sequences.join(self.tokenizer, [ids[role] for role in roles], limit)
@@ -73,7 +73,7 @@ class BertTask(Task[Options]):
         }
 
     def extras(self, columns: Columns) -> Features:
-        """Gives the network's inputs that are no texts."""
+        """Returns the network's inputs other than texts."""
         return {}
 
     @mark("explainable")
@@ -96,13 +96,16 @@ class BertTask(Task[Options]):
 
     @property
     def most_tokens(self) -> int:
-        """How many tokens of one row the network can read."""
+        """The most tokens of one row that the network can read."""
         return len(self.views) * self.context.model.max_length
 
     def explained(
         self, network: Any, columns: Columns, inputs: Mapping[str, Packed], noise: Noise
     ) -> Explained:
-        """Explains the second of two labels, the likeliest of more, or else the first number."""
+        """Returns the answers that saliency explains.
+
+        That is the second of two labels, the likeliest of more labels, or else the first number.
+        """
         batch = {**collate(self.extras(columns)), **inputs}
         answers = self.answers(self.forward(network, batch, noise))
         if "probabilities" in answers and (labels := self.vocabularies.get("label")):
@@ -133,9 +136,9 @@ class BertTask(Task[Options]):
         return weights.warm_start(network.named_variables(), self.adapt(stored), list(stored))
 
     def adapt(self, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """Gives those of a checkpoint's weights that suit this task, in this task's form."""
+        """Returns the checkpoint's weights that suit this task, converted to this task's form."""
         dropped = set() if self.pooling == "pooler" else {"pooler"}
-        # A head means nothing on another pooling than the one that it was trained on.
+        # A head is meaningless with any pooling but the one that it was trained with.
         if self.pooling != (self.context.encoder.usage.pooling or "pooler"):
             dropped.add("head")
         return {name: part for name, part in stored.items() if dropped.isdisjoint(name.split("/"))}

@@ -1,4 +1,4 @@
-"""One label for a text or a pair of texts, by softmax cross-entropy."""
+"""Predicts one label for a text or a pair of texts, by softmax cross-entropy."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,7 +15,7 @@ from trainer.tasks.labelled import Labelled, Options
 
 
 class Classifier(Labelled[Options], BertTask[Options]):
-    """A head of labels on an encoder."""
+    """An encoder with a classification head."""
 
     layout = {"input": Tokens(), "label": Scalar("int64")}
 
@@ -23,7 +23,7 @@ class Classifier(Labelled[Options], BertTask[Options]):
         return self.encoder_with_head(len(self.labels))
 
     def adapt(self, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """A stored head fits if it is for the same labels, or has as many and no names for them."""
+        """Keeps a stored head that has the same labels, or equally many unnamed ones."""
         weights = super().adapt(stored)
         head = {name: weights.pop(name) for name in ("head/kernel", "head/bias") if name in weights}
         count = len(self.labels)

@@ -19,10 +19,11 @@ from trainer.tasks.classify import Classifier
 
 
 class Confidence(Classifier[ConfidenceOptions]):
-    """Confidence pays where the cross-entropy is below `k`.
+    """Learns to be confident on the rows whose cross-entropy is below `k`.
 
-    A new classifier's is above `k` on every row, so all confidence would fall to 0, where neither
-    encoder has a gradient left. While it warms up, the batch's mean stands in for a lower `k`.
+    A new classifier's cross-entropy is above `k` on every row, so all confidence would fall to 0,
+    where neither encoder gets a gradient. During the warm-up, `k` is therefore raised to the
+    batch's mean cross-entropy.
     """
 
     views = TWO_VIEWS

@@ -19,10 +19,11 @@ HEAD_RATE_FACTOR = 10.0
 
 
 class DomainHead(Part):
-    """Learns to tell the domain, and teaches the layers before it the opposite.
+    """Predicts the domain, and reverses the gradient for the layers before it.
 
-    An encoder that outruns this head only swaps the domains' places. So the head's weights are
-    stored `HEAD_RATE_FACTOR` times too small, which makes Adam's steps count that many times.
+    An encoder that learns faster than this head only swaps the domains around. So the head's
+    weights are stored divided by `HEAD_RATE_FACTOR`, which multiplies its effective learning rate
+    under Adam.
     """
 
     def __init__(self, config: BertConfig, domains: int) -> None:

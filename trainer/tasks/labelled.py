@@ -1,4 +1,4 @@
-"""What the tasks that answer with a label share, whatever their network."""
+"""The base class of the tasks that predict a label, whatever their network."""
 
 from collections.abc import Mapping
 from typing import TypeVar
@@ -17,7 +17,7 @@ Options = TypeVar("Options", bound=LabelOptions)
 
 
 class Labelled(Task[Options]):
-    """`forward` gives `logits` [rows, labels]."""
+    """A subclass's `forward` must return `logits` of shape [rows, labels]."""
 
     measured_by = ClassificationMetrics
     fewest_labels = 2
@@ -55,7 +55,7 @@ class Labelled(Task[Options]):
     def imitation(self, taught: tf.Tensor, outputs: Outputs, temperature: float) -> tf.Tensor:
         theirs, ours = (self.log_chances(own / temperature) for own in (taught, outputs["logits"]))
         divergences = tf.reduce_sum(tf.exp(theirs) * (theirs - ours), 2)
-        # Times its square, the gradient is about as large at any temperature.
+        # The squared temperature keeps the gradient about equally large at any temperature.
         return temperature**2 * tf.reduce_mean(divergences, 1)
 
     def log_chances(self, logits: tf.Tensor) -> tf.Tensor:  # [rows, choices, options]

@@ -1,4 +1,4 @@
-"""Any number of labels for a text or a pair of texts, each by a sigmoid of its own."""
+"""Predicts any number of labels for a text or a pair of texts, with one sigmoid per label."""
 
 from collections.abc import Mapping
 
@@ -15,7 +15,7 @@ from trainer.tasks.classify import Classifier
 
 
 class MultiLabel(Classifier[ClassifyOptions]):
-    """A class's weight is that of the rows that have it, against those that do not."""
+    """A class weight multiplies the loss of the rows that have that label."""
 
     layout = {"input": Tokens(), "label": Values("int64")}
     fewest_labels = 1

@@ -1,4 +1,4 @@
-"""A probability that is the product of two, each from its own view and encoder."""
+"""Predicts a probability as the product of two, each from its own view and encoder."""
 
 from collections.abc import Mapping
 

@@ -1,7 +1,8 @@
-"""The gradient of a whole batch's loss, however the batch is cut into parts.
+"""Computes the gradient of a whole batch's loss, however the batch is split.
 
-Each part of the loss is a weighted mean over the whole batch. A replica's share is its own weighted
-sum over the total weight of all, so shares, and their gradients, add up to those of one device.
+Each term of the loss is a weighted mean over the whole batch. A replica's share is its own weighted
+sum divided by the total weight of all replicas, so the shares and their gradients add up to those
+of a single device.
 """
 
 import contextlib
@@ -19,14 +20,14 @@ from trainer.training.distribution.replicas import Replicas
 from trainer.training.optimization.optimizer import Gradient, densified
 
 Shares = dict[str, tf.Tensor]
-"""By part of the loss."""
+"""A replica's contribution to each term of the loss."""
 Found = tuple[Shares, dict[str, Gradient]]
 Kept = dict[str, tf.Tensor]
 """The output `carried`, if the task has it."""
 
 
 class Gradients:
-    """Every method runs on each replica. `scale` multiplies the gradients, but not the shares."""
+    """Runs on each replica. `scale` is the loss scale, which multiplies the gradients only."""
 
     def __init__(
         self, task: Task, network: Part, variables: Mapping[str, tf.Variable], replicas: Replicas
@@ -44,17 +45,21 @@ class Gradients:
             loss = scale * tf.add_n(list(shares.values()))
         return (shares, self._of(loss, tape)), list(map(_kept, outputs))
 
-    # In turns, all parts are surveyed, the findings settled, and then each part goes backward.
+    # Gradient accumulation calls `survey` on each micro-batch, `settle` once, then `backward` on
+    # each.
 
     def survey(self, part: Batch, seed: tf.Tensor) -> Mapping[str, tf.Tensor]:
-        """Gives the loss's weights, for which no network runs; if rows couple, the outputs."""
+        """Returns the loss's weights, which need no forward pass, or the outputs if rows couple."""
         outputs = self._forward(part, seed)
         if self._couples_rows:
             return outputs
         return {name: mean.weight for name, mean in self._task.losses(part, outputs).items()}
 
     def settle(self, parts: Sequence[Batch], surveys: Sequence[Any], scale: tf.Tensor) -> list[Any]:
-        """Gives each part's `plan`: the total weights, or its shares and its outputs' gradients."""
+        """Returns the `plan` that `backward` needs for each micro-batch.
+
+        That is the total weights, or for coupled rows its loss shares and its outputs' gradients.
+        """
         if not self._couples_rows:
             return [self._replicas.total(added(*surveys))] * len(parts)
         with tf.GradientTape() as tape:
@@ -67,7 +72,7 @@ class Gradients:
     def backward(
         self, part: Batch, seed: tf.Tensor, plan: Any, scale: tf.Tensor
     ) -> tuple[Found, Kept]:
-        """The seed is the survey's, so the outputs come out the same."""
+        """Returns a micro-batch's gradients. `seed` must be the one that `survey` was given."""
         with self._tape() as tape:
             outputs = self._forward(part, seed)
             if self._couples_rows:

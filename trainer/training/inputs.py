@@ -15,20 +15,20 @@ SHUFFLE_RECORDS = 200_000
 _OPEN_SHARDS = 64
 LayOut = Callable[[Features], Any]
 Raw = dict[str, tf.Tensor]
-"""A batch's serialised `records`, and what their places say of them."""
+"""A batch's serialised `records`, with any masks that follow from their positions."""
 
 
 @dataclass(frozen=True)
 class Records:
-    """One split's shards."""
+    """The record shards of one split."""
 
     shards: list[str]
     count: int
     layout: Layout
     in_lanes: bool = False
-    """Whether each row of a batch gets the record after the one that it had in the batch before.
+    """Whether each batch row continues with the record after its previous one.
 
-    Such a batch is always full, and its field `continues` is 0 where a lane starts anew.
+    Such a batch is always full, and its field `continues` is 0 where a row starts a new sequence.
     """
 
     def steps_per_epoch(self, batch_size: int) -> int:
@@ -36,7 +36,9 @@ class Records:
 
     def in_order(self, batch_size: int, lay_out: LayOut = collate) -> tf.data.Dataset:
         records = read_shards(self.shards)
-        batches = _lanes(records, batch_size) if self.in_lanes else _plain(records, batch_size)
+        batches = (
+            _consecutive(records, batch_size) if self.in_lanes else _plain(records, batch_size)
+        )
         return batches.map(lambda batch: lay_out(self._parsed(batch))).prefetch(2)
 
     def shuffled(
@@ -47,10 +49,10 @@ class Records:
         lay_out: LayOut = collate,
         first_step: int = 0,
     ) -> tf.data.Dataset:
-        """Gives epoch after epoch, each with every record once, as `vary` changes it.
+        """Returns an endless stream of epochs, each with every record once, changed by `vary`.
 
-        A batch depends only on the seed and its step, so the step is all the state that a
-        checkpoint needs to resume the stream.
+        A batch depends only on the seed and its step, so a checkpoint needs only the step to resume
+        the stream.
         """
 
         def epoch(number: tf.Tensor) -> tf.data.Dataset:
@@ -63,13 +65,13 @@ class Records:
             shards = tf.data.Dataset.from_tensor_slices(shuffle(tf.constant(self.shards)))
             if self.in_lanes:
                 shift = tf.random.stateless_uniform([], key, 0, SHUFFLE_RECORDS, tf.int32)
-                return _lanes(shards.flat_map(read_shards), batch_size, shift)
+                return _consecutive(shards.flat_map(read_shards), batch_size, shift)
             # Files are often sorted by label, so many shards are read at once.
             records = shards.interleave(read_shards, cycle_length=_OPEN_SHARDS)
             return _plain(records.batch(SHUFFLE_RECORDS).map(shuffle).unbatch(), batch_size)
 
         def prepare(step: tf.Tensor, batch: Raw) -> Any:
-            # The seed and the step. Negative, so that it is no seed of the shuffles or of dropout.
+            # The seed is negated, so that the key differs from those of shuffling and dropout.
             key = tf.stack([tf.constant(-1 - seed, tf.int64), step])
             return lay_out(vary(self._parsed(batch), key))
 
@@ -89,17 +91,19 @@ def _plain(records: tf.data.Dataset, batch_size: int) -> tf.data.Dataset:
     return records.batch(batch_size).map(lambda batch: {"records": batch})
 
 
-def _lanes(records: tf.data.Dataset, lanes: int, shift: tf.Tensor | int = 0) -> tf.data.Dataset:
-    """Cuts each block of records, rotated by `shift`, into equal runs, read side by side."""
+def _consecutive(
+    records: tf.data.Dataset, rows: int, shift: tf.Tensor | int = 0
+) -> tf.data.Dataset:
+    """Rotates each block of records by `shift`, and cuts it into one sequence per batch row."""
 
     def batches(block: tf.Tensor) -> Raw:
         count = tf.size(block)
-        steps = (count + lanes - 1) // lanes
-        places = tf.range(steps)[:, None] + steps * tf.range(lanes)  # [steps, lanes]
+        steps = (count + rows - 1) // rows
+        places = tf.range(steps)[:, None] + steps * tf.range(rows)  # [steps, rows]
         return {
             "records": tf.gather(block, (places + shift) % count),
             "is_real": tf.cast(places < count, tf.float32),
             "continues": tf.cast(places % steps > 0, tf.float32),
         }
 
-    return records.batch(SHUFFLE_RECORDS // lanes * lanes).map(batches).unbatch()
+    return records.batch(SHUFFLE_RECORDS // rows * rows).map(batches).unbatch()

@@ -1,4 +1,4 @@
-"""One training, described by its folders so that another process can carry it out."""
+"""A training job, described by folders so that another process can run it."""
 
 import functools
 import hashlib
@@ -42,7 +42,7 @@ class Job:
 
     @functools.cached_property
     def key(self) -> str:
-        """A digest of all that decides what is learned, wherever its files lie."""
+        """A digest of everything that affects the trained weights, apart from the files' paths."""
         start = load_start(self.config.task, self.encoder)
         shards = [path for paths in self._shards().values() for path in paths]
         parts = [
@@ -59,7 +59,7 @@ class Job:
         return self.config.checkpoints and os.path.join(self.config.checkpoints, self.key)
 
     def settled(self, task: Task) -> "Job":
-        """Makes the choices that the spec leaves to this machine."""
+        """Returns the job with its `auto` hardware settings resolved for this machine."""
         train = self.config.train
         steps = train.total_steps(self._splits(task)["train"].steps_per_epoch(train.batch_size))
         width = task.context.encoder.config.hidden_size if task.options.has_encoder else 0
@@ -98,6 +98,6 @@ class Job:
         if replicas.any(replicas.chiefs_text(own) != own):
             message = (
                 "the workers do not all have the same data, spec, encoder, devices and version of "
-                "Weft. Make them equal, and start all again."
+                "Weft. Make them equal, and restart all workers."
             )
             raise InputError(Problem(message, "TF_CONFIG"))

@@ -32,11 +32,11 @@ _RECENT_STEPS = 20
 
 
 class _Stopped(Exception):
-    """Leaves a validation before the save, since it runs on other weights than training."""
+    """Unwinds a running validation before saving, since validation may use averaged weights."""
 
 
 class Training:
-    """It leaves the TensorBoard logs and the weights to export in `folder`."""
+    """Runs the loop, and writes the TensorBoard logs and the best checkpoint to `folder`."""
 
     def __init__(
         self,
@@ -53,7 +53,7 @@ class Training:
         self._per_epoch = records.steps_per_epoch(train.batch_size)
         self._total = train.total_steps(self._per_epoch)
         self._peak = learner.peak_rate
-        self._judge = BestCheckpointTracker(learner.task.validated, train.monitor)
+        self._tracker = BestCheckpointTracker(learner.task.validated, train.monitor)
         self._validation = validation
         self._saves, self._save_seconds = saves, save_seconds
         self._resumable = Resumable(saves, folder, learner.state, learner.replicas)
@@ -97,7 +97,7 @@ class Training:
 
     def _loop(self) -> None:
         train, now, saved_at = self._train, self._now, time.monotonic()
-        shares = self._unless_stopped(self._training_shares())
+        shares = self._unless_stopped(self._training_batches())
         while True:
             every = train.validate_every or self._per_epoch
             is_due = now.step % every == 0 or now.step == self._total
@@ -116,13 +116,13 @@ class Training:
         varied = task.vary(features, seed) if implements(task, VariesBatches) else features
         return {**varied, "progress": tf.zeros_like(varied["weight"]) + tf.cast(done, tf.float32)}
 
-    def _training_shares(self) -> Iterator[WorkerBatch]:
+    def _training_batches(self) -> Iterator[WorkerBatch]:
         train, feed = self._train, self._learner.feed
         stream = functools.partial(
             self._records.shuffled, train.batch_size, train.seed, self._vary, feed.cut
         )
         batches = stream(self._now.step)
-        # The sample is the same wherever a run resumes, and so are the shapes and dropout's masks.
+        # Sampling from step 0 keeps the shapes and the dropout masks the same after a resume.
         sample = stream(0) if self._now.step else batches
         yield from feed.reader(sample.take(self._total))(batches)
 
@@ -149,7 +149,7 @@ class Training:
             raise RunError(
                 f"Training diverged at step {now.step}: the loss is {scalars['loss']} and the "
                 f"gradient norm {scalars['gradient_norm']}. Lower train.learning_rate (it was "
-                f"{self._peak:g}){', or leave float16' if is_scaled else ''}."
+                f"{self._peak:g}){', or do not use float16' if is_scaled else ''}."
             )
         if is_scaled:
             now.scale, scalars["loss_scale"] = next_scale(now.scale, overflowed), scale
@@ -162,11 +162,11 @@ class Training:
             now.curves.setdefault("training loss", []).append((now.step, loss))
 
     def _validate(self) -> None:
-        now, monitor = self._now, self._judge.monitor
+        now, monitor = self._now, self._tracker.monitor
         metrics = self._learner.measure(self._unless_stopped(self._held_out()))
         _log(self._logs["validation"], now.step, metrics)
         now.curves.setdefault(f"validation {monitor}", []).append((now.step, metrics[monitor]))
-        now.validations = self._judge.after(now.validations, now.step, metrics)
+        now.validations = self._tracker.after(now.validations, now.step, metrics)
         if is_best := now.validations.best_step == now.step:
             checkpoints.save(best_checkpoint(self._folder), self._learner.variables, now.step)
         progress.report(progress.Validated(now.step, monitor, metrics[monitor], is_best))
@@ -179,7 +179,7 @@ class Training:
         return functools.partial(feed.reader(batches), batches)
 
     def _unless_stopped(self, shares: Iterable[WorkerBatch]) -> Iterator[WorkerBatch]:
-        """All workers stop at the same batch, whichever of them got the signal."""
+        """Yields batches until any worker gets a signal, so that all stop at the same batch."""
         for share in shares:
             if self._learner.replicas.any(self._stop.is_set()):
                 raise _Stopped

@@ -1,4 +1,4 @@
-"""Carries a training out in a fresh process, and passes on its progress and its errors."""
+"""Runs training in a new process, and relays its progress and its errors."""
 
 import contextlib
 import logging
@@ -40,10 +40,10 @@ def run_in_subprocess(job: Job) -> None:
 
 
 def _lost(cause: str) -> RunError:
-    others = " Another worker may have failed; then start all again."
+    others = " Another worker may have failed. If so, restart all workers."
     return RunError(
-        f"Training broke off. {cause}.{others if Workers.of_environment().count > 1 else ''} "
-        "A new run goes on from the last checkpoint."
+        f"Training was cut short. {cause}.{others if Workers.of_environment().count > 1 else ''} "
+        "A new run resumes from the last checkpoint."
     )
 
 

@@ -18,7 +18,7 @@ def state_size(task: object) -> int:
 
 
 class RecurrentState:
-    """Each row of a batch is a lane. Every worker holds the state of all lanes."""
+    """Keeps each batch row's recurrent state for truncated backpropagation, on every worker."""
 
     def __init__(self, lanes: int, size: int, replicas: Replicas) -> None:
         self._replicas = replicas
@@ -26,13 +26,13 @@ class RecurrentState:
             self.state = tf.Variable(tf.zeros([lanes, size]), trainable=False)
 
     def into(self, share: WorkerBatch) -> list[Batch]:
-        """Gives the parts with `carried`, which is zero in a lane that starts anew."""
+        """Returns the micro-batches with `carried`, which is zero where a new sequence starts."""
         parts: list[Batch] = []
         first = self.state.shape[0] * self._replicas.first // self._replicas.count
         starts = itertools.accumulate(share.rows[:-1], initial=first)
         for part, start, rows in zip(share.parts, starts, share.rows, strict=True):
-            filler = [[0, len(part["weight"]) - rows], [0, 0]]
-            state = tf.pad(self.state[start : start + rows], filler)
+            padding = [[0, len(part["weight"]) - rows], [0, 0]]
+            state = tf.pad(self.state[start : start + rows], padding)
             parts.append({**part, "carried": state * part["continues"][:, None]})
         return parts
 

@@ -1,7 +1,7 @@
-"""The checkpoints that a killed training goes on from.
+"""The checkpoints from which an interrupted training resumes.
 
-Each is a numbered folder with the variables, a copy of the training's own folder, and last of all
-`progress.json`, without which it does not count.
+Each is a numbered folder with the variables and a copy of the training's output folder.
+`progress.json` is written last, and a checkpoint without it is ignored.
 """
 
 import contextlib
@@ -18,18 +18,18 @@ from trainer.training.distribution.replicas import Replicas
 
 
 class Resumable:
-    """Only the chief stores anything, so workers need no storage in common."""
+    """Saves and restores checkpoints. Only the chief writes, so workers need no shared storage."""
 
     def __init__(
         self, folder: str | None, run: str, state: Mapping[str, tf.Variable], replicas: Replicas
     ) -> None:
-        """`folder` is for this very training alone. `run` has its logs and its best weights."""
+        """`folder` holds this job's checkpoints, and `run` its logs and its best weights."""
         self._folder = None if replicas.workers.rank else folder
         self._run, self._state, self._replicas = run, state, replicas
         self._saved_step = 0
 
     def restore(self) -> Progress:
-        """Gives the start if there is no checkpoint."""
+        """Restores the latest checkpoint and returns its progress, or step 0 if there is none."""
         progress = Progress()
         if whole := [path for path in self._saves() if _is_whole(path)]:
             try:

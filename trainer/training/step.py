@@ -1,4 +1,4 @@
-"""One network on its replicas: it learns from a batch, and is measured on others."""
+"""The training step and the validation pass of one network on all its replicas."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -37,8 +37,8 @@ ANY_DEVICE = Hardware()
 class Learner:
     def __init__(self, task: Task, train: Train, hardware: Hardware = ANY_DEVICE) -> None:
         self.task, self._seed, self._strands = task, train.seed, hardware.strand_count
-        # Strands are turns that a device takes all at once.
-        self._turns = hardware.accumulate * self._strands
+        # Each replica's micro-batches run in sequence (accumulate) or concurrently (strands).
+        self._micro_batches = hardware.accumulate * self._strands
         self.replicas = replicas = open_devices(hardware)
         self.precision = resolve_precision(train.precision, replicas.kind)
         keras.utils.set_random_seed(train.seed)
@@ -61,9 +61,9 @@ class Learner:
 
         self._xla = xla = hardware.xla or replicas.kind == "TPU"
         self.feed = BatchSplitter(
-            replicas, self._turns, task.context.model.max_length if xla else None
+            replicas, self._micro_batches, task.context.model.max_length if xla else None
         )
-        # XLA takes an exchange between replicas into its program only on a TPU.
+        # XLA can compile communication between replicas only on a TPU.
         is_split = xla and replicas.count > 1 and replicas.kind != "TPU"
         self._is_whole = hardware.accumulate == 1 and not is_split
         self._gradients = gradients = Gradients(
@@ -83,18 +83,20 @@ class Learner:
 
     @property
     def state(self) -> dict[str, tf.Variable]:
-        """All that a step changes."""
+        """All variables that a training step changes."""
         carried = {"carried": self._carry.state} if self._carry else {}
         return self.variables | self.optimizer.state | carried
 
     def learn(
         self, share: WorkerBatch, step: int, rate: float, scale: float = 1.0
     ) -> dict[str, float]:
-        """Makes one update, unless its gradient is not finite. Gives the losses and its norm."""
+        """Makes one update, unless its gradient is not finite. Returns the losses and its norm."""
         parts = self._carry.into(share) if self._carry else share.parts
-        turns = self._by_turn(parts)
-        numbers = range(self.replicas.first * self._turns, self.replicas.count * self._turns)
-        seeds = self._by_turn(
+        groups = self._by_micro_batch(parts)
+        numbers = range(
+            self.replicas.first * self._micro_batches, self.replicas.count * self._micro_batches
+        )
+        seeds = self._by_micro_batch(
             [
                 tf.constant([self._seed, step + (number << PART_SHIFT)], tf.int64)
                 for number in numbers[: len(parts)]
@@ -103,21 +105,21 @@ class Learner:
         rates, scales = ([tf.constant(x, tf.float32)] * self.replicas.local for x in (rate, scale))
         scalars: Sequence[Scalars]
         if self._is_whole:
-            done = self.whole_step(_transposed(turns), _transposed(seeds), rates, scales)
+            done = self.whole_step(_transposed(groups), _transposed(seeds), rates, scales)
             scalars, own = _transposed(done)
             kept = _transposed(own)
         else:
-            surveys = list(map(self._survey, turns, seeds))
-            plans = self._settle(_transposed(turns), _transposed(surveys), scales)
+            surveys = list(map(self._survey, groups, seeds))
+            plans = self._settle(_transposed(groups), _transposed(surveys), scales)
             found: Sequence[Found] | None = None
             kept = []
-            for turn, seed, plan in zip(turns, seeds, _transposed(plans), strict=True):
-                more, own = _transposed(self._backward(turn, seed, plan, scales))
+            for group, seed, plan in zip(groups, seeds, _transposed(plans), strict=True):
+                more, own = _transposed(self._backward(group, seed, plan, scales))
                 found = more if found is None else self._add(found, more)
                 kept.append(own)
             scalars = self._finish(found, rates, scales)
         if self._carry:
-            self._carry.keep(share, [own["carried"] for own in _by_part(kept)])
+            self._carry.keep(share, [own["carried"] for own in _flattened(kept)])
         return {name: float(value) for name, value in scalars[0].items()} | self._words(parts)
 
     def measure(self, shares: Iterable[WorkerBatch]) -> dict[str, float]:
@@ -125,10 +127,10 @@ class Learner:
         carry = self._new_carry(self.validation_batch_size)
         for share in shares:
             parts = carry.into(share) if carry else share.parts
-            turns = self._by_turn(parts)
-            together = [turns] if self._strands > 1 else [[turn] for turn in turns]
+            groups = self._by_micro_batch(parts)
+            together = [groups] if self._strands > 1 else [[group] for group in groups]
             answered = (_transposed(self._infer(_transposed(own))) for own in together)
-            outputs = _by_part([turn for own in answered for turn in own])
+            outputs = _flattened([group for own in answered for group in own])
             if carry:
                 carry.keep(share, [own["carried"] for own in outputs])
             for part, own, count in zip(parts, outputs, share.rows, strict=True):
@@ -147,14 +149,14 @@ class Learner:
         size = state_size(self.task)
         return RecurrentState(batch_size, size, self.replicas) if size else None
 
-    def _by_turn(self, parts: Sequence[Any]) -> list[list[Any]]:
-        return [list(parts[turn :: self._turns]) for turn in range(self._turns)]
+    def _by_micro_batch(self, parts: Sequence[Any]) -> list[list[Any]]:
+        return [list(parts[group :: self._micro_batches]) for group in range(self._micro_batches)]
 
     def _whole_step(
         self, parts: Sequence[Batch], seeds: Sequence[tf.Tensor], rate: tf.Tensor, scale: tf.Tensor
     ) -> tuple[Scalars, list[Kept]]:
         (shares, gradients), kept = self._gradients.at_once(parts, seeds, scale)
-        # A list of the rows in use has no fixed size, and differs between replicas.
+        # A sparse gradient has no fixed size, and its size differs between replicas.
         is_dense = self._xla or self.replicas.count > 1
         found = shares, densified(gradients) if is_dense else gradients
         return self._update(found, rate, scale), kept
@@ -169,7 +171,7 @@ class Learner:
         return [self.task.forward(self.network, part, Noise()) for part in parts]
 
     def _load_optimizer(self) -> None:
-        """A variable that starts new keeps moments of zero."""
+        """Loads Adam's moments from the encoder's checkpoint. New variables keep zero moments."""
         state = read_optimizer_state(self.task.context.encoder.weight_files)
         if state is None:
             message = "the encoder's checkpoint holds no adam_m and adam_v. Remove this key."
@@ -189,5 +191,5 @@ def _transposed(table: Sequence[Sequence[Any]]) -> list[list[Any]]:
     return [list(column) for column in zip(*table, strict=True)]
 
 
-def _by_part(turns: Sequence[Sequence[Any]]) -> list[Any]:
-    return [own for replica in _transposed(turns) for own in replica]
+def _flattened(groups: Sequence[Sequence[Any]]) -> list[Any]:
+    return [own for replica in _transposed(groups) for own in replica]

@@ -1,4 +1,4 @@
-"""Decides which validation is the best so far."""
+"""Tracks which checkpoint has the best validation metrics so far."""
 
 import math
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from schemas.artifacts.progress import Validations
 
 
 class BestCheckpointTracker:
-    """The task's other metrics break a tie in the monitored one, in their order."""
+    """Compares by the monitored metric, and breaks ties by the task's other metrics in order."""
 
     def __init__(self, directions: Mapping[str, str], monitor: str | None) -> None:
         self.monitor = monitor or next(iter(directions))
@@ -16,7 +16,7 @@ class BestCheckpointTracker:
 
     def after(self, before: Validations, step: int, metrics: dict[str, float]) -> Validations:
         if not before.best and all(map(math.isnan, metrics.values())):
-            return before.model_copy(update={"last_step": step})  # no row could be judged
+            return before.model_copy(update={"last_step": step})  # no row could be scored
         if not before.best or self._rank(metrics) > self._rank(before.best):
             return Validations(last_step=step, best_step=step, best=metrics)
         return before.model_copy(update={"last_step": step, "misses": before.misses + 1})

@@ -106,7 +106,7 @@ def test_a_store_that_only_kubeflow_reaches_is_left_to_it(tmp_path):
         assert step.local_path(uri) == dsl.Artifact(uri=uri).path
 
 
-def test_with_a_shared_root_an_artefact_only_points_there(tmp_path):
+def test_with_a_shared_root_an_artifact_only_points_there(tmp_path):
     toy.project(tmp_path)
     size = {"layers": 1, "hidden": 8, "heads": 1, "vocabulary": str(tmp_path / "vocab.txt")}
     order = StepDefinition(

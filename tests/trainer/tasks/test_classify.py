@@ -23,7 +23,7 @@ def encoder(tmp_path):
 )
 def test_loss_by_hand(encoder, class_weights, ham, spam):
     task = classify(encoder, COUNTS, class_weights=class_weights)
-    # Ham of weight 2, spam, a filler row, and a label that training never saw.
+    # Ham of weight 2, spam, a padding row, and a label that training never saw.
     batch = {"label": tf.constant([0, 1, 0, UNSEEN]), "weight": tf.constant([2.0, 1, 0, 1])}
     logits = tf.math.log([[0.8, 0.2], [0.75, 0.25], [0.01, 0.99], [0.5, 0.5]])
     loss = task.losses(batch, {"logits": logits})["cross_entropy"].reduce()

@@ -1,4 +1,4 @@
-"""Each loss against a value worked out by hand. Every batch ends in a filler row."""
+"""Each loss against a value worked out by hand. Every batch ends in a padding row."""
 
 import math
 from math import log
@@ -120,7 +120,7 @@ def test_evidence(tmp_path):
 
 def test_multimodal(tmp_path):
     task, _ = of_case("multimodal", tmp_path)
-    # A match with its negative, a row that is no match, and filler.
+    # A match with its negative, a row that is no match, and padding.
     label = Items(tf.constant([1.0, 0, 0, 0]), tf.constant([0, 0, 1, -1]))
     found = losses(task, {"label": label}, score=logit([0.8, 0.3, 0.4, 0.9]))
     assert found["match"] == pytest.approx(-(2 * log(0.8) + 2 * log(0.7) + log(0.6)) / 5)

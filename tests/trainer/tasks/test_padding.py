@@ -10,7 +10,7 @@ from trainer.training.distribution.shapes import pad_batch, sizes
 
 
 @pytest.mark.parametrize("name", TASKS)
-def test_filler_rows_change_neither_loss_nor_gradient(tmp_path, name):
+def test_padding_rows_change_neither_loss_nor_gradient(tmp_path, name):
     task = make_task(name, tmp_path)
     network = started(task)
 

@@ -17,7 +17,7 @@ _HEADS = {
 
 
 def write(model: Portable, folder: str) -> list[str]:
-    """Gives what the user should know."""
+    """Writes the model, and returns notes for the user."""
     heads = tuple(filter(model.has, ("head", "masked_lm", "next_sentence")))
     arrays = {}
     for name, values in model.weights.items():
@@ -50,7 +50,7 @@ def _config(model: Portable) -> dict[str, Any]:
 
 
 def _write_modules(model: Portable, folder: str) -> None:
-    """In the layout of sentence-transformers 2, which every later release reads."""
+    """Writes the modules in the layout of sentence-transformers 2, which later releases read."""
     usage, hidden = model.encoder.usage, model.encoder.config.hidden_size
     pooling = usage.pooling or "pooler"
     kinds = ["Transformer", "Pooling"]

@@ -1,4 +1,4 @@
-"""The part of a model that other libraries' BERT can hold, and that answers there as here."""
+"""The part of a model that other libraries' BERT can load, with the same answers."""
 
 import json
 import os
@@ -51,12 +51,15 @@ class Portable:
         return self.encoder.usage.max_length or self.encoder.config.max_position_embeddings
 
     def special(self, token: str) -> str:
-        """`transformers` gives a token that the vocabulary lacks an id beyond the word table."""
+        """Falls back to `[UNK]`, since `transformers` gives a missing token an invalid id."""
         return token if token in self.encoder.vocabulary.pieces else "[UNK]"
 
 
 def portable(encoder: Pretrained, source: str, tower: str | None, encoder_only: bool) -> Portable:
-    """Refuses a model that would answer differently, unless only its encoder is asked for."""
+    """Returns the part of a model that a standard BERT can hold.
+
+    Raises `InputError` if it would answer differently there, unless `encoder_only` is set.
+    """
     encoder, stored = _in_label_units(encoder, weights.read_weights(encoder.weight_files))
     chosen = _tower(list(stored), source, tower)
     notes = []

@@ -13,7 +13,7 @@ _PREFIX = "bert_model.ckpt"
 
 
 def write(model: Portable, folder: str) -> list[str]:
-    """Gives what the user should know."""
+    """Writes the model, and returns notes for the user."""
     import tensorflow as tf
 
     state = weights.read_optimizer_state(model.encoder.weight_files)

@@ -38,7 +38,7 @@ class FrozenEncoder:
     def pieces(
         self, claims: tf.RaggedTensor, vectors: tf.Tensor, pieces: tf.RaggedTensor
     ) -> tf.Tensor:
-        """Gives [pieces, positions, size]. Each piece comes with its claim's ids and vector."""
+        """Returns [pieces, positions, size], given the claim's ids and vector for each piece."""
         if not self.is_together:
             own = self.texts(pieces)
             return tf.stack([own, vectors, own * vectors, tf.abs(own - vectors)], 1)
@@ -46,7 +46,7 @@ class FrozenEncoder:
         return tf.reshape(in_chunks(self._summaries, inputs, 3 * self.size), [-1, 3, self.size])
 
     def _summaries(self, packed: Packed) -> tf.Tensor:
-        """Gives `[CLS]`, the mean of the claim's tokens and that of the piece's, end to end."""
+        """Returns the concatenation of `[CLS]`, the claim's mean state and the piece's."""
         states, count = self.network.encoder(packed, noise=Noise()), tf.size(packed.firsts)
         means = tf.math.unsorted_segment_mean(
             states, 2 * packed.owners + packed.segments, 2 * count

@@ -12,9 +12,10 @@ from trainer.layers.noise import Noise
 
 
 class EvidenceNetwork(Part):
-    """A token's id is 0 for the claim, or its piece's number from 1. Its segment is its position.
+    """Reads one token per vector, with the id 0 for the claim and n for the nth piece.
 
-    The head reads the claim's state plus a weighted mean of the evidence's.
+    A token's segment is its position within the piece. The head reads the claim's state plus a
+    weighted mean of the evidence's states.
     """
 
     def __init__(
@@ -35,7 +36,7 @@ class EvidenceNetwork(Part):
     def call(
         self, packed: Packed, *, claims: tf.Tensor, vectors: tf.Tensor, noise: Noise
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Takes [rows, size] and [tokens, size]. Gives logits, and weights [rows, max_pieces]."""
+        """Takes [rows, size] and [tokens, size]. Returns logits, and weights [rows, max_pieces]."""
         config, rows, is_claim = self.config, tf.size(packed.firsts), packed.ids == 0
         rate = config.hidden_dropout_prob
         of_claims = tf.gather(self.claim(noise.dropout(claims, rate)), tf.maximum(packed.owners, 0))

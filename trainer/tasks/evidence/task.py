@@ -1,4 +1,4 @@
-"""A label for a claim, from the vectors of several pieces of evidence."""
+"""Predicts a label for a claim, from the vectors of several pieces of evidence."""
 
 from collections.abc import Mapping
 
@@ -109,7 +109,7 @@ class Evidence(Classifier[EvidenceOptions]):
         return {**super().answers(outputs), **{key: outputs[key] for key in ("weights", "pieces")}}
 
     def _read(self, texts: tf.Tensor, ids: tf.RaggedTensor, claims: tf.Tensor) -> tf.Tensor:
-        """Gives [rows, pieces, positions, size], with zeros for an empty line."""
+        """Returns [rows, pieces, positions, size], with zeros for an empty line."""
         pieces = lines(texts)[:, : self.options.max_pieces]
         cells = tf.cast(tf.where(tf.strings.strip(pieces) != ""), tf.int32)
         own = self.tokenizer(tf.gather_nd(pieces, cells)).ids

@@ -5,7 +5,7 @@ import tensorflow as tf
 from schemas.tasks.multimodal import ProductNegatives
 
 _WITHOUT_OVERLAP = 0.002
-"""The chance of a query that shares no word, beside 1 for one that shares all."""
+"""The sampling weight of a query that shares no word. One that shares all words has about 1."""
 
 
 def draw(
@@ -15,10 +15,10 @@ def draw(
     options: ProductNegatives,
     seed: tf.Tensor,
 ) -> tf.RaggedTensor:
-    """Gives each row's list of rows: itself, and for a match then its negatives.
+    """Returns a list of rows for each row: the row itself and, if it is a match, its negatives.
 
-    Takes each row's token ids, a key of its product, and whether the two match. A product that
-    any row matches with a query of the same words is never a negative of it.
+    The arguments hold each row's query ids, its product's key, and whether the two match. A product
+    is never a negative of a query if any row matches it with the same words.
     """
     rows = tf.size(products)
     words, places = tf.unique(queries.values)

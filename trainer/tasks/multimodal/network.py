@@ -10,8 +10,10 @@ from trainer.layers.core import Dense, Part
 from trainer.tasks.multimodal.regions import GEOMETRY
 
 _FEATURE_SUM = 64.0
-"""Of a region's absolute features. Adam moves their projection by up to this times the rate, which
-is then the same whatever a detector's scale and size."""
+"""The L1 norm to which a region's features are scaled.
+
+An Adam step then moves their projection equally far, whatever the detector's scale and size.
+"""
 
 
 class RegionEmbedding(Part):
@@ -37,9 +39,9 @@ class RegionEmbedding(Part):
 
 
 def with_regions(packed: Packed, stand_in: int, vectors: tf.Tensor) -> tuple[Packed, Inserted]:
-    """Puts `vectors` in the places of the second segments' `stand_in` tokens.
+    """Replaces the `stand_in` tokens of the second segments with `vectors`.
 
-    Regions have no order, so all of a sequence's get the position of its first.
+    Regions have no order, so all regions of a sequence get the same position.
     """
     is_region = (packed.segments == 1) & (packed.ids == stand_in)
     numbers = tf.cumsum(tf.cast(is_region, tf.int32))

@@ -1,4 +1,4 @@
-"""From a product's raw columns to its regions."""
+"""Turns a product's raw columns into its regions."""
 
 from collections.abc import Mapping
 
@@ -13,7 +13,7 @@ NAME_TOKENS = 16
 
 
 def counts(columns: Columns) -> tf.Tensor:
-    """Gives how many regions each row has. Boxes of zeros at its end are padding."""
+    """Returns how many regions each row has. Boxes of zeros at its end are padding."""
     is_real = tf.cast(tf.reduce_any(columns["boxes"] != 0, 2), tf.int32)
     return tf.reduce_sum(tf.minimum(tf.cumsum(is_real, 1, reverse=True), 1), 1)
 
@@ -21,9 +21,9 @@ def counts(columns: Columns) -> tf.Tensor:
 def regions(
     columns: Columns, tokenizer: Tokenizer, class_names: Mapping[int, str], most: int
 ) -> dict[str, tf.RaggedTensor]:
-    """Gives `geometry`, `names` and perhaps `features`, each as [rows, (regions), width].
+    """Returns `geometry`, `names` and any `features`, each as [rows, (regions), width].
 
-    A name is its token ids plus 1, and then zeros.
+    A name is its token ids plus 1, padded with zeros.
     """
     boxes, lengths = columns["boxes"], tf.minimum(counts(columns), most)
     width = tf.shape(boxes)[1]
@@ -49,7 +49,7 @@ def regions(
 
 
 def product_keys(columns: Columns) -> tf.Tensor:
-    """Gives a hash of each row's picture, which is equal for equal ones within a batch."""
+    """Returns a hash of each row's picture, which is equal for equal ones within a batch."""
     names = [name for name in ("boxes", "image_h", "image_w", "features") if name in columns]
     rows = tf.size(columns["image_h"])
     numbers = tf.concat([tf.reshape(columns[name], [rows, -1]) for name in names], 1)

@@ -1,4 +1,4 @@
-"""Whether a query matches a product: `[CLS] query [SEP] regions [SEP]`."""
+"""Predicts whether a query matches a product, from `[CLS] query [SEP] regions [SEP]`."""
 
 from collections.abc import Mapping
 
@@ -22,7 +22,7 @@ from trainer.tokenizers import sequences, windows
 
 
 class Multimodal(BertTask[MultimodalOptions]):
-    """A record is a query with a list of products: its row's own, and the negatives."""
+    """A record is a query with a list of products: the row's own, followed by its negatives."""
 
     measured_by = RankingMetrics
     # Negatives come from the rows that are built together.
@@ -98,7 +98,7 @@ class Multimodal(BertTask[MultimodalOptions]):
         return self.tokenizer.ids["[UNK]"]
 
     def _lists(self, columns: Columns, lists: tf.RaggedTensor) -> Features:
-        """`lists` has, for each row's query, the rows whose products it meets."""
+        """Returns the features of `lists`, which names the rows of each query's products."""
         found = regions.regions(columns, self.tokenizer, self.options.class_names, self.max_regions)
         found = {name: tf.gather(part, lists.values) for name, part in found.items()}
         places = found["names"].with_row_splits_dtype(tf.int32)

@@ -10,7 +10,7 @@ from trainer.io.runs import runs
 from trainer.tokenizers.vocabulary import SPECIAL_TOKENS
 
 _LEVELS = 1 << 21
-"""A hash of 64 bits gives three draws of this many values."""
+"""A 64-bit hash yields three random draws, each with this many possible values."""
 _HIDDEN, _REPLACED = 0.8, 0.1
 
 
@@ -21,7 +21,7 @@ class Masked(NamedTuple):
 
     @property
     def places(self) -> tf.Tensor:
-        """Where the chosen tokens are in `ids.values`."""
+        """The indices of the chosen tokens in `ids.values`."""
         starts = tf.gather(self.ids.row_starts(), self.positions.value_rowids())
         return starts + self.positions.values
 
@@ -33,7 +33,7 @@ class Masked(NamedTuple):
 
 
 class Masking:
-    """A row's masks follow from its key alone, whatever rows it comes with."""
+    """Masks tokens. A row's masks depend only on its key, not on the other rows."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class Masking:
 
     def __call__(self, ids: tf.RaggedTensor, keys: tf.Tensor) -> Masked:
         """Masks `ids` [rows, (tokens)], with one of `keys` (int64) for each row."""
-        # From here on, a token is one that may be chosen.
+        # From here on, special tokens are left out.
         places = _indices(tf.gather(self._is_ordinary, ids.values))
         every = runs(tf.zeros_like(ids.row_lengths()), ids.row_lengths())
         positions, rows, originals = (tf.gather(part, places) for part in (*every, ids.values))
@@ -76,9 +76,10 @@ class Masking:
     def _choose(
         self, rows: tf.Tensor, opens: tf.Tensor, order: tf.Tensor, count: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Gives the chosen tokens, and for each the first token of its word.
+        """Returns the chosen tokens, and for each the first token of its word.
 
-        Each row takes its words in random order, until it is as near its share as it can get.
+        Each row takes its words in random order, until it is as close to the mask rate as it can
+        get.
         """
         firsts, words = _indices(opens), tf.cumsum(tf.cast(opens, tf.int32)) - 1
         sizes = tf.concat([firsts, [tf.size(opens)]], 0)[1:] - firsts

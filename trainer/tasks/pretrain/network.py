@@ -23,7 +23,7 @@ class MaskedLm(Part):
 
 
 class Pretrainer(Part):
-    """It has both heads even if one is not trained, so that a checkpoint passes through whole."""
+    """An encoder with both pretraining heads, so that an untrained head's weights are kept too."""
 
     def __init__(self, config: BertConfig) -> None:
         super().__init__()
@@ -33,15 +33,15 @@ class Pretrainer(Part):
         self.next_sentence = Dense(config.hidden_size, 2, config.initializer_range)
 
     def piece_logits(self, states: tf.Tensor) -> tf.Tensor:
-        """From [positions, hidden] to [positions, vocabulary], through the word table itself."""
+        """Maps [positions, hidden] to [positions, vocabulary], with the tied word embeddings."""
         return self.masked_lm(states, tf.convert_to_tensor(self.encoder.embeddings.words.value))
 
     def pair_logits(self, firsts: tf.Tensor) -> tf.Tensor:
-        """From each `[CLS]` to [sequences, 2]. As in Google's checkpoints, class 1 is "random"."""
+        """Maps each `[CLS]` to [sequences, 2]. As in Google's checkpoints, class 1 is "random"."""
         return tf.cast(self.next_sentence(tf.tanh(self.pooler(firsts))), tf.float32)
 
 
 def restoration(logits: tf.Tensor, originals: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Gives each position's cross-entropy, and 1 where the likeliest piece is the original."""
+    """Returns each position's cross-entropy, and 1 where the likeliest piece is the original."""
     is_right = tf.argmax(logits, 1, originals.dtype) == originals
     return cross_entropy(logits, originals), tf.cast(is_right, tf.float32)

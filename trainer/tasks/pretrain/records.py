@@ -1,4 +1,4 @@
-"""From raw documents to the unmasked inputs of records."""
+"""Turns raw documents into the unmasked inputs of records."""
 
 import random
 from typing import NamedTuple
@@ -48,7 +48,7 @@ def passages(
         ]
         return np.array(parts, np.int32).reshape(-1, len(spans.Parts._fields))
 
-    # Each cut depends on the one before, which plain Python does best. No export holds this.
+    # Each cut depends on the previous one, which suits plain Python. This is never exported.
     table = tf.numpy_function(
         cut, [ids.values, ids.row_splits, sentences.row_splits, seed], tf.int32, stateful=False
     )
@@ -64,7 +64,7 @@ def passages(
 
 
 def _by_distinct_words(tokenizer: Tokenizer, texts: tf.Tensor) -> tf.RaggedTensor:
-    """Gives `tokenizer(texts).ids`. No piece spans a space, and most words of a batch repeat."""
+    """Returns `tokenizer(texts).ids`, faster, by tokenising each distinct word once."""
     words = tf.strings.split(texts, " ")
     distinct, places = tf.unique(words.values)
     ids = tf.gather(tokenizer(distinct).ids, places)

@@ -1,4 +1,4 @@
-"""What a pretrained export answers about raw texts of any length."""
+"""The signatures of a `pretrain` export, which take raw texts of any length."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ class MaskedLmSignatures:
     max_length: int
 
     def fill(self, texts: tf.Tensor, max_masks: int, top_k: int) -> Outputs:
-        """Gives candidates as [texts, max_masks, top_k]. A long text is read around each mask."""
+        """Returns candidates [texts, max_masks, top_k]. A long text is read around each mask."""
         ids = self.tokenizer(texts).ids
         every = tf.ragged.range(ids.row_lengths(), row_splits_dtype=tf.int32)
         found = tf.ragged.boolean_mask(every, ids.with_values(ids.values == self._mask))
@@ -56,8 +56,8 @@ class MaskedLmSignatures:
     def restore(self, texts: tf.Tensor) -> Outputs:
         """Masks each text in the standard way, and sums how well its pieces are restored.
 
-        The masks depend on the text and the vocabulary alone, so any two versions that share a
-        vocabulary take the same test, however they were trained.
+        The masks depend only on the text and the vocabulary, so any two versions with the same
+        vocabulary get the same test, however they were trained.
         """
         ids = self.tokenizer(texts).ids
         masked = Masking(self.pieces)(ids, tf.strings.to_hash_bucket_fast(texts, 2**62))
@@ -90,7 +90,7 @@ class MaskedLmSignatures:
         return self.tokenizer.ids["[MASK]"]
 
     def _states(self, ids: tf.RaggedTensor, masks: tf.RaggedTensor, width: int) -> tf.Tensor:
-        """Gives [masks, hidden]. The masks of a text that fits share one pass."""
+        """Returns the states [masks, hidden]. A text that fits one window takes a single pass."""
         room, rows, numbers = self.max_length - 2, masks.value_rowids(), _numbers(masks)
         lengths, offsets = tf.gather(ids.row_lengths(), rows), tf.gather(ids.row_starts(), rows)
         starts = offsets + tf.maximum(tf.minimum(masks.values - room // 2, lengths - room), 0)
@@ -114,5 +114,5 @@ class MaskedLmSignatures:
 
 
 def _numbers(rows: tf.RaggedTensor) -> tf.Tensor:
-    """Gives each value's place in its row."""
+    """Returns each value's index within its row."""
     return tf.ragged.range(rows.row_lengths(), row_splits_dtype=tf.int32).values

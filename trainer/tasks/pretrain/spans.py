@@ -1,4 +1,4 @@
-"""Cuts documents into the parts of records. All places count the tokens of a whole batch."""
+"""Cuts documents into the segments of records. Positions are token offsets in a whole batch."""
 
 import bisect
 import itertools
@@ -23,14 +23,14 @@ class Parts(NamedTuple):
 
 @dataclass
 class Batch:
-    """Where documents, sentences and words start. Each list rises, and ends with the total."""
+    """The ascending start offsets of documents, sentences and words, each ending with the total."""
 
     documents: Sequence[int]
     sentences: Sequence[int]
     words: Sequence[int]
 
     def singles(self, room: int) -> Iterator[Parts]:
-        """Every token lands in one part, of at most `room` tokens."""
+        """Yields segments of at most `room` tokens, which cover every token once."""
         for document, (start, stop) in enumerate(itertools.pairwise(self.documents)):
             while start < stop:
                 end = self._end(start, stop, room)
@@ -38,11 +38,10 @@ class Batch:
                 start = end
 
     def pairs(self, room: int, draw: random.Random) -> Iterator[Parts]:
-        """A coin says whether the second part goes on with the document.
+        """Yields pairs whose second segment is the true continuation half of the time.
 
-        A random part fills the record or ends its document, as the true one would have, so edges
-        and lengths tell little.
-        Text that a random part displaces starts the next record.
+        A random segment fills the record or ends its document, as the true one would have, so that
+        boundaries and lengths reveal little. The text that it displaces starts the next record.
         """
         extents = list(itertools.pairwise(self.documents))
         filled = [extent for extent in extents if extent[0] < extent[1]]
@@ -74,14 +73,14 @@ class Batch:
                 start = split
 
     def _ending(self, edges: Sequence[int], start: int, end: int, length: int) -> int:
-        """Gives the edge after `start` that is nearest to `length` tokens before `end`."""
+        """Returns the boundary after `start` that is nearest to `length` tokens before `end`."""
         for places in (edges, self.words):
             if inner := _inner(places, start, end):
                 return min((places[at] for at in inner), key=lambda at: abs(end - at - length))
         return start
 
     def _end(self, start: int, stop: int, room: int) -> int:
-        """Ends between words, unless one word fills all the room."""
+        """Returns a segment's end, which is between words unless one word fills all the room."""
         if stop - start <= room:
             return stop
         end = self.words[bisect.bisect_right(self.words, start + room) - 1]
@@ -93,6 +92,6 @@ def _inner(edges: Sequence[int], start: int, end: int) -> range:
 
 
 def _pick(edges: Sequence[int], start: int, end: int, draw: random.Random) -> int:
-    """Draws an edge between `start` and `end`. Without any, it gives `start`."""
+    """Returns a random boundary between `start` and `end`, or `start` if there is none."""
     inner = _inner(edges, start, end)
     return edges[draw.choice(inner)] if inner else start

@@ -1,4 +1,4 @@
-"""Restores masked word pieces, and tells a text's true continuation from a random one."""
+"""Pretrains with masked language modelling and next-sentence prediction."""
 
 import hashlib
 import re
@@ -91,7 +91,7 @@ class Pretrain(BertTask[PretrainOptions]):
         return Pretrainer(self.config)
 
     def as_encoder(self) -> Pretrained:
-        # Pretraining settles no pooling, so the checkpoint's own stands.
+        # Pretraining trains no pooling, so the checkpoint's own is kept.
         pooling = self.context.encoder.usage.pooling
         usage = Usage(pooling=pooling if pooling in ("cls", "mean") else None)
         return replace(super().as_encoder(), usage=usage)
@@ -158,7 +158,7 @@ class Pretrain(BertTask[PretrainOptions]):
                 self.inputs, lambda network, raw: ask(network).restore(raw["text"])
             ),
         }
-        # Also without `next_sentence`, so that a later version that has it can be compared.
+        # Exported even without `next_sentence`, so that a later version with it can be compared.
         if self.config.type_vocab_size > 1:
             signatures["next_sentence"] = Signature(
                 [roles.TEXT, roles.TEXT_PAIR],
@@ -178,7 +178,7 @@ class Pretrain(BertTask[PretrainOptions]):
 
 
 def _trials(texts: Sequence[str]) -> Iterator[tuple[int, str, str, bool]]:
-    """Asks of one sentence in each text whether its own sequel follows, and the next text's."""
+    """Yields two pairs for a sentence of each text: with its continuation, and with another's."""
     cases = []
     for row, text in enumerate(texts):
         sentences = list(filter(str.strip, re.sub(SENTENCE_END, "\\1\n", text).split("\n")))

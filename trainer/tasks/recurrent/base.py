@@ -1,4 +1,4 @@
-"""What the tasks on whole words share."""
+"""The base class of the tasks that read whole words."""
 
 import functools
 from typing import TypeVar
@@ -19,7 +19,7 @@ Options = TypeVar("Options", bound=WordOptions)
 
 
 class WordTask(Task[Options]):
-    """Its network keeps the word table as `words`."""
+    """A subclass's network must keep its word embeddings in the attribute `words`."""
 
     @classmethod
     def split(cls, options: Options, texts: tf.Tensor) -> tf.RaggedTensor:
@@ -68,7 +68,10 @@ class WordTask(Task[Options]):
 
     @functools.cached_property
     def _vector_rows(self) -> dict[str, int]:
-        """Of words that differ only in letter case, the commonest comes first, and counts."""
+        """Each word's row in the stored vectors.
+
+        If lower-casing merges words, the first is used.
+        """
         rows: dict[str, int] = {}
         for row, word in enumerate(self.context.vectors.manifest.words):
             rows.setdefault(word.lower() if self.options.lowercase else word, row)

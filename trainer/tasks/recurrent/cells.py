@@ -1,4 +1,4 @@
-"""Recurrent cells, and the loop that takes one through time."""
+"""Recurrent cells, and the loop that runs one over time."""
 
 import abc
 from collections.abc import Callable
@@ -14,7 +14,7 @@ Stepped = tuple[tf.Tensor, Any]
 
 
 class Cell(Part, abc.ABC):
-    """Its state is one tensor [rows, state_size], which ends with its last output."""
+    """A cell whose state is one tensor [rows, state_size], which ends with its last output."""
 
     state_size: int
 
@@ -37,7 +37,7 @@ class Simple(Cell):
 
 
 class Gru(Cell):
-    """Cho et al., 2014."""
+    """A gated recurrent unit (Cho et al., 2014)."""
 
     def __init__(self, inputs: int, size: int) -> None:
         super().__init__(size)
@@ -45,7 +45,7 @@ class Gru(Cell):
         self.candidate = Linear(inputs + size, size)
 
     def step(self, inputs: tf.Tensor, state: tf.Tensor) -> Stepped:
-        # With the 1, a new cell mostly keeps its state.
+        # The bias of 1 makes an untrained cell keep most of its state.
         reset, keep = tf.split(tf.sigmoid(self.gates(tf.concat([inputs, state], 1)) + 1), 2, 1)
         candidate = tf.tanh(self.candidate(tf.concat([inputs, reset * state], 1)))
         output = candidate + keep * (state - candidate)
@@ -53,7 +53,7 @@ class Gru(Cell):
 
 
 class Lstm(Cell):
-    """With `cells`, it has that many and projects them to `size` (Sak et al., 2014)."""
+    """An LSTM. If `cells` is set, that many cells are projected to `size` (Sak et al., 2014)."""
 
     def __init__(self, inputs: int, size: int, cells: int | None = None) -> None:
         super().__init__(size)
@@ -75,7 +75,7 @@ CELLS: dict[str, Callable[[int, int], Cell]] = {"simple": Simple, "gru": Gru, "l
 
 
 def through_time(step: Callable[..., Stepped], state: Any, *inputs: tf.Tensor) -> Stepped:
-    """Calls `step(state, *each of inputs at one time)`. Inputs and outputs are [times, ...]."""
+    """Calls `step(state, *inputs)` for each time step. Inputs and outputs are [times, ...]."""
     times = tf.shape(inputs[0])[0]
     slices = [tf.TensorArray(own.dtype, times).unstack(own) for own in inputs]
 
@@ -95,7 +95,7 @@ def through_time(step: Callable[..., Stepped], state: Any, *inputs: tf.Tensor) -
 
 
 def run(cell: Cell, state: tf.Tensor, inputs: tf.Tensor, starts: tf.Tensor) -> Stepped:
-    """The state goes back to zero before each place that `starts` [times, rows] marks."""
+    """Runs a cell, and resets its state to zero wherever `starts` [times, rows] is true."""
 
     def step(before: tf.Tensor, own: tf.Tensor, goes_on: tf.Tensor) -> Stepped:
         return cell.step(own, before * goes_on)
@@ -112,19 +112,19 @@ def run_packed(cell: Cell, inputs: tf.Tensor, packed: Packed) -> tf.Tensor:
 
 
 def by_time(values: tf.Tensor, packed: Packed) -> tf.Tensor:
-    """From [tokens, ...] to [times, rows, ...]. A row holds several sequences in turn."""
+    """Maps [tokens, ...] to [times, rows, ...]. A row holds several sequences end to end."""
     return tf.gather(values, tf.transpose(packed.grid))
 
 
 def by_token(values: tf.Tensor, packed: Packed) -> tf.Tensor:
-    """From [times, rows, size] back to [tokens, size]."""
+    """Maps [times, rows, size] back to [tokens, size]."""
     rows, times = tf.unstack(tf.shape(packed.grid))
     flat = tf.reshape(values, [-1, values.shape[-1]])
     return tf.gather(flat, packed.cells % times * rows + packed.cells // times)
 
 
 def lasts(packed: Packed) -> tf.Tensor:
-    """Gives each sequence's last token."""
+    """Returns the index of each sequence's last token."""
     ones, count = tf.ones_like(packed.owners), tf.size(packed.firsts)
     lengths = tf.math.unsorted_segment_sum(ones, packed.owners, count)
     return packed.firsts + tf.maximum(lengths - 1, 0)

@@ -13,11 +13,11 @@ from trainer.layers.placement import on_device, shard_devices
 from trainer.tasks.recurrent.cells import Lstm
 
 _CHUNK = 512
-"""Words whose logits are held at once."""
+"""The number of words whose logits are in memory at once."""
 
 
 class ShardedTable(Part):
-    """Each shard has a run of the rows. The table is drawn whole, so any split starts alike."""
+    """A table split by rows. It is initialised whole, so its values ignore the shard count."""
 
     def __init__(self, rows: int, size: int, spread: float, shards: int) -> None:
         super().__init__()
@@ -34,7 +34,7 @@ class ShardedTable(Part):
         if len(self.shards) == 1:
             return self.shards[0].rows(ids)
 
-        # Every shard answers for every id, because XLA has no partitions of varying size.
+        # Every shard looks up every id, because XLA has no partitions of varying size.
         def own(shard: Embedding, start: int, stop: int) -> tf.Tensor:
             is_own = (start <= ids) & (ids < stop)
             rows = shard.rows(tf.where(is_own, ids - start, 0))
@@ -43,7 +43,7 @@ class ShardedTable(Part):
         return tf.add_n(self.each(own))
 
     def each(self, function: Callable[[Embedding, int, int], tf.Tensor]) -> list[tf.Tensor]:
-        """Calls `function(shard, its first row, the row after its last)` on each one's device."""
+        """Calls `function(shard, start_row, stop_row)` for each shard, on that shard's device."""
         results = []
         for shard, bounds, device in zip(self.shards, self._bounds, self._devices, strict=True):
             with on_device(device):
@@ -52,7 +52,7 @@ class ShardedTable(Part):
 
 
 class LanguageNetwork(Part):
-    """Its ids go from the commonest word to the rarest."""
+    """The language model's network. Word ids must be sorted from the commonest to the rarest."""
 
     def __init__(self, options: LstmLmOptions, count: int) -> None:
         super().__init__()
@@ -83,7 +83,7 @@ class LanguageNetwork(Part):
         return tf.while_loop(lambda found: tf.size(found) < count, extend, start, shapes)[0]
 
     def sampled_losses(self, states: tf.Tensor, targets: tf.Tensor, draws: tf.Tensor) -> tf.Tensor:
-        """Estimates the softmax's sum over the other words from a sample that follows Zipf's law.
+        """Returns sampled-softmax losses, with negatives drawn by Zipf's law.
 
         `draws` are uniform between 0 and 1.
         """

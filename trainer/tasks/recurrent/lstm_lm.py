@@ -25,9 +25,10 @@ from trainer.tokenizers.words import END, SPECIALS, START, UNKNOWN, between, spl
 
 
 class LstmLm(WordTask[LstmLmOptions]):
-    """A document is `<s>`, and then its lines, each with `</s>` at its end.
+    """Reads a document as `<s>` followed by its lines, each of which ends with `</s>`.
 
-    Records are consecutive windows of the documents laid end to end. `<s>` also fills the last one.
+    Records are consecutive windows over the concatenated documents. `<s>` also pads the last
+    window.
     """
 
     measured_by = LanguageMetrics
@@ -121,7 +122,7 @@ class LstmLm(WordTask[LstmLmOptions]):
         losses, rows = network.losses_in_chunks(outputs, packed.segments), tf.size(packed.firsts)
         loss = tf.math.unsorted_segment_sum(losses, packed.owners, rows)
         count = ids.row_lengths() + 1
-        # An unknown word has to be spelled, or a smaller vocabulary would score better.
+        # An unknown word is charged for its spelling, or a smaller vocabulary would score better.
         is_spelled = (ids.values == UNKNOWN) & (words.values != SPECIALS[UNKNOWN])
         sizes = tf.where(is_spelled, tf.strings.length(words.values) + 1, 0)
         spelled = tf.math.unsorted_segment_sum(sizes, ids.value_rowids(), rows)
@@ -134,7 +135,7 @@ class LstmLm(WordTask[LstmLmOptions]):
         }
 
     def _go_on(self, network: LanguageNetwork, columns: Columns) -> Outputs:
-        """A state of zeros is the start of a document."""
+        """Continues from a given state. A state of zeros starts a new document."""
         given = columns["state"]
         ids = between(self.ids(columns["text"]), START, None).to_tensor(-1)
         ids = tf.pad(ids, [[0, 0], [0, 1]], constant_values=-1)  # a step even without any row

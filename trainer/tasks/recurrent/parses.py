@@ -14,11 +14,11 @@ def without_brackets(parses: tf.Tensor) -> tf.Tensor:
 
 
 def reductions(parses: tf.Tensor) -> tf.RaggedTensor:
-    """Gives 0 for each word and 1 for each closing bracket. A malformed parse is an error."""
+    """Returns 0 for each word and 1 for each closing bracket. A malformed parse is an error."""
     marks = tf.strings.regex_replace(tf.strings.regex_replace(parses, BLANK, " "), "[^ ()]+", "w")
     marks = tf.strings.regex_replace(marks, " ", "")
 
-    # A binary tree shrinks to one word, by as many rounds as it is deep.
+    # Merging "(ww)" into "w" again and again reduces a valid binary tree to one word.
     def shrinks(rest: tf.Tensor) -> tf.Tensor:
         return tf.reduce_any(tf.strings.regex_full_match(rest, r".*\(ww\).*"))
 
@@ -33,7 +33,7 @@ def reductions(parses: tf.Tensor) -> tf.RaggedTensor:
 
 
 def transitions(words: tf.RaggedTensor, reduces: tf.RaggedTensor | None, limit: int) -> Sequences:
-    """For each step, `ids` has the word that is next to be shifted, and `segments` 1 to reduce.
+    """Returns the parser's steps: `ids` is the next word to shift, and `segments` 1 to reduce.
 
     A sentence without a parse, or with over `limit` words, is composed from left to right.
     """

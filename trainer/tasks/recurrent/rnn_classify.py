@@ -1,4 +1,4 @@
-"""One label for a text, from the last state of stacked recurrent cells."""
+"""Predicts one label for a text, from the last state of stacked recurrent cells."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""One label for two sentences, each composed along its binary parse (Bowman et al., 2016)."""
+"""Labels a sentence pair, composing each along its binary parse (Bowman et al., 2016)."""
 
 from collections.abc import Mapping
 
@@ -63,7 +63,7 @@ class Spinn(Labelled[SpinnOptions], WordTask[SpinnOptions]):
         packed = batch["steps"]
         vectors = noise.dropout(network.words.rows(packed.ids), self.dropout / 2)
         sentences = network.trees.encode(vectors, packed)
-        # Filler rows may have no sentences of their own.
+        # Padding rows may have no sentences of their own.
         rows = tf.size(batch["weight"]) if "weight" in batch else tf.size(packed.firsts) // 2
         places = tf.minimum(tf.range(2 * rows), tf.size(packed.firsts) - 1)
         first, second = (tf.gather(sentences, places[side::2]) for side in (0, 1))

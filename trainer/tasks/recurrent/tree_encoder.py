@@ -1,4 +1,4 @@
-"""SPINN's sentence encoder: a stack for each row, and all rows stepping together."""
+"""SPINN's sentence encoder, which keeps a stack for each row and steps all rows together."""
 
 import tensorflow as tf
 
@@ -9,7 +9,7 @@ from trainer.tasks.recurrent.cells import Lstm, Stepped, by_time, by_token, last
 
 
 class TreeEncoder(Part):
-    """A node is [rows, 2 * hidden]: its memory, and then its output."""
+    """Represents a node as [rows, 2 * hidden]: its memory followed by its output."""
 
     def __init__(self, options: SpinnOptions, embedding: int) -> None:
         super().__init__()
@@ -21,7 +21,7 @@ class TreeEncoder(Part):
     def step(
         self, left: tf.Tensor, right: tf.Tensor, upcoming: tf.Tensor, tracked: tf.Tensor
     ) -> Stepped:
-        """Gives what the stack's two top nodes would compose to, and the tracker's next state."""
+        """Returns the composition of the stack's top two nodes, and the tracker's next state."""
         (left_memory, left_output), (right_memory, right_output) = (
             tf.split(node, 2, 1) for node in (left, right)
         )
@@ -37,7 +37,7 @@ class TreeEncoder(Part):
         return tf.concat([memory, tf.sigmoid(read) * tf.tanh(memory)], 1), tracked
 
     def encode(self, vectors: tf.Tensor, packed: Packed) -> tf.Tensor:  # [sentences, hidden]
-        """`packed` holds `transitions`, and `vectors` those of its ids."""
+        """Encodes the packed result of `transitions`. `vectors` are the embeddings of its ids."""
 
         def advance(
             state: Stepped, upcoming: tf.Tensor, reduces: tf.Tensor, goes_on: tf.Tensor

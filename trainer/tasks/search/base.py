@@ -1,4 +1,4 @@
-"""What `rerank` and `retrieve` share: records that are lists, and answers that name a passage."""
+"""The base class of `rerank` and `retrieve`, whose records are lists of documents."""
 
 import abc
 from collections.abc import Mapping
@@ -21,10 +21,10 @@ Options = TypeVar("Options", bound=SearchOptions)
 
 
 class SearchTask(BertTask[Options]):
-    """A row of its columns is a list: `query` is a text, and the other columns are ragged.
+    """Each row is one list: `query` is a text, and the other columns are ragged.
 
-    `document` comes as token ids [rows, (documents), (tokens)], because a document is tokenised
-    once, however many lists it is in.
+    `document` holds token ids [rows, (documents), (tokens)], because a document is tokenised once,
+    however many lists it is in.
     """
 
     metrics: RankingMetrics
@@ -38,11 +38,11 @@ class SearchTask(BertTask[Options]):
 
     @abc.abstractmethod
     def windows(self, queries: tf.RaggedTensor, ids: tf.RaggedTensor) -> tuple[Sequences, Windows]:
-        """Gives the encoder's inputs for documents, each of which comes with its query's ids."""
+        """Returns the encoder's inputs for documents, given the query's ids for each document."""
 
     @abc.abstractmethod
     def score(self, network: Any, columns: Columns) -> Outputs:
-        """Answers raw pairs of a query and a document."""
+        """Scores raw pairs of a query and a document."""
 
     def encode(self, columns: Columns) -> Features:
         inputs, cut = self._list_windows(columns)
@@ -65,7 +65,7 @@ class SearchTask(BertTask[Options]):
 
     @property
     def cut_warning(self) -> str | None:
-        """What follows "12 documents" for those that have tokens beyond their last window."""
+        """The warning about documents that are longer than their windows, after their count."""
         windows = "1 window" if self.max_windows == 1 else f"{self.max_windows} windows"
         return f"were cut after {windows}. Raise task.max_windows to read them whole."
 
@@ -93,7 +93,7 @@ class SearchTask(BertTask[Options]):
     def passages(
         self, texts: tf.Tensor, tokens: Tokens, cut: Windows, scores: tf.Tensor
     ) -> Outputs:
-        """Describes each document's best window, and then all of them, from `scores` [windows]."""
+        """Returns each document's best passage and all its windows, given `scores` [windows]."""
         best = Grouping(cut.owners, cut.numbers, tf.size(cut.counts)).best(scores)
         start, end = (tf.gather(places, best) for places in cut.spans(tokens))
         characters = tf.strings.unicode_decode(texts, "UTF-8").with_row_splits_dtype(tf.int32)

@@ -15,9 +15,9 @@ LAYERS = 2
 
 
 class Combiner(Part):
-    """Gives a correction to the best window's logits.
+    """Computes a correction to the best window's logits.
 
-    The correction starts at zero, so a pretrained ranker is no worse for this untrained part.
+    The correction starts at zero, so this untrained part does not harm a pretrained ranker.
     """
 
     def __init__(self, config: BertConfig, max_windows: int, outputs: int) -> None:

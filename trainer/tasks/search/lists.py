@@ -15,11 +15,11 @@ LAYOUT: Layout = {
     "document_key": Values("int64"),
     "positive_key": Values("int64"),
 }
-"""A key is a hash of a document's text. `positive_key` has all that are relevant to the query."""
+"""A key is a hash of a document's text. `positive_key` lists the query's relevant documents."""
 
 
 class Lists(NamedTuple):
-    """The documents of a batch. Filler has the row -1 and the weight 0."""
+    """The documents of a batch. A padding document has the row -1 and the weight 0."""
 
     rows: tf.Tensor  # [documents]
     grades: tf.Tensor  # [documents]
@@ -39,7 +39,7 @@ class Lists(NamedTuple):
 class Grouping(NamedTuple):
     """Which document each window belongs to."""
 
-    owners: tf.Tensor  # [windows]; -1 for filler
+    owners: tf.Tensor  # [windows]; -1 for padding
     numbers: tf.Tensor  # [windows], from 0 in each document
     documents: tf.Tensor  # []
 
@@ -51,18 +51,18 @@ class Grouping(NamedTuple):
         return cls(tf.where(rows >= 0, owners, -1), tf.cast(numbers, tf.int32), documents)
 
     def spread(self, values: tf.Tensor) -> tf.Tensor:
-        """Gives each window its document's value."""
+        """Returns, for each window, the value of its document."""
         return tf.gather(values, tf.maximum(self.owners, 0))
 
     def best(self, scores: tf.Tensor) -> tf.Tensor:
-        """Gives each document's window of the highest score [windows], the first among equals."""
+        """Returns the index of each document's highest-scoring window, the first if tied."""
         peaks = tf.math.unsorted_segment_max(scores, self.owners, self.documents)
         last = tf.size(scores) - 1
         peaking = tf.where(scores < self.spread(peaks), last, tf.range(last + 1))
         return tf.minimum(tf.math.unsorted_segment_min(peaking, self.owners, self.documents), last)
 
     def highest(self, scores: tf.Tensor) -> tf.Tensor:
-        """Reduces [windows, ...] to [documents, ...]. A filler document gets 0."""
+        """Reduces [windows, ...] to [documents, ...]. A padding document gets 0."""
         peaks = tf.math.unsorted_segment_max(scores, self.owners, self.documents)
         return tf.where(peaks <= scores.dtype.min, 0.0, peaks)
 

@@ -24,25 +24,25 @@ def logistic(margins: tf.Tensor) -> tf.Tensor:
 
 
 def pointwise(penalty: Penalty, scores: tf.Tensor, lists: Lists) -> Mean:
-    """Each document on its own. Pick it when scores must compare across queries."""
+    """Scores each document by itself. Choose it when scores must be comparable across queries."""
     return Mean(penalty(tf.where(lists.relevant, scores, -scores)), lists.weights)
 
 
 def every_window(penalty: Penalty, scores: tf.Tensor, windows: Grouping, lists: Lists) -> Mean:
-    """Each window, of `scores` [windows], takes its document's label. A document counts once."""
+    """Trains every window in `scores` [windows] on its document's label, averaged by document."""
     margins = tf.where(windows.spread(lists.relevant), scores, -scores)
     return Mean(windows.mean(penalty(margins)), lists.weights)
 
 
 def pairwise(penalty: Penalty, scores: tf.Tensor, lists: Lists) -> Mean:
-    """Every two documents of a list whose labels differ. A pair weighs as its better document."""
+    """Compares each pair in a list whose labels differ, weighted by its better document."""
     is_better = lists.together & (lists.grades[:, None] > lists.grades[None])
     weights = tf.cast(is_better, tf.float32) * lists.weights[:, None]
     return Mean(penalty(scores[:, None] - scores[None]), weights)
 
 
 def listwise(scores: tf.Tensor, lists: Lists) -> Mean:
-    """Cross-entropy between a softmax over each list and its labels, scaled to sum to 1."""
+    """Returns the cross-entropy between each list's softmax and its normalised labels."""
     together, gains = lists.together, tf.nn.relu(lists.grades)
     log_totals = tf.reduce_logsumexp(tf.where(together, scores[None], _MASKED), 1)
     shares = tf.math.divide_no_nan(gains, tf.reduce_sum(tf.where(together, gains[None], 0.0), 1))
@@ -50,7 +50,7 @@ def listwise(scores: tf.Tensor, lists: Lists) -> Mean:
 
 
 class InBatchCandidates(NamedTuple):
-    """The documents of the whole batch, on whichever device."""
+    """The documents of the whole batch, from all devices."""
 
     scores: tf.Tensor  # [rows, rivals]
     keys: tf.Tensor  # [rivals]
@@ -58,9 +58,9 @@ class InBatchCandidates(NamedTuple):
 
 
 def in_batch(own: tf.Tensor, lists: Lists, rivals: InBatchCandidates, positives: Items) -> Mean:
-    """Each relevant document against all others in the batch.
+    """Contrasts each relevant document with all other documents in the batch.
 
-    The query's other relevant documents, in whichever list they come, take no part.
+    The query's other relevant documents are left out, whichever list they are in.
     """
     matches = tf.cast(positives.values[:, None] == rivals.keys[None], tf.float32)
     known = tf.math.unsorted_segment_sum(matches, positives.rows, tf.shape(rivals.scores)[0]) > 0
@@ -70,7 +70,7 @@ def in_batch(own: tf.Tensor, lists: Lists, rivals: InBatchCandidates, positives:
 
 
 def class_weights(given: str | dict[str, float], truth: tf.Tensor, lists: Lists) -> tf.Tensor:
-    """Gives each document the weight of its class, from one-hot `truth` [documents, classes]."""
+    """Returns each document's class weight, given one-hot `truth` [documents, classes]."""
     if isinstance(given, dict):
         return tf.reduce_sum(truth * [given.get(str(n), 1.0) for n in range(truth.shape[1])], 1)
     counts = tf.matmul(tf.cast(lists.together, tf.float32), truth)  # in the document's list

@@ -54,7 +54,7 @@ class Rerank(SearchTask[RerankOptions]):
     def adapt(self, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         weights = super().adapt(stored)
         if not self.options.classes and len(weights.get("head/bias", ())) == 2:
-            # The two logits of "not relevant" and "relevant" say no more than their difference.
+            # Only the difference between the "relevant" and "not relevant" logits matters.
             weights |= {name: np.diff(weights[name]) for name in ("head/kernel", "head/bias")}
         return weights
 

@@ -1,4 +1,4 @@
-"""A dual encoder: a document scores the best product of a window's and the query's vectors."""
+"""A dual encoder. A document's score is the highest dot product of a window with the query."""
 
 import functools
 from collections.abc import Mapping
@@ -135,7 +135,7 @@ class Retrieve(SearchTask[RetrieveOptions]):
         }
 
     def _rivals(self, outputs: Outputs) -> InBatchCandidates:
-        """Each document of the whole batch stands in the place of its first window."""
+        """Returns all documents of the whole batch, each at the index of its first window."""
         numbers = outputs["all_ordinals"] - 1
         owners = tf.where(numbers < 0, -1, tf.cumsum(tf.cast(numbers == 0, tf.int32)) - 1)
         windows = Grouping(owners, numbers, tf.size(numbers))

@@ -1,4 +1,4 @@
-"""A dual encoder: its network, and the way from raw texts to vectors."""
+"""A dual encoder's network, and the steps from raw texts to vectors."""
 
 from dataclasses import dataclass
 from typing import Literal, cast, get_args
@@ -38,13 +38,13 @@ class Towers(PooledEncoder):
         return self._scaled(tower(packed, noise=noise))
 
     def _scaled(self, pooled: tf.Tensor) -> tf.Tensor:
-        """For cosine, vectors have length 1, so a score is always a dot product."""
+        """Normalises the vectors for cosine similarity, so that a score is always a dot product."""
         vectors = tf.cast(pooled, tf.float32)
         return tf.math.l2_normalize(vectors, -1) if self.similarity == "cosine" else vectors
 
 
 def embedding_pooling(encoder: Pretrained, key: Key) -> Pooling:
-    """Gives the pooling that the checkpoint was trained with, and for a plain BERT the mean."""
+    """Returns the pooling that the checkpoint was trained with, and for a plain BERT the mean."""
     pooling = encoder.usage.pooling or "mean"
     if pooling not in get_args(Pooling):
         message = (

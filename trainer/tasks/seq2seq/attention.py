@@ -1,4 +1,4 @@
-"""Attention from some queries of each sequence to keys that are laid out sequence by sequence."""
+"""Attention from each sequence's queries to its keys, which are padded per sequence."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ class Keyed(NamedTuple):
 
 
 class Rows:
-    """A packed batch with a padded row for each sequence."""
+    """A view of a packed batch with one padded row for each sequence."""
 
     def __init__(self, packed: Packed) -> None:
         self._packed, self._width = packed, tf.shape(packed.grid)[1]
@@ -24,7 +24,7 @@ class Rows:
         self.mask = tf.where(is_own, 0.0, -1e9)[:, None, None, :]
 
     def spread(self, tokens: tf.Tensor) -> tf.Tensor:
-        """From [tokens, hidden] to [sequences, width, hidden]."""
+        """Maps [tokens, hidden] to [sequences, width, hidden]."""
         return tf.gather(tokens, self._tokens)
 
     def collected(self, rows: tf.Tensor) -> tf.Tensor:
@@ -33,7 +33,7 @@ class Rows:
 
 
 def by_head(rows: tf.Tensor, heads: int) -> tf.Tensor:
-    """From [sequences, places, hidden] to [sequences, heads, places, size]."""
+    """Maps [sequences, places, hidden] to [sequences, heads, places, size]."""
     count, places = tf.shape(rows)[0], tf.shape(rows)[1]
     return tf.transpose(
         tf.reshape(rows, [count, places, heads, rows.shape[-1] // heads]), [0, 2, 1, 3]

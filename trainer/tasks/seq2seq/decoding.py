@@ -24,7 +24,7 @@ class _Beams(NamedTuple):
 
 
 class _ByBeam(NamedTuple):
-    """All hypotheses of a row query the same source, which so needs no copies."""
+    """Groups a row's hypotheses, so that they attend to its source without copying it."""
 
     beam: int
 
@@ -38,10 +38,11 @@ class _ByBeam(NamedTuple):
 def search(
     network: Symshard, memory: Memory | None, given: tf.Tensor, limit: int, beam: int
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Gives each row's best ids [rows, steps] and their log probability. A beam of 1 is greedy.
+    """Returns each row's best ids [rows, steps] and their log probability.
 
-    A row begins with its `given` [rows, any] ids that are no PAD. END comes after `limit` ids at
-    the latest. A hypothesis that has ended keeps its place in the beam until a better one takes it.
+    A beam of 1 is greedy search. A row begins with its ids in `given` [rows, any], without the
+    padding, and ends after `limit` ids at the latest. A finished hypothesis stays in the beam until
+    a better one replaces it.
     """
     options, rows = network.options, tf.shape(given)[0]
     given = tf.pad(given, [[0, 0], [0, 1]], constant_values=PAD)

@@ -1,6 +1,6 @@
 """Equal, narrow Transformers that exchange some channels after every sub-layer.
 
-A list with an item for each shard goes by a plural name. Each item stays on its shard's device.
+A plural name denotes a list with one item for each shard, which stays on that shard's device.
 """
 
 import functools
@@ -26,7 +26,7 @@ AttendOwn = Callable[[tuple[int, int], tf.Tensor, tf.Tensor, tf.Tensor], tf.Tens
 
 
 class Memory(NamedTuple):
-    """What the decoder sees of the sources."""
+    """The encoded sources, as the keys and values that the decoder attends to."""
 
     keyed: Sequence[Sequence[Keyed]]
     """By shard and layer."""
@@ -102,7 +102,7 @@ class Symshard(Part):
         return Memory(self._each(keyed, self.shards, states), rows.mask)
 
     def read(self, target: Packed, memory: Memory | None, noise: Noise) -> list[tf.Tensor]:
-        """Decodes whole targets. Gives each shard's last states, [tokens, hidden]."""
+        """Decodes whole targets. Returns each shard's last states, [tokens, hidden]."""
         own = self._among(target, True)
         return self.decode(target.ids, target.positions, own, memory, Rows(target), noise)
 
@@ -115,7 +115,7 @@ class Symshard(Part):
         rows: Any,
         noise: Noise,
     ) -> list[tf.Tensor]:
-        """`rows` sorts the tokens by their source, as `Rows` does."""
+        """Returns each shard's last states. `rows` groups the tokens by source, as `Rows` does."""
         decoders = [shard.decoder for shard in self.shards]
         return self._through(decoders, ids, positions, own, noise, memory, rows)
 
@@ -127,7 +127,7 @@ class Symshard(Part):
         return tf.add_n(self._each(product, self.shards, states))
 
     def lead(self, states: Sequence[tf.Tensor], ids: tf.Tensor) -> tf.Tensor:
-        """How far the logit of each of `ids` is above the mean logit, with no pass over those."""
+        """Returns each id's logit minus the mean logit, without computing all the logits."""
 
         def product(shard: Shard, own: tf.Tensor) -> tf.Tensor:
             mean = tf.reduce_mean(shard.pieces.table.value, 0)

@@ -1,4 +1,4 @@
-"""A text for a text, or a text's continuation, by a Transformer in equal shards."""
+"""Translates or continues a text, with a Transformer that is split into equal shards."""
 
 import functools
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ from trainer.tokenizers.pieces import END, PAD, START, Pieces, split_marked
 from trainer.tokenizers.words import between
 
 _MOST_WORDS = 500_000
-"""Pieces are learned from the commonest."""
+"""Word pieces are learned from this many of the commonest words."""
 
 
 class Seq2seq(Task[Seq2seqOptions]):
@@ -61,7 +61,7 @@ class Seq2seq(Task[Seq2seqOptions]):
         return {"source": Sequences(ids, tf.zeros_like(ids))}
 
     def targets(self, columns: Columns) -> Features:
-        """In place of its segment, each piece has the piece that follows it."""
+        """Returns the target, with each piece's successor stored in place of its segment id."""
         ids = self._ids(columns[self.texts[-1].name])
         return {"target": Sequences(between(ids, START, None), between(ids, None, END))}
 
@@ -125,7 +125,7 @@ class Seq2seq(Task[Seq2seqOptions]):
         given = self._ids(starts)
         memory = self._memory(network, collate(self.encode(columns)), Noise())
         best, score = search(network, memory, given.to_tensor(PAD), self.limit, beam)
-        # A start comes back as it was written, even where it has unknown letters.
+        # A prompt is returned as it was written, even if it has unknown characters.
         added = tf.where(tf.sequence_mask(given.row_lengths(), tf.shape(best)[1]), PAD, best)
         return {"target": self.pieces.texts(added, starts), "log_probability": score}
 

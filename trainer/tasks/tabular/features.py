@@ -1,4 +1,4 @@
-"""A row's numbers and categories as scaled numbers, ids and crossed ids."""
+"""Turns a row's numbers and categories into scaled numbers, ids and crossed ids."""
 
 import functools
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from trainer.io.analysis import Analysis, Columns, count_categories, measure_col
 from trainer.tokenizers.lookup import Lookup, can_look_up
 
 _FARTHEST = 10.0
-"""In standard deviations. A value farther out counts as this far."""
+"""Scaled numbers are clipped to this many standard deviations."""
 
 
 def names(columns: Sequence[str]) -> list[str]:
@@ -20,7 +20,7 @@ def names(columns: Sequence[str]) -> list[str]:
 
 
 def analyse(options: TabularOptions, columns: Columns) -> Columns:
-    """One analyser takes all columns of a kind, since each costs Beam a job's start-up."""
+    """Analyses all columns of a kind together, since each analyser starts a Beam job."""
     if options.categories:
         keys = _keys(tf.concat([columns[name] for name in names(options.categories)], 1))
         count_categories("categories", keys, options.vocabulary, options.min_count)
@@ -29,9 +29,9 @@ def analyse(options: TabularOptions, columns: Columns) -> Columns:
 
 
 class Featuriser:
-    """Ids are of the categories, of each column's unknown one, and of each number's buckets.
+    """Assigns ids to the categories, to each column's unknown category and to each bucket.
 
-    A missing number has a bucket of its own, and is scaled to the mean.
+    A missing number has a bucket of its own, and its scaled value is the mean.
     """
 
     def __init__(self, options: TabularOptions, analysis: Analysis) -> None:
@@ -59,7 +59,7 @@ class Featuriser:
         }
 
     def __call__(self, columns: Columns) -> dict[str, tf.Tensor]:
-        """Each is [rows, its width]."""
+        """Returns the features by name, each of shape [rows, width]."""
         features, ids = {}, []
         if self._categories:
             found = self._lookup(_keys(tf.stack([columns[name] for name in self._categories], 1)))
@@ -97,7 +97,7 @@ class Featuriser:
 
 
 def _keys(values: tf.Tensor) -> tf.Tensor:
-    """Names each of `values` [rows, columns] with its column, however it is typed."""
+    """Returns a key for each of `values` [rows, columns]: its column and its normalised text."""
     plain = tf.strings.lower(
         tf.strings.strip(tf.strings.regex_replace(values, r"\x00", "")), "utf-8"
     )

@@ -14,7 +14,7 @@ Inputs = Mapping[str, tf.Tensor]
 
 
 class Wide(Part):
-    """It starts at zero, which is where FTRL would put it at its first step."""
+    """The linear part. It starts at zero, which is where FTRL's first step would put it."""
 
     def __init__(self, options: TabularOptions, features: Featuriser, outputs: int) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""A label, or some numbers, for a row of numbers and categories."""
+"""Predicts a label, or one or more numbers, for a row of numbers and categories."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -48,7 +48,7 @@ class TabularClassify(Labelled[TabularOptions], Tabular):
 
 
 class TabularRegress(Tabular):
-    """It learns each target in standard deviations from its mean, so all count alike."""
+    """Learns each target standardised, in float32 outside the network, so all count equally."""
 
     measured_by = SeveralTargetsMetrics
 

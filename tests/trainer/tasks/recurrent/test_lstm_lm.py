@@ -66,7 +66,7 @@ def test_many_samples_estimate_the_full_softmax(tmp_path):
     np.testing.assert_allclose(sampled, network.losses(states, targets), 1e-3)
 
 
-def test_the_loop_carries_each_lanes_state_through_its_documents(tmp_path):
+def test_the_loop_carries_each_batch_rows_state_through_its_documents(tmp_path):
     task, _ = made(tmp_path)
     learner, records = (
         Learner(task, Train(batch_size=1, precision="float32")),
@@ -79,7 +79,7 @@ def test_the_loop_carries_each_lanes_state_through_its_documents(tmp_path):
     assert measured["perplexity"] == pytest.approx(expected, 1e-5)
 
 
-def test_lanes_read_consecutive_records_and_each_one_once(tmp_path):
+def test_batch_rows_read_consecutive_records_and_each_one_once(tmp_path):
     task, _ = made(tmp_path)
     records = records_of(task, ROWS[:1] * 2 + ROWS[2:3] * 8, tmp_path)
     [stored] = records.in_order(records.count)

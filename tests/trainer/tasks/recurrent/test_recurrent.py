@@ -21,7 +21,7 @@ TEXTS = [row["text"] for row in toy.rows(9)] + ["owl"]
 
 
 def as_keras(name, cell):
-    """Gives Keras's layer, and the cell's weights in its order of gates."""
+    """Returns Keras's layer, and the cell's weights in its order of gates."""
     kernel, bias = cell.gates.kernel.numpy(), cell.gates.bias.numpy()
     if name == "simple":
         return keras.layers.SimpleRNN(4), kernel, bias

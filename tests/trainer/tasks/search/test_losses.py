@@ -1,4 +1,4 @@
-"""Each loss against its formula, on two lists and a filler document."""
+"""Each loss against its formula, on two lists and a padding document."""
 
 import math
 

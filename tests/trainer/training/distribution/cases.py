@@ -25,7 +25,7 @@ from trainer.training.inputs import Records
 from trainer.training.step import Learner
 
 BATCH_SIZE = 7
-"""It divides among no number of replicas, and a last batch of two leaves some without a row."""
+"""No replica count divides it, and a last batch of two leaves some replicas without a row."""
 RECORDS = 16
 RATE = 2e-4
 
@@ -81,7 +81,7 @@ def make_records(task, folder):
 
 
 def take_steps(name, folder, options=None, **hardware):
-    """Gives the learner, and its measures before, its losses in and its state after one epoch."""
+    """Returns the learner, its metrics before an epoch, its losses, and its state afterwards."""
     folder.mkdir(parents=True, exist_ok=True)
     task = make_task(name, folder, **options or {})
     records = make_records(task, folder)

@@ -1,4 +1,4 @@
-"""However a batch is spread, turned or compiled, it gives the update of one device."""
+"""A batch gives the same update whether it is replicated, accumulated or compiled."""
 
 import functools
 import json
