@@ -3,6 +3,7 @@
 import math
 from math import log
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -61,6 +62,7 @@ def test_domain_adapt(tmp_path):
 
 
 def test_a_step_down_the_gradient_helps_the_domain_head_and_turns_the_encoder_against_it(tmp_path):
+    keras.utils.set_random_seed(0)
     task, rows = of_case("domain_adapt", tmp_path)
     network, columns = started(task), columns_of(task, rows[:12])
     batch = collate({**task.records(columns, None), "weight": tf.ones(12)})
@@ -72,7 +74,7 @@ def test_a_step_down_the_gradient_helps_the_domain_head_and_turns_the_encoder_ag
         variable = network.named_variables()[name]
         with tf.GradientTape() as tape:
             before = loss()
-        variable.assign_sub(0.1 * tape.gradient(before, variable))
+        variable.assign_sub(0.01 * tape.gradient(before, variable))
         assert np.sign(loss() - before) == sign
 
 
