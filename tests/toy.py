@@ -8,8 +8,10 @@ import random
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -26,7 +28,7 @@ PIECES += [word for words in TOPICS.values() for word in words]
 
 
 def rows(count, seed=0):
-    """Texts whose one topic word gives the label away."""
+    """Yields rows in which one topic word of the text determines the label."""
     draw = random.Random(seed)
     for number in range(count):
         label = draw.choice(sorted(TOPICS))
@@ -50,7 +52,7 @@ def write_jsonl(path, table):
 
 
 def project(folder, **sections):
-    """Writes data, a vocabulary and a spec that learns them in seconds. Gives the spec's path."""
+    """Writes data, a vocabulary and a spec that learns them in seconds. Returns its path."""
     folder.mkdir(parents=True, exist_ok=True)
     write_csv(folder / "train.csv", rows(400))
     (folder / "vocab.txt").write_text("\n".join(PIECES), encoding="utf-8")
@@ -96,7 +98,7 @@ def shared(name):
 
 
 def peer(script, *arguments):
-    """Runs a script of tests/peers/ with PyTorch, and gives the JSON that it prints."""
+    """Runs a script of tests/peers/ with PyTorch, and returns the JSON that it prints."""
     if not (ROOT / ".venv-peers/.installed").exists():
         pytest.skip("needs PyTorch: run `make peers`")
     line = [ROOT / ".venv-peers/bin/python", ROOT / "tests/peers" / script, *map(str, arguments)]
@@ -104,7 +106,7 @@ def peer(script, *arguments):
 
 
 def search_rows(count, seed=0):
-    """Flat rows in which a query is a topic word, and a relevant document has it near its end."""
+    """Yields rows where a query is a topic word, which a relevant document has near its end."""
     draw, words = random.Random(seed), [word for topic in TOPICS.values() for word in topic]
     for number in range(count):
         word = draw.choice(words)
@@ -116,7 +118,7 @@ def search_rows(count, seed=0):
 
 
 def documents(count, seed=0):
-    """Each keeps to one topic word, which a model can restore from the other sentences."""
+    """Yields documents that each repeat one topic word, so a model can restore a masked one."""
     draw, words = random.Random(seed), [word for topic in TOPICS.values() for word in topic]
     for _ in range(count):
         word = draw.choice(words) + draw.choice(["", "s"])
@@ -134,7 +136,7 @@ def parse(text, seed=0):
 
 
 def worker_environments(count):
-    """Gives each worker's `TF_CONFIG`, with free ports on loopback."""
+    """Returns each worker's `TF_CONFIG`, with free ports on loopback."""
     with contextlib.ExitStack() as stack:
         sockets = [
             stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
@@ -146,3 +148,14 @@ def worker_environments(count):
 
 def slow_except(names, *quick):
     return [pytest.param(name, marks=[pytest.mark.slow] * (name not in quick)) for name in names]
+
+
+def ends(process):
+    """Waits for a `psutil.Process` that is not our child. Returns False if it never ends."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        for _ in range(600):
+            if process.status() == psutil.STATUS_ZOMBIE:
+                return True
+            time.sleep(0.1)
+        return False
+    return True

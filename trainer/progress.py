@@ -1,4 +1,4 @@
-"""Tells whoever watches a run how training goes. It travels by `logging`, so logs have it too."""
+"""The events that report training's progress. They go through `logging`, so the log has them."""
 
 import logging
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ logger = logging.getLogger("weft.progress")
 
 @dataclass(frozen=True)
 class Advanced:
+    """A training step has finished."""
+
     step: int
     total: int
     loss: float
@@ -16,6 +18,8 @@ class Advanced:
 
 @dataclass(frozen=True)
 class Validated:
+    """The model was measured on the validation rows."""
+
     step: int
     metric: str
     value: float
@@ -24,6 +28,8 @@ class Validated:
 
 @dataclass(frozen=True)
 class Noted:
+    """A line of text to show the user."""
+
     text: str
 
 

@@ -1,4 +1,4 @@
-"""Takes the rows of files through an export on Beam, one span of a file to a worker."""
+"""Runs an export over files on Beam. Each worker takes one span of a file at a time."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +20,8 @@ Report = TypeVar("Report")
 
 @dataclass(frozen=True)
 class Part:
+    """The rows that one worker processes at a time."""
+
     table: Table
     span: Span
     first: int
@@ -32,6 +34,7 @@ class Part:
 
 
 def usable_rows(table: Table, span: Span | None = None) -> Iterator[Values]:
+    """Yields each row's values by role, and raises `InputError` at the first bad row."""
     for row in table.rows(span):
         if row.fault:
             raise InputError(Problem(row.fault, table.path, row.line))
@@ -41,7 +44,7 @@ def usable_rows(table: Table, span: Span | None = None) -> Iterator[Values]:
 def map_parts(
     tables: Sequence[Table], work: Callable[[Part], Report], scratch: str, options: Sequence[str]
 ) -> dict[str, Report]:
-    """Gives what `work` reports by each part's path in `scratch`, in the rows' order.
+    """Calls `work` on each part, and returns its results in order, keyed by the part's path.
 
     A first pass counts the rows, so a bad one is named before the model has read any.
     """

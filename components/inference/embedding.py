@@ -1,7 +1,7 @@
 """Writes a dual encoder's vectors of a corpus, or of queries, as Parquet."""
 
 import collections
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,32 +10,35 @@ import pyarrow.parquet as pq
 
 from components.base.task_source import load_export
 from components.inference.bulk import Part, Values
+from components.readers.base import Reader, fold
 from components.readers.table import Table, extension, find_files, first_lines
 from components.readers.tables import open_texts
 from components.search.entries import document_text
 from schemas import roles
 from schemas.artifacts.manifests import ExportManifest
-from schemas.errors import InputError, Problem
+from schemas.errors import InputError, Problem, listing
 from schemas.sections.data import FileLayout
 from schemas.tasks import RetrieveOptions
 from trainer.io import storage
-from trainer.io.exported import batches
+from trainer.io.exported import Exported, batches
+
+Batch = Sequence[tuple[int, Values]]
+"""Rows, each with its number."""
 
 
 def open_corpus(
     pattern: str, folder: str, manifest: ExportManifest, trained: FileLayout, role: str
 ) -> list[Table]:
-    """`role` is `document` or `query`. A file may be laid out like the training files."""
-    if not isinstance(manifest.task, RetrieveOptions):
-        message = f"is a {manifest.task.type} model. Only one of the task retrieve has vectors."
-        raise InputError(Problem(message, folder))
-    name, *others = roles.CORPUS if role == "document" else roles.QUERIES
-    wanted = [replace(name, required=False), *others]
+    """Opens the files of documents or queries, as `role` says.
+
+    A file may be laid out like the training files, or have columns named by role.
+    """
+    wanted = _roles(folder, manifest, role)
 
     def open_one(path: str) -> Table:
         usual = FileLayout(encoding=trained.encoding)
         if extension(path) == ".txt" and "\t" not in "".join(first_lines(path, usual.encoding)):
-            return Table(path, usual.model_copy(update={"format": "lines"}), others[:1])
+            return Table(path, usual.model_copy(update={"format": "lines"}), wanted[1:2])
         try:
             return open_texts(path, trained, wanted)
         except InputError:
@@ -44,16 +47,37 @@ def open_corpus(
     return [open_one(path) for path in find_files([pattern], ())]
 
 
+def open_rows(reader: Reader, folder: str, manifest: ExportManifest, role: str) -> Table:
+    """Opens a table in memory, whose columns are named as in training or by role."""
+    wanted, present = _roles(folder, manifest, role), set(map(fold, reader.names))
+    trained = manifest.layout.columns.items()
+    layout = FileLayout(columns={own: name for own, name in trained if fold(name) in present})
+    try:
+        return Table(reader.path, layout, wanted, reader)
+    except InputError:
+        names = " or ".join([role, *wanted[1].aliases])
+        message = f"needs one column called {names}. It has: {listing(reader.names)}."
+        raise InputError(Problem(message, reader.path)) from None
+
+
+def embed(export: Exported, batch: Batch, role: str) -> dict[str, np.ndarray]:
+    """Returns the outputs of the export's `document_vectors` or `query_vectors` signature."""
+    return export.answer({role: [_text(row, role) for _, row in batch]}, f"{role}_vectors")
+
+
+def vector_table(batch: Batch, answer: Mapping[str, np.ndarray], role: str) -> pa.Table:
+    """Returns a table with one row for each query, or for each window of each document."""
+    ids = np.array([row.get(f"{role}_id") or str(number) for number, row in batch], object)
+    return _by_window(ids, answer) if role == "document" else _by_text(ids, answer)
+
+
 def write_vectors(part: Part, folder: str, role: str) -> collections.Counter[str]:
-    """Counts the `texts`, the `vectors`, and the texts that were `cut`."""
+    """Writes one part's vectors. Returns the numbers of `texts`, `vectors` and `cut` texts."""
     counts: collections.Counter[str] = collections.Counter()
     tables = []
     for batch in batches(part.rows()):
-        ids = np.array([row.get(f"{role}_id") or str(number) for number, row in batch], object)
-        answer = load_export(folder).answer(
-            {role: [_text(row, role) for _, row in batch]}, f"{role}_vectors"
-        )
-        tables.append(_by_window(ids, answer) if role == "document" else _by_text(ids, answer))
+        answer = embed(load_export(folder), batch, role)
+        tables.append(vector_table(batch, answer, role))
         counts.update(texts=len(batch), vectors=len(tables[-1]))
         counts.update(cut=int(np.count_nonzero(answer.get("unread_tokens", 0))))
     with storage.create_file(part.path) as file:
@@ -62,13 +86,22 @@ def write_vectors(part: Part, folder: str, role: str) -> collections.Counter[str
 
 
 def merge(paths: Iterable[str], target: str) -> None:
-    """Holds one part in memory at a time."""
+    """Joins Parquet files into one, holding only one of them in memory at a time."""
     tables = (pq.read_table(pa.BufferReader(storage.read_bytes(path))) for path in paths)
     first = next(tables)
     with storage.create_file(target) as file, pq.ParquetWriter(file, first.schema) as writer:
         writer.write_table(first)
         for table in tables:
             writer.write_table(table)
+
+
+def _roles(folder: str, manifest: ExportManifest, role: str) -> list[roles.Role]:
+    """Returns the roles to read: an optional id, the text, and for a document its title."""
+    if not isinstance(manifest.task, RetrieveOptions):
+        message = f"is a {manifest.task.type} model. Only one of the task retrieve has vectors."
+        raise InputError(Problem(message, folder))
+    name, *others = roles.CORPUS if role == "document" else roles.QUERIES
+    return [replace(name, required=False), *others]
 
 
 def _text(row: Values, role: str) -> str:

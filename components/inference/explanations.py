@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel
 
+from schemas.errors import InputError, Problem
+
 if TYPE_CHECKING:
+    from schemas.artifacts.manifests import ExportManifest
     from trainer.io.exported import Exported
 
 Method = Literal["gradient", "gradient_x_input", "integrated"]
@@ -36,7 +39,7 @@ class Explanation(BaseModel):
         return list(dict.fromkeys(token.role for token in self.tokens))
 
     def parts(self, role: str, text: str) -> list[tuple[str, float]]:
-        """Cuts a role's text, or its beginning, into runs with a saliency from -1 to 1."""
+        """Splits a role's text, or a prefix of it, into spans with a saliency from -1 to 1."""
         peak = max((abs(token.saliency) for token in self.tokens), default=0) or 1
         parts, done = [], 0
         for token in (token for token in self.tokens if token.role == role):
@@ -47,9 +50,20 @@ class Explanation(BaseModel):
         return [part for part in [*parts, (text[done:], 0.0)] if part[0]]
 
 
+def check_explains(folder: str, manifest: "ExportManifest") -> None:
+    """Raises `InputError` if the export was made without explanations."""
+    if not manifest.explains:
+        message = (
+            f"this {manifest.task.type} model has no `explain` signature. It needs a task that "
+            "reads texts with a trained encoder, and model.explain left on."
+        )
+        raise InputError(Problem(message, folder))
+
+
 def explain(
     export: "Exported", rows: Sequence[Mapping[str, Any]], method: Method
 ) -> Iterator[Explanation]:
+    """Yields an explanation for each row, whose values are given by role."""
     signature, output = _SOURCES[method]
     columns = {role.name: [row[role.name] for row in rows] for role in export.manifest.inputs}
     answers = export.answer(columns, signature)
@@ -64,6 +78,6 @@ def explain(
             )
             for role, start, end, x in places
         ]
-        # A float32's text is the shortest that gives it back.
+        # Going through text keeps only the digits that a float32 has.
         values = {name: str(own[name]) for name in ("value", "baseline") if name in own}
         yield Explanation(explained=own["explained"], tokens=tokens, **values)

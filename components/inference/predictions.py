@@ -1,14 +1,14 @@
-"""Answers each row of a file from an export."""
+"""Computes an export's answer for each row of a file, or of a table in memory."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, Any
 
 import numpy as np
 
 from components.base.task_source import load_export
 from components.inference.bulk import Part, Values
-from components.readers.base import fold
+from components.readers.base import Reader, fold
 from components.readers.table import (
     Table,
     extension,
@@ -20,78 +20,98 @@ from components.readers.table import (
 )
 from schemas.artifacts.manifests import ExportManifest
 from schemas.errors import InputError, Problem, listing
+from schemas.roles import Role
 from schemas.sections.data import FileLayout
 from schemas.tasks import RetrieveOptions
 from trainer.io import storage
-from trainer.io.exported import batches
+from trainer.io.exported import Exported, batches
 
 
 def open_inputs(pattern: str, manifest: ExportManifest, trained: FileLayout) -> list[Table]:
+    """Opens each file that matches `pattern`. `trained` is the layout of the training files."""
     return [_open(path, manifest, trained) for path in find_files([pattern], ())]
 
 
-def write_answers(folder: str, rows: Iterable[tuple[int, Values]], out: IO[bytes]) -> int:
-    """Writes JSON Lines in the rows' order, and counts them."""
-    exported, count = load_export(folder), 0
-    manifest = exported.manifest
+def open_rows(reader: Reader, manifest: ExportManifest) -> Table:
+    """Opens a table in memory, whose columns are named as in training or by role."""
+    columns = _columns(reader, manifest, manifest.layout, "needs the columns")
+    layout = manifest.layout.model_copy(update={"columns": columns})
+    return Table(reader.path, layout, [*manifest.inputs, *manifest.ids], reader)
+
+
+def answers(export: Exported, rows: Iterable[tuple[int, Values]]) -> Iterator[dict[str, Any]]:
+    """Yields the ids and outputs of each numbered row, in order, as built-in values."""
+    manifest = export.manifest
     for batch in batches(rows):
         columns = {role.name: [row[role.name] for _, row in batch] for role in manifest.inputs}
-        answers = exported.answer(columns)
+        outputs = export.answer(columns)
         for index, (number, row) in enumerate(batch):
-            answer = {name: _plain(answers[name][index]) for name in manifest.outputs}
+            answer = {name: _plain(outputs[name][index]) for name in manifest.outputs}
             for name, length in manifest.padded.items():
                 answer[name] = answer[name][: answer[length]]
-            line = json.dumps(ids_of(manifest, number, row) | answer, ensure_ascii=False)
-            out.write(f"{line}\n".encode())
-        count += len(batch)
+            yield ids_of(manifest, number, row) | answer
+
+
+def write_answers(folder: str, rows: Iterable[tuple[int, Values]], out: IO[bytes]) -> int:
+    """Writes the answers as JSON Lines, in the rows' order, and returns how many there were."""
+    count = 0
+    for answer in answers(load_export(folder), rows):
+        out.write(f"{json.dumps(answer, ensure_ascii=False)}\n".encode())
+        count += 1
     return count
 
 
 def ids_of(manifest: ExportManifest, number: int, row: Values) -> dict[str, Any]:
-    """A row's number stands in for its `id`."""
+    """Returns the row's ids. A row without an `id` gets its number as one."""
     others = {role.name: row[role.name] for role in manifest.ids if role.name in row}
     return {"id": "", **others} | {"id": row.get("id") or str(number)}
 
 
 def write_part(part: Part, folder: str) -> int:
+    """Writes the answers of one Beam worker's rows, and returns how many there were."""
     with storage.create_file(part.path) as file:
         return write_answers(folder, part.rows(), file)
 
 
 def _open(path: str, manifest: ExportManifest, trained: FileLayout) -> Table:
-    """Reads a file that is laid out like the training files, or has columns named by role."""
-    inputs = [role.name for role in manifest.inputs]
-    spellings = {
-        role.name: (trained.columns.get(role.name, role.name), role.name, *role.aliases)
-        for role in (*manifest.inputs, *manifest.ids)
-    }
-    wanted = [name for role in inputs for name in spellings[role]]
+    """Opens a file that is laid out like the training files, or has columns named by role."""
+    wanted = [name for role in manifest.inputs for name in _spellings(role, trained)]
     failures = []
-    for layout in _layouts(path, trained, wanted, len(inputs)):
+    for layout in _layouts(path, trained, wanted, len(manifest.inputs)):
         try:
-            names = open_reader(path, layout, wanted).names
+            reader = open_reader(path, layout, wanted)
+            columns = _columns(reader, manifest, trained, "needs a header row with the columns")
         except InputError as error:
             failures.append(error)
             continue
-        found = set(map(fold, names))
-        columns = {
-            role: next(name for name in choices if fold(name) in found)
-            for role, choices in spellings.items()
-            if not found.isdisjoint(map(fold, choices))
-        }
-        if columns.keys() >= set(inputs):
-            chosen = layout.model_copy(update={"columns": columns})
-            return Table(path, chosen, [*manifest.inputs, *manifest.ids])
-        needed = listing(" or ".join(dict.fromkeys(spellings[role][:2])) for role in inputs)
-        message = f"needs a header row with the columns: {needed}. It has: {listing(names)}."
-        if isinstance(manifest.task, RetrieveOptions):
-            message += " This command scores pairs. For the vectors of texts, use `weft embed`."
-        failures.append(InputError(Problem(message, path)))
+        chosen = layout.model_copy(update={"columns": columns})
+        return Table(path, chosen, [*manifest.inputs, *manifest.ids])
     raise failures[0]
 
 
+def _columns(
+    reader: Reader, manifest: ExportManifest, trained: FileLayout, demand: str
+) -> dict[str, str]:
+    """Returns the column of each role. `demand` begins the error if an input has none."""
+    found, columns = set(map(fold, reader.names)), {}
+    for role in (*manifest.inputs, *manifest.ids):
+        if present := [name for name in _spellings(role, trained) if fold(name) in found]:
+            columns[role.name] = present[0]
+    if all(role.name in columns for role in manifest.inputs):
+        return columns
+    needed = (" or ".join(dict.fromkeys(_spellings(own, trained)[:2])) for own in manifest.inputs)
+    message = f"{demand}: {listing(needed)}. It has: {listing(reader.names)}."
+    if isinstance(manifest.task, RetrieveOptions):
+        message += " This command scores pairs. For the vectors of texts, use `weft embed`."
+    raise InputError(Problem(message, reader.path))
+
+
+def _spellings(role: Role, trained: FileLayout) -> Sequence[str]:
+    return (trained.columns.get(role.name, role.name), role.name, *role.aliases)
+
+
 def _layouts(path: str, trained: FileLayout, wanted: list[str], inputs: int) -> list[FileLayout]:
-    """Gives the layouts to try, in order."""
+    """Returns the layouts to try, in order."""
     usual = FileLayout(encoding=trained.encoding)
     may_be_bare = is_plain_text(path) or (trained.header and extension(path) in (".csv", ".tsv"))
     if not may_be_bare or trained.format == "parquet":
@@ -112,6 +132,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return [_plain(item) for item in value]
     if isinstance(value, np.floating):
-        # The shortest digits that give the same float32 back.
+        # These are the fewest digits that read back as the same float32.
         return float(str(value))
     return value.decode() if isinstance(value, bytes) else value.item()

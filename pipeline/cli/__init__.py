@@ -3,7 +3,9 @@
 Each subcommand imports what it needs only when it runs, so that `--help` answers at once.
 """
 
+import importlib.metadata
 import sys
+from typing import Annotated
 
 import typer
 
@@ -27,7 +29,7 @@ from trainer.environment import set_defaults
 
 app = typer.Typer(
     help="One YAML file takes raw text to a trained, gated, served model.",
-    epilog="Exit codes: 0 done, 1 fault, 2 bad spec or data, 3 refused by the gate.",
+    epilog="Exit codes: 0 done, 1 failed, 2 bad spec or data, 3 refused by the gate.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -48,7 +50,24 @@ app.command()(submit)
 app.command(hidden=True)(step)
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"weft {importlib.metadata.version('weft-pipelines')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Declares the options that come before a command's name."""
+
+
 def main() -> None:
+    """Runs the `weft` command."""
     set_defaults()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with reporting_errors():

@@ -26,6 +26,6 @@ BeamFlags = Annotated[
     list[str] | None,
     typer.Argument(metavar="[BEAM FLAGS]", help="Such as --direct_num_workers=4 or --runner=NAME."),
 ]
-Encoding = Annotated[str | None, typer.Option(help="By default that of the training files.")]
+Encoding = Annotated[str | None, typer.Option(help="By default the training files' encoding.")]
 
 VersionsPath = Annotated[str, typer.Argument(metavar="DIR", help="The folder that was pushed to.")]

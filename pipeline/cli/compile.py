@@ -10,13 +10,16 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pipeline.cli.arguments import Overrides, SpecPath
 from pipeline.local import logs
 from schemas.errors import InputError, Problem
+
+if TYPE_CHECKING:
+    from schemas.spec.file import SpecFile
 
 
 class Target(str, enum.Enum):
@@ -33,33 +36,38 @@ def compile_spec(
     overrides: Overrides = None,
 ) -> None:
     """Write the pipeline definition for a cluster. No data is read."""
+    from schemas.spec.file import SpecFile
+
+    output = write_definition(SpecFile(spec, overrides or ()), target, output)
+    hint = f"Upload it, or: weft submit {shlex.quote(spec)} --host URL"
+    if target is Target.vertex:
+        hint = "Create a pipeline run from it in Vertex AI."
+    print(f"Wrote {output}. {hint}", file=sys.stderr)
+
+
+def write_definition(file: "SpecFile", target: Target, output: str | None) -> str:
+    """Compiles the spec into `output`, by default a file beside the spec, and returns its path."""
     suffixes = (".json", ".yaml", ".yml") if target is Target.vertex else (".yaml", ".yml")
-    output = output or f"{os.path.splitext(spec)[0]}.{target.value}{suffixes[0]}"
-    if not output.endswith(suffixes):
+    if output and not output.endswith(suffixes):
         raise InputError(Problem(f"give a name that ends in {' or '.join(suffixes[:2])}.", output))
-    if os.path.exists(output) and os.path.exists(spec) and os.path.samefile(spec, output):
+    if output and file.path and os.path.exists(output) and os.path.samefile(file.path, output):
         raise InputError(Problem("is the spec itself. Give --output another name.", output))
-    with compiled(spec, overrides, target, os.path.splitext(output)[1]) as (_, definition):
+    suffix = os.path.splitext(output)[1] if output else suffixes[0]
+    with compiled(file, target, suffix) as (name, definition):
+        output = output or f"{os.path.splitext(file.path)[0] or name}.{target.value}{suffix}"
         try:
             os.makedirs(os.path.dirname(os.path.abspath(output)), exist_ok=True)
             shutil.copyfile(definition, output)
         except OSError as error:
             raise InputError(Problem(f"cannot be written: {error.strerror}.", output)) from None
-    sequel = f"Upload it, or: weft submit {shlex.quote(spec)} --host URL"
-    if target is Target.vertex:
-        sequel = "Create a pipeline run from it in Vertex AI."
-    print(f"Wrote {output}. {sequel}", file=sys.stderr)
+    return output
 
 
 @contextlib.contextmanager
-def compiled(
-    path: str, overrides: list[str] | None, target: Target, suffix: str
-) -> Iterator[tuple[str, str]]:
-    """Gives the spec's name, and a temporary file with its definition."""
+def compiled(file: "SpecFile", target: Target, suffix: str) -> Iterator[tuple[str, str]]:
+    """Yields the spec's name, and a temporary file that holds its definition."""
     from pipeline.cluster import checks
-    from schemas.spec.file import SpecFile
 
-    file = SpecFile(path, overrides or ())
     spec = checks.check(file, target.value)
     if not importlib.util.find_spec("kfp"):
         raise InputError(

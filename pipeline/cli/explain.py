@@ -13,7 +13,6 @@ from components.inference.explanations import Explanation, Method
 from pipeline.cli.arguments import DataPath, Encoding, ModelPath
 from pipeline.local import logs
 from pipeline.local.terminal import console
-from schemas.errors import InputError, Problem
 
 _FOR, _AGAINST = (70, 190, 110), (240, 100, 90)
 _FAINTEST = 0.1
@@ -36,12 +35,7 @@ def explain(
         from components.versions.store import find_export
 
         folder, manifest = find_export(model)
-        if not manifest.explains:
-            message = (
-                f"this {manifest.task.type} model has no `explain` signature. It needs a task that "
-                "reads texts with a trained encoder, and model.explain left on."
-            )
-            raise InputError(Problem(message, folder))
+        explanations.check_explains(folder, manifest)
         tables = predictions.open_inputs(file, manifest, manifest.layout.in_encoding(encoding))
         texts, out = [role.name for role in manifest.inputs if role.is_text], console(stdout)
         for number, row in enumerate((row for t in tables for row in bulk.usable_rows(t)), 1):
@@ -55,7 +49,7 @@ def explain(
 
 
 def drawn(name: str, explanation: Explanation, texts: Mapping[str, Any]) -> Text:
-    """The strongest tokens are also named, for a terminal without colours."""
+    """Returns the texts coloured by saliency. It also lists the strongest tokens in plain text."""
     title = f"{name}  {explanation.explained} {explanation.value:.4g}"
     if explanation.baseline is not None:
         title += f", from {explanation.baseline:.4g} without the tokens"
@@ -80,5 +74,5 @@ def _style(strength: float) -> str:
 
 
 def _harmless(text: str) -> str:
-    """A control character could move the cursor or rewrite the screen."""
+    """Blanks out control characters, which could move the cursor or rewrite the screen."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", " ", text)

@@ -14,7 +14,7 @@ def init(
         ),
     ],
     task: Annotated[
-        str | None, typer.Option(metavar="NAME", help="By default what the data look like.")
+        str | None, typer.Option(metavar="NAME", help="By default inferred from the data.")
     ] = None,
     corpus: Annotated[
         str | None, typer.Option(metavar="TABLE", help="The documents, if FILE holds judgments.")

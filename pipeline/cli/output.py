@@ -12,6 +12,7 @@ from trainer.io import storage
 
 
 def check_paths(data: str, output: str | None, flags: Sequence[str]) -> None:
+    """Refuses a stray argument, and an output that is a folder or one of the inputs."""
     for flag in flags:
         if not flag.startswith("--"):
             remedy = "Put a glob in quotes, and write a Beam flag as --name=value."
@@ -24,14 +25,15 @@ def check_paths(data: str, output: str | None, flags: Sequence[str]) -> None:
 
 
 def absolute(path: str) -> str:
+    """Returns a local path as an absolute one, and a URI as it is."""
     return path if is_uri(path) else os.path.abspath(path)
 
 
 @contextlib.contextmanager
 def staged_output(output: str) -> Iterator[tuple[str, str]]:
-    """Gives a scratch folder, and a path in it that becomes `output` if all goes well.
+    """Yields a scratch folder, and a path in it that is renamed to `output` on success.
 
-    So a failure leaves an earlier output as it was.
+    A failure therefore leaves an earlier output as it was.
     """
     import tensorflow as tf
 

@@ -10,9 +10,9 @@ from typing import TextIO
 
 @contextlib.contextmanager
 def redirected(path: str) -> Iterator[tuple[TextIO, TextIO]]:
-    """Sends all output to the file `path`, and gives the true stdout and stderr.
+    """Sends all output to the file `path`, and yields the original stdout and stderr.
 
-    It moves the file descriptors, because C++ code and worker processes write to those.
+    It redirects the file descriptors, because C++ code and worker processes write to those.
     """
     streams = (sys.stdout, sys.stderr)
     with contextlib.ExitStack() as stack:

@@ -1,4 +1,4 @@
-"""Shows a run while it goes: its steps, and training's progress."""
+"""Shows the progress of a run: which step is running, and how far training has got."""
 
 import datetime
 import logging
@@ -22,6 +22,8 @@ class RunProgress(logging.Handler):
     def __init__(self, console: Console) -> None:
         super().__init__()
         self._console = console
+        # Jupyter sets FORCE_COLOR, which rich takes for a terminal, but it cannot move a cursor.
+        self._is_live = console.is_terminal and console.file.isatty()
         self._bar = Progress(
             SpinnerColumn(),
             TextColumn("{task.description:<17}", markup=False),
@@ -32,7 +34,7 @@ class RunProgress(logging.Handler):
             refresh_per_second=4,
             redirect_stdout=False,
             redirect_stderr=False,
-            disable=not console.is_terminal,
+            disable=not self._is_live,
         )
         self._line = self._bar.add_task("Starting", total=None, detail="")
         self._first_step: tuple[int, float] | None = None
@@ -47,7 +49,7 @@ class RunProgress(logging.Handler):
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         progress.logger.removeHandler(self)
-        if self._console.is_terminal:
+        if self._is_live:
             self._bar.stop()
         if error:
             self._console.print(f"✗ {self.step}", style="red")
@@ -84,7 +86,7 @@ class RunProgress(logging.Handler):
             detail += f"  {left} left"
         self._bar.update(self._line, total=event.total, completed=event.step, detail=detail)
         interval = max(event.total // _LINES_WITHOUT_A_TERMINAL, 1)
-        if not self._console.is_terminal and event.step % interval == 0:
+        if not self._is_live and event.step % interval == 0:
             self._console.print(f"    {detail}")
 
 

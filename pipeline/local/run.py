@@ -1,7 +1,8 @@
-"""One run of a spec, from its checks to its summary."""
+"""Runs a spec on this machine: checks it, runs its steps and prints a summary."""
 
 import contextlib
 import logging
+import os
 import re
 import sys
 import textwrap
@@ -22,7 +23,7 @@ from trainer.environment import set_defaults
 
 
 def run_in_role(file: SpecFile, workdir: str | None, engine: str = "local") -> Outcome | None:
-    """Gives no outcome on a worker that only helps its chief to train."""
+    """Runs a spec like `run_spec`. A `TF_CONFIG` worker but the chief trains, and returns None."""
     if not (rank := Workers.of_environment().rank):
         return run_spec(file, workdir, engine)
     spec = preflight.check(file).spec
@@ -34,7 +35,20 @@ def run_in_role(file: SpecFile, workdir: str | None, engine: str = "local") -> O
 
 
 def run_spec(file: SpecFile, workdir: str | None = None, engine: str = "local") -> Outcome:
-    """Raises `InputError` for what the user can fix, and `RunError` for any other failure."""
+    """Trains and evaluates a model, and pushes it if it passes the gate.
+
+    Args:
+        file: The spec.
+        workdir: The work folder. By default it is `.weft/NAME` beside the spec.
+        engine: TFX's orchestrator, `local` or `beam`.
+
+    Returns:
+        What the run produced, also if the gate refused the model.
+
+    Raises:
+        InputError: For a problem that the user can fix.
+        RunError: For any other failure.
+    """
     spec = preflight.check(file).spec
     work, out = Workdir.choose(workdir, file.folder, spec.name), terminal.console(sys.stderr)
     program = run_cache.cache_key(spec, work)
@@ -51,12 +65,15 @@ def run_spec(file: SpecFile, workdir: str | None = None, engine: str = "local") 
 def _run_steps(
     file: SpecFile, spec: Spec, work: Workdir, engine: str
 ) -> tuple[dict[str, StepRun], dict[str, str], str]:
-    """Gives the steps, their outputs' folders, and the log's path."""
+    """Returns the steps that ran, the folders of their outputs, and the path of the log."""
     log = work.new_log()
+    if os.path.samefile(work.path, file.folder):
+        # Beam's workers import from the current folder, and this one may hold the user's modules.
+        os.chdir(os.path.dirname(log))
     set_defaults()
     with logs.redirected(log) as (_, stderr), RunProgress(terminal.console(stderr)) as live:
         try:
-            # These take seconds to import and print as they do, so only now.
+            # These take seconds to import and print as they do, so they are imported here.
             from trainer.training.distribution.devices import check_devices
 
             check_devices(spec.runtime.hardware)
@@ -80,7 +97,7 @@ def _run_steps(
 
 @contextlib.contextmanager
 def _naming_a_full_disk(work: Workdir) -> Iterator[None]:
-    """SQLite, TensorFlow and Python each report it in their own way, and the log fails too."""
+    """Turns the different errors that libraries raise for a full disk into one message."""
     try:
         yield
     except Exception as error:
@@ -88,6 +105,6 @@ def _naming_a_full_disk(work: Workdir) -> Iterator[None]:
         if not re.search("No space left on device|Disk quota exceeded|disk is full", told):
             raise
         raise RunError(
-            f"A disk is full. Free some room, for {work.path} by `weft clean SPEC`, and run again. "
-            "The version in service is whole, and finished steps are cached."
+            f"A disk is full. Free some space (`weft clean SPEC` does so in {work.path}), and run "
+            "again. The version in service is intact, and finished steps are cached."
         ) from error

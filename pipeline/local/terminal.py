@@ -1,4 +1,4 @@
-"""What all commands share in printing, and their exit codes."""
+"""The printing helpers and the exit codes that all commands share."""
 
 import contextlib
 import enum
@@ -21,7 +21,7 @@ class Exit(enum.IntEnum):
 
 
 def console(stream: TextIO) -> Console:
-    """Users' text is never read as markup, and a path is never broken across lines."""
+    """Returns a console that reads no markup in users' text, and never wraps a path."""
     return Console(file=stream, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 

@@ -18,6 +18,16 @@ _REQUIRED = ("name", "task", "data")
 
 
 class SpecFile:
+    """A spec's values before validation, with the place where each key was set.
+
+    Args:
+        path: The YAML file.
+        overrides: Changes to it, each written as `KEY=VALUE`.
+
+    Raises:
+        InputError: If the file cannot be read as YAML, or an override is malformed.
+    """
+
     def __init__(self, path: str, overrides: Sequence[str] = ()) -> None:
         self.path = path
         self.folder = os.path.dirname(os.path.abspath(path))
@@ -25,40 +35,24 @@ class SpecFile:
         if not isinstance(self._values, dict):
             message = "a spec has the keys `name`, `task` and `data`. `weft init FILE` writes one."
             raise InputError(Problem(message, path))
-        self._overridden = [self._override(override) for override in overrides]
+        self._overridden: list[Key] = []
+        for override in overrides:
+            dotted, equals, text = override.partition("=")
+            if not equals or not dotted.strip():
+                message = f"write KEY=VALUE, such as train.epochs=1. Got {quote(override)}."
+                raise InputError(Problem(message, "--set"))
+            self.set(dotted, yaml_tree.parse(text, "--set")[0])
 
-    def validate(self) -> tuple[Spec | None, list[Problem]]:
-        """Gives all problems, and a spec of the sound sections so that checking can go on."""
-        try:
-            return self._spec(self._values), []
-        except ValidationError as error:
-            problems = [self.locate(_problem(details)) for details in error.errors()]
-        broken = {problem.key[0] for problem in problems if problem.key}
-        if broken.intersection(_REQUIRED):
-            return None, problems
-        sound = {key: value for key, value in self._values.items() if key not in broken}
-        return self._spec(sound), problems
+    @classmethod
+    def from_values(cls, values: dict[str, Any]) -> "SpecFile":
+        """Returns a spec that has no file. Its relative paths start at the current folder."""
+        spec = cls.__new__(cls)
+        spec.path, spec.folder = "", os.getcwd()
+        spec._values, spec._lines, spec._overridden = values, {(): 1}, []
+        return spec
 
-    def locate(self, problem: Problem) -> Problem:
-        """Gives a problem that names only a key the place where that key was set."""
-        key = problem.key
-        if problem.file or not key:
-            return problem
-        if any(key[: len(changed)] == changed for changed in self._overridden):
-            return replace(problem, file="--set")
-        while key not in self._lines:
-            key = key[:-1]
-        return replace(problem, file=self.path, line=self._lines[key] if key else None)
-
-    def _spec(self, values: dict[str, Any]) -> Spec:
-        context = {"folder": self.folder, "task": options_class(values.get("task"), self.folder)}
-        return Spec.model_validate(values, context=context)
-
-    def _override(self, override: str) -> Key:
-        dotted, equals, text = override.partition("=")
-        if not equals or not dotted.strip():
-            message = f"write KEY=VALUE, such as train.epochs=1. Got {quote(override)}."
-            raise InputError(Problem(message, "--set"))
+    def set(self, dotted: str, value: Any) -> None:
+        """Replaces the value of a key such as `train.epochs` or `gate.0.at_least`."""
         if dotted.startswith("task.") and isinstance(self._values.get("task"), str):
             self._values["task"] = {"type": self._values["task"]}
 
@@ -75,8 +69,35 @@ class SpecFile:
                 raise InputError(Problem(f"has no part {quote(name)} to set.", "--set", key=key))
             if depth < len(names):
                 holder = holder[key[-1]]
-        holder[key[-1]] = yaml_tree.parse(text, "--set")[0]
-        return key
+        holder[key[-1]] = value
+        self._overridden.append(key)
+
+    def validate(self) -> tuple[Spec | None, list[Problem]]:
+        """Returns a spec of the valid sections, so that checking can go on, and all problems."""
+        try:
+            return self._spec(self._values), []
+        except ValidationError as error:
+            problems = [self.locate(_problem(details)) for details in error.errors()]
+        broken = {problem.key[0] for problem in problems if problem.key}
+        if broken.intersection(_REQUIRED):
+            return None, problems
+        sound = {key: value for key, value in self._values.items() if key not in broken}
+        return self._spec(sound), problems
+
+    def locate(self, problem: Problem) -> Problem:
+        """Adds the file and line where a key was set to a problem that names only the key."""
+        key = problem.key
+        if problem.file or not key:
+            return problem
+        if any(key[: len(changed)] == changed for changed in self._overridden):
+            return replace(problem, file="--set")
+        while key not in self._lines:
+            key = key[:-1]
+        return replace(problem, file=self.path or None, line=self._lines[key] if key else None)
+
+    def _spec(self, values: dict[str, Any]) -> Spec:
+        context = {"folder": self.folder, "task": options_class(values.get("task"), self.folder)}
+        return Spec.model_validate(values, context=context)
 
 
 def _read(path: str) -> str:

@@ -114,7 +114,6 @@ def test_the_terminal_gets_progress_and_the_log_gets_the_rest(first_run):
     assert "prism" not in log.lower()
 
 
-@pytest.mark.slow
 def test_a_refusal_exits_with_3_and_pushes_nothing(folder, first_run):
     result = weft(folder, "run", "toy.yaml", "--set", "train.epochs=0", "--json")
     assert result.returncode == 3, result.stderr
@@ -150,7 +149,7 @@ def test_beam_workers_build_and_predict_among_the_users_modules(folder, first_ru
     options = [
         f"--set=runtime.beam_options={WORKERS}",
         "--set=push.to=other",
-        "--workdir=other-work",
+        "--workdir=.",
     ]
     assert weft(folder, "run", "toy.yaml", *options).returncode == 0
     toy.write_csv(folder / "more.csv", [{"Question": "cat"}] * 2)

@@ -1,0 +1,44 @@
+"""Weft's Python API: train, gate and use a model from a script or a notebook.
+
+    import weft
+
+    result = weft.run("tickets.yaml", set={"train.epochs": 1})
+    model = weft.load("serving/tickets")
+    model.predict(["where is my card?"])
+
+A worker process does the work, so this process imports neither TensorFlow nor Weft's other
+packages. The first call starts the worker, and later calls reuse it.
+"""
+
+from weft.client import shutdown
+from weft.commands import check, clean, compile, init, rollback, run, submit, versions
+from weft.errors import InputError, Problem, RunError, WeftError
+from weft.model import Model, load
+from weft.results import Check, CheckResult, InitResult, Report, RollbackResult, RunResult, Verdict
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Check",
+    "CheckResult",
+    "InitResult",
+    "InputError",
+    "Model",
+    "Problem",
+    "Report",
+    "RollbackResult",
+    "RunError",
+    "RunResult",
+    "Verdict",
+    "WeftError",
+    "check",
+    "clean",
+    "compile",
+    "init",
+    "load",
+    "rollback",
+    "run",
+    "shutdown",
+    "submit",
+    "versions",
+]

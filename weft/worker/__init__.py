@@ -1,0 +1,1 @@
+"""The worker process. It is the only part of `weft` that imports Weft's other packages."""

@@ -1,0 +1,96 @@
+"""The worker's side of `weft.commands`. Each function calls the code that its command calls."""
+
+import json
+import os
+import tempfile
+from typing import Any
+
+import yaml
+
+from pipeline.cli.clean import clean as clean_command
+from pipeline.cli.compile import Target, write_definition
+from pipeline.cli.output import absolute
+from pipeline.cli.submit import submit_spec
+from pipeline.local import logs
+from pipeline.local.run import run_in_role
+from pipeline.local.workdir import Workdir
+from pipeline.scaffold import init as scaffold
+from pipeline.scaffold import preflight
+from schemas.errors import InputError, Problem, unknown
+from trainer.io import storage
+from weft.worker import freshness, specs
+from weft.worker.specs import Source
+
+
+def run(source: Source, workdir: str | None) -> dict[str, Any] | None:
+    freshness.clear_step_caches()
+    with specs.with_stored_frames(source, workdir) as (file, _):
+        outcome = run_in_role(file, workdir)
+    if outcome is None:
+        return None
+    html = storage.read_bytes(outcome.report).decode()
+    return {"details": _as_printed(outcome.as_json()), "html": html}
+
+
+def check(source: Source) -> dict[str, Any]:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        specs.with_stored_frames(source, scratch) as (file, stored),
+    ):
+        checked = preflight.check(file)
+        text = checked.resolved()
+    for path in stored:
+        text = text.replace(path, specs.FRAME)
+    return {"spec": yaml.safe_load(text), "warnings": checked.warnings, "yaml": text}
+
+
+def init(**arguments: Any) -> dict[str, str]:
+    written = scaffold.init(**arguments)
+    paths = {"spec": absolute(written.spec), "entry": absolute(written.entry)}
+    return paths | {"task": written.draft.task, "reads": written.draft.reads}
+
+
+def versions(base: str) -> list[dict[str, Any]]:
+    with logs.redirected(os.devnull):
+        from components.versions.listing import list_versions
+
+        return _as_printed(list_versions(base))
+
+
+def rollback(base: str, to: int | None) -> dict[str, Any]:
+    with logs.redirected(os.devnull):
+        from components.versions.publishing import roll_back
+
+        folder, restored = roll_back(base, to)
+    version = int(os.path.basename(folder))
+    return {"path": absolute(folder), "version": version, "restores": restored}
+
+
+def clean(source: Source, workdir: str | None, everything: bool, dry_run: bool) -> None:
+    file = specs.spec_file(source)
+    spec, problems = file.validate()
+    if problems or not spec:
+        raise InputError(*problems)
+    # The command takes a file, so it gets one in which every path is already resolved.
+    work = Workdir.choose(workdir, file.folder, spec.name)
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".yaml") as resolved:
+        yaml.safe_dump(
+            spec.model_dump(mode="json", exclude_unset=True) | {"push": spec.push.model_dump()},
+            resolved,
+        )
+        clean_command(resolved.name, work.path, everything=everything, dry_run=dry_run)
+
+
+def compile_spec(source: Source, target: str, output: str | None) -> str:
+    if target not in Target.__members__:
+        raise InputError(Problem(unknown("target", target, Target.__members__)))
+    return absolute(write_definition(specs.without_frames(source), Target(target), output))
+
+
+def submit(source: Source, **arguments: Any) -> str:
+    return submit_spec(specs.without_frames(source), **arguments)[1]
+
+
+def _as_printed(value: Any) -> Any:
+    """Returns what a reader of the command's `--json` would get."""
+    return json.loads(json.dumps(value))

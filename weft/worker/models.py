@@ -1,0 +1,154 @@
+"""The worker's side of `weft.Model`. It keeps the last few models loaded."""
+
+import contextlib
+import functools
+import logging.handlers
+import os
+import sys
+import typing
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from pipeline.cli.embed import embed as embed_command
+from pipeline.cli.output import absolute
+from pipeline.cli.predict import predict as predict_command
+from pipeline.local import logs
+from schemas.errors import InputError, Problem, listing, unknown
+from weft.worker import frames, freshness
+
+# TensorFlow prints as it is imported.
+with logs.redirected(os.devnull):
+    from components.base.task_source import load_export
+    from components.inference import bulk, embedding, explanations, predictions
+    from components.inference.memory_rows import MemoryRows
+    from components.versions.store import find_export
+    from trainer.io.exported import Exported, batches
+
+MODELS_KEPT = 4
+_IN_MEMORY = "<rows in memory>"
+
+Rows = list[tuple[int, bulk.Values]]
+
+
+def load(model: str) -> dict[str, Any]:
+    # The version store logs a warning if it passes over a damaged version.
+    logger, logged = logging.getLogger("weft"), logging.handlers.BufferingHandler(sys.maxsize)
+    logger.addHandler(logged)
+    try:
+        with logs.redirected(os.devnull):
+            folder = find_export(absolute(model))[0].rstrip("/")
+    finally:
+        logger.removeHandler(logged)
+    with _loaded(folder):
+        return {"folder": folder, "warnings": [record.getMessage() for record in logged.buffer]}
+
+
+def describe(folder: str) -> dict[str, Any]:
+    with _loaded(folder) as export:
+        manifest = export.manifest
+    return {
+        "task": manifest.task.type,
+        "labels": manifest.vocabularies.get("label", []),
+        "inputs": [role.name for role in manifest.inputs],
+        "outputs": manifest.outputs,
+    }
+
+
+def predict(folder: str, table: frames.Frame) -> dict[str, Any]:
+    with _loaded(folder) as export:
+        answers = list(predictions.answers(export, _input_rows(export, table)))
+        return {"answers": answers, "columns": export.manifest.outputs}
+
+
+def explain(folder: str, table: frames.Frame, method: explanations.Method) -> dict[str, Any]:
+    if method not in (methods := typing.get_args(explanations.Method)):
+        raise InputError(Problem(unknown("method", method, methods)))
+    with _loaded(folder) as export:
+        explanations.check_explains(folder, export.manifest)
+        answers = []
+        for number, row in _input_rows(export, table):
+            [found] = explanations.explain(export, [row], method)
+            ids = predictions.ids_of(export.manifest, number, row)
+            answers.append(ids | found.model_dump(exclude_none=True))
+    fields = explanations.Explanation.model_fields
+    columns = [name for name in fields if name != "baseline" or method == "integrated"]
+    return {"answers": answers, "columns": columns}
+
+
+def embed(folder: str, table: frames.Frame, queries: bool) -> dict[str, Any]:
+    role, vectors, cut = "query" if queries else "document", [], 0
+    with _loaded(folder) as export:
+        rows = _text_rows(folder, export, table, role)
+        # Without rows, an empty text tells how wide the empty result is.
+        for batch in batches(rows or [(1, {role: ""})]):
+            answer = embedding.embed(export, batch, role)
+            vectors.append(answer["vector"])
+            if not queries:
+                has_more = (answer["window_starts"][:, 1:] >= 0).any(axis=1)
+                cut += int(np.count_nonzero(has_more | (answer["unread_tokens"] > 0)))
+    return {"vectors": np.concatenate(vectors)[: len(rows)], "cut": cut}
+
+
+def embed_windows(folder: str, table: frames.Frame) -> dict[str, Any]:
+    windows, cut = [], 0
+    with _loaded(folder) as export:
+        for batch in batches(_text_rows(folder, export, table, "document")):
+            answer = embedding.embed(export, batch, "document")
+            cut += int(np.count_nonzero(answer["unread_tokens"]))
+            for row in embedding.vector_table(batch, answer, "document").to_pylist():
+                windows.append(row | {"vector": np.array(row["vector"], np.float32)})
+    return {"windows": windows, "cut": cut}
+
+
+def predict_file(folder: str, **arguments: Any) -> None:
+    freshness.clear_step_caches()
+    predict_command(folder, **arguments)
+
+
+def embed_file(folder: str, **arguments: Any) -> None:
+    freshness.clear_step_caches()
+    embed_command(folder, **arguments)
+
+
+@contextlib.contextmanager
+def _loaded(folder: str) -> Iterator[Exported]:
+    """Yields the model that is in the folder now, and silences TensorFlow meanwhile."""
+    with logs.redirected(os.devnull):
+        yield _load(folder, freshness.folder_state(folder))
+
+
+@functools.lru_cache(maxsize=MODELS_KEPT)
+def _load(folder: str, state: object) -> Exported:
+    """`state` is only there to be part of the cache's key."""
+    freshness.clear_step_caches()
+    return load_export(find_export(folder)[0])
+
+
+def _input_rows(export: Exported, table: frames.Frame) -> Rows:
+    manifest = export.manifest
+    with frames.naming_rows({_IN_MEMORY: table}):
+        inputs = [manifest.layout.columns.get(own.name, own.name) for own in manifest.inputs]
+        reader = _reader(export, table, inputs)
+        return list(enumerate(bulk.usable_rows(predictions.open_rows(reader, manifest)), 1))
+
+
+def _text_rows(folder: str, export: Exported, table: frames.Frame, role: str) -> Rows:
+    with frames.naming_rows({_IN_MEMORY: table}):
+        texts = embedding.open_rows(_reader(export, table, [role]), folder, export.manifest, role)
+        return list(enumerate(bulk.usable_rows(texts), 1))
+
+
+def _reader(export: Exported, table: frames.Frame, inputs: Sequence[str]) -> MemoryRows:
+    """A bare text becomes a row with the one column in `inputs`."""
+    if "columns" in table:
+        names = table["names"]
+        rows = [dict(zip(names, own, strict=True)) for own in zip(*table["columns"], strict=True)]
+    else:
+        if len(inputs) > 1 and not all(isinstance(row, dict) for row in table["rows"]):
+            message = f"this model has several inputs. Give dicts with the keys: {listing(inputs)}."
+            raise InputError(Problem(message, _IN_MEMORY))
+        rows = [row if isinstance(row, dict) else {inputs[0]: row} for row in table["rows"]]
+        names = list(dict.fromkeys(name for row in rows for name in row)) if rows else list(inputs)
+    return MemoryRows(_IN_MEMORY, export.manifest.layout, names, frames.listed(rows))
