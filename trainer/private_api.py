@@ -20,10 +20,13 @@ def transform_trackable(loader: Any) -> Any:
     return loader._imported
 
 
-def kubeflow_health_api(client: Any) -> Any:
-    """Returns the health endpoint of a `kfp.Client`, with the client's host and credentials.
+def kubeflow_health(client: Any, timeout_seconds: float) -> Any:
+    """Asks a `kfp.Client`'s server once for its health, and returns the answer.
 
     The client's public method retries five times and then hides the server's answer, such as a
     refused token, behind a timeout.
     """
-    return client._healthz_api
+    api = client._healthz_api
+    # The two lines of TFX come with releases of kfp that name this method differently.
+    ask = getattr(api, "healthz_service_get_healthz", None) or api.get_healthz
+    return ask(_request_timeout=timeout_seconds)

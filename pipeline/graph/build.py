@@ -5,7 +5,7 @@ from tfx.dsl.components.base.base_beam_component import BaseBeamComponent
 
 from components.base.runners import beam_options, check_options
 from components.evaluation.evaluator.component import Evaluator
-from pipeline.graph.code_keys import add_code_key
+from pipeline.graph.code_keys import add_code_keys
 from pipeline.graph.data_steps import add_data_steps
 from pipeline.graph.release_steps import add_release_steps
 from pipeline.graph.training_steps import add_training_steps
@@ -37,8 +37,8 @@ def build_graph(spec: Spec, root: str | None, workers: Workers | None = None) ->
     add_training_steps(graph, spec, root, workers)
     if not workers.rank:
         add_release_steps(graph, spec)
+    add_code_keys(graph.nodes, spec.task)
     for node in graph.nodes:
-        add_code_key(node, spec.task)
         if isinstance(node, BaseBeamComponent):
             node.with_beam_pipeline_args(beam_options(options, isinstance(node, _RUN_TFX_JOBS)))
     return graph

@@ -17,13 +17,14 @@ from components.base import stamps, step
 from components.base.task_source import load_export
 from components.data import fingerprints
 from components.versions import store
-from pipeline.graph.code_keys import OWN_TASK_FLAG, own_task_digest
+from pipeline.graph.code_keys import OWN_TASK_FLAG
 from schemas.artifacts.manifests import ExamplesManifest
 from schemas.errors import InputError, Key
 from schemas.sections.base import is_uri
 from schemas.steps.data import ExampleGenConfig, TeacherConfig, VectorImportConfig
 from schemas.steps.release import BaselineScorerConfig
 from schemas.steps.task import TaskConfig
+from schemas.tasks import own
 from trainer import progress
 from trainer.io import source_files, storage
 
@@ -93,7 +94,7 @@ class WatchedInputs:
         if self._code_stamps and self._code_has_changed():
             code = f"the code of {self._config.task.type}"
             # Outputs are kept from reuse by having no checksums, which an object store never has.
-            if any(is_uri(own.uri) for artifacts in outputs.values() for own in artifacts):
+            if any(is_uri(output.uri) for artifacts in outputs.values() for output in artifacts):
                 raise stamps.changed_error(code, self._name, ("task",))
             self.is_reusable = False
             progress.report(
@@ -113,7 +114,7 @@ class WatchedInputs:
         now = self._stamp_code()
         if None in now.values() or stamps.changed(self._code_stamps, now):
             return True
-        return OWN_TASK_FLAG + own_task_digest(self._config.task) not in self._flags
+        return OWN_TASK_FLAG + own.code_digest(self._config.task) not in self._flags
 
 
 def _config(executor: type, parameters: Mapping[str, Any]) -> Any:

@@ -1,11 +1,14 @@
 """Weft patches no library, and uses their private names only in `trainer/private_api.py`."""
 
 import ast
+import http.server
 import tempfile
-import types
+import threading
 
 import apache_beam as beam
 import kfp
+import kfp_server_api
+import pytest
 import tensorflow as tf
 import tensorflow_transform as tft
 import tensorflow_transform.beam as tft_beam
@@ -76,14 +79,23 @@ def test_private_names_of_other_code_are_used_in_one_module():
     assert {file for file, _ in used} == {"trainer/private_api.py"}, used
 
 
-def test_kubeflows_health_endpoint_belongs_to_the_clients_host():
-    class Offline(kfp.Client):
-        def get_kfp_healthz(self):
-            return types.SimpleNamespace(multi_user=False)
+def test_kubeflows_health_check_asks_once_and_shows_a_refusal():
+    asked = []
 
-    api = private_api.kubeflow_health_api(Offline("http://127.0.0.1:1"))
-    assert api.api_client.configuration.host == "http://127.0.0.1:1"
-    assert callable(api.get_healthz)
+    class Refusing(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(401)
+
+    class Client(kfp.Client):
+        def get_kfp_healthz(self):
+            return private_api.kubeflow_health(self, timeout_seconds=30)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        with pytest.raises(kfp_server_api.ApiException, match="401"):
+            Client(f"http://127.0.0.1:{server.server_port}")
+    assert asked == ["/apis/v2beta1/healthz"]
 
 
 def test_a_saved_model_that_tracks_transforms_graph_takes_its_vocabulary_along(tmp_path):

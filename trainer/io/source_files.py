@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from schemas.tasks import own
+from schemas.tasks import own, own_modules
 from schemas.tasks.base import TaskOptions
 
 ROOT = Path(__file__).parents[2]
@@ -60,15 +60,20 @@ def of_own_task(task: TaskOptions) -> list[Path]:
     """Returns the module of a user's own task, or all modules of the package that it is in."""
     if not own.is_own(task.type):
         return []
-    module = own.task_class(task.type, task.module_folder).__module__
-    files: set[Path] = set()
-    for name in (module, task.type, type(task).__module__):
-        top = sys.modules.get(re.split("[.:]", name)[0])
-        if top and top.__name__ not in PACKAGES:
-            folders = [Path(folder) for folder in getattr(top, "__path__", ())]
-            files.update(path for folder in folders for path in folder.rglob("*.py"))
-            files.update(() if folders else [Path(str(top.__file__))])
-    return sorted(files)
+    top = sys.modules[own_modules.load(top_module(task), task.module_folder)]
+    if not hasattr(top, "__path__"):
+        return [Path(top.__file__)] if hasattr(top, "__file__") and top.__file__ else []
+    return sorted(
+        path
+        for folder in map(Path, top.__path__)
+        for path in folder.rglob("*.py")
+        if path.is_file() and not any(part[0] == "." for part in path.relative_to(folder).parts)
+    )
+
+
+def top_module(task: TaskOptions) -> str:
+    """Returns the top-level module or package of a user's own task."""
+    return re.split("[.:]", task.type)[0]
 
 
 def libraries(files: Iterable[Path]) -> set[str]:

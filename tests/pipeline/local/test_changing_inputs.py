@@ -14,17 +14,27 @@ from components.data.example_gen import component as example_gen
 from components.evaluation.evaluator import component as evaluator
 from components.evaluation.scorer import component as scorer
 from components.release import pusher
-from pipeline.graph import build  # noqa: F401 (defines every step)
+from pipeline.graph.build import build_graph
 from pipeline.local import checksums
 from pipeline.local.watched_inputs import FILES_READ, WatchedInputs
 from schemas.artifacts.manifests import ExamplesManifest
 from schemas.errors import InputError
+from schemas.spec.file import SpecFile
 from schemas.steps.data import TeacherConfig, VectorImportConfig
 from schemas.steps.release import BaselineScorerConfig
 from tests import toy
 from tests.partial_runs import run_until
 from trainer.encoders.pretrained import Pretrained
 from trainer.io import storage
+from trainer.tasks.base import task_class
+
+OWN_TASK = """
+from schemas.tasks import ClassifyOptions
+from trainer.tasks.base import Task
+from trainer.tasks.classify import Classify
+class Mine(Classify, Task[ClassifyOptions]):
+    edition = 1
+"""
 
 
 def around(patch, owner, method, before, after=lambda: None):
@@ -100,12 +110,7 @@ def test_an_own_task_that_is_edited_during_a_step_finishes_uncached(tmp_path, mo
     from tfx.components.transform.executor import Executor as Transform
 
     spec, code = toy.project(tmp_path, task="edited_task:Mine"), tmp_path / "edited_task.py"
-    code.write_text(
-        "from schemas.tasks import ClassifyOptions\n"
-        "from trainer.tasks.base import Task\n"
-        "from trainer.tasks.classify import Classify\n"
-        "class Mine(Classify, Task[ClassifyOptions]): ...\n"
-    )
+    code.write_text(OWN_TASK)
     with monkeypatch.context() as patch, caplog.at_level(logging.INFO, "weft.progress"):
         around(patch, Transform, "Do", lambda: code.write_text("half saved"), restorer(code))
         first = run_until(spec, "Transform")
@@ -115,6 +120,22 @@ def test_an_own_task_that_is_edited_during_a_step_finishes_uncached(tmp_path, mo
     second = run_until(spec, "Transform")
     assert {name for name, run in second.items() if not run.cached} == {"Transform"}
     assert checksums.is_intact(second["Transform"].outputs["transform_graph"])
+
+
+def test_an_own_task_that_is_edited_during_start_up_runs_as_its_key_says(tmp_path):
+    path, code = toy.project(tmp_path, task="edited_task:Mine"), tmp_path / "edited_task.py"
+    code.write_text(OWN_TASK)
+    spec, _ = SpecFile(str(path)).validate()
+
+    def keys():
+        return {node.id: node.executor_spec.extra_flags for node in build_graph(spec, None).nodes}
+
+    before = keys()
+    code.write_text(OWN_TASK.replace("edition = 1", "edition = 2"))
+    changed = {name for name, key in keys().items() if key != before[name]}
+    assert task_class(spec.task).edition == 2
+    assert {"Transform", "RecordGen", "Trainer", "Exporter", "Scorer"} <= changed
+    assert not {"ExampleGen", "EncoderImport", "StatisticsGen"} & changed
 
 
 def rewrite(path):
