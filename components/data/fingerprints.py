@@ -2,12 +2,18 @@
 
 import hashlib
 import json
+import os
+from dataclasses import replace
 
+from components.data.labels import readings_today
 from components.readers.aligned import aligned_paths
 from components.readers.table import find_files
+from schemas.artifacts.manifests import ExportManifest
+from schemas.sections.data import FileLayout
 from schemas.steps.data import EncoderImportConfig, ExampleGenConfig, VectorImportConfig
 from trainer.encoders import pretrained
 from trainer.encoders.bert import weights
+from trainer.io import storage
 from trainer.io.digests import digest_file, digest_files
 
 
@@ -29,7 +35,23 @@ def of_data(config: ExampleGenConfig) -> str:
 
 def find_encoder(config: EncoderImportConfig) -> pretrained.Pretrained:
     """Returns the encoder that the step imports, and downloads it if necessary."""
-    return pretrained.find(config.encoder, subset=config.vocabulary_subset, layers=config.layers)
+    found = pretrained.find(config.encoder, subset=config.vocabulary_subset, layers=config.layers)
+    return _with_todays_labels(found, config.labels)
+
+
+def _with_todays_labels(
+    encoder: pretrained.Pretrained, layout: FileLayout
+) -> pretrained.Pretrained:
+    """Renames the labels of a pushed version, so that its head survives a declared rename."""
+    if not encoder.weight_files or not encoder.config.id2label:
+        return encoder
+    # The weights of an export lie in its folder `variables`.
+    folder = os.path.dirname(os.path.dirname(encoder.weight_files[0]))
+    if not storage.exists(os.path.join(folder, ExportManifest.file_name)):
+        return encoder
+    readings = readings_today(storage.read_manifest(folder, ExportManifest), layout)
+    names = {n: (readings.get(old) or [old])[0] for n, old in encoder.config.id2label.items()}
+    return replace(encoder, config=encoder.config.model_copy(update={"id2label": names}))
 
 
 def of_encoder(config: EncoderImportConfig) -> str:

@@ -96,8 +96,10 @@ class Executor(step.Executor):
         is_table = overlap.is_table(config.roles)
         judged = read(["eval"], None)
         held_out = np.concatenate([seen.digests for seen in judged])
-        trained = read(["train", "corpus"], None if is_table else frozenset(held_out.tolist()))
-        train = np.concatenate([seen.digests for seen in trained])
+        among = None if is_table else frozenset(held_out.tolist())
+        trained = read(["train", "corpus"], among)
+        # Validation rows choose the checkpoint, so they are no more unseen than training rows.
+        train = np.concatenate([seen.digests for seen in trained + read(["validation"], among)])
         if is_table and overlap.are_chance_repeats(train, held_out):
             train = train[:0]
         overlap.write_shared(profile.uri, np.intersect1d(train, held_out))

@@ -11,6 +11,7 @@ from components.data.vector_import import VectorImport
 from components.data.vocabulary_gen import VocabularyGen
 from pipeline.graph.sources import SOURCES
 from pipeline.graph.wiring import Graph
+from schemas.sections.data import FileLayout
 from schemas.sections.model import EncoderSize, Model
 from schemas.sections.train import Teaching
 from schemas.spec.root import Spec
@@ -36,7 +37,8 @@ def add_data_steps(graph: Graph, spec: Spec) -> None:
         data = data.model_copy(update={"retired": []})
     graph.connect(source.example_gen, ExampleGenConfig(roles=task.chosen_roles, data=data))
     if task.has_encoder:
-        graph.connect(EncoderImport, EncoderImportConfig(**spec.model.model_dump()))
+        labels = FileLayout(relabel=data.relabel, label_case=data.label_case)
+        graph.connect(EncoderImport, EncoderImportConfig(**spec.model.model_dump(), labels=labels))
     elif task.vector_file:
         graph.connect(VectorImport, VectorImportConfig(file=task.vector_file))
     size = spec.model.encoder

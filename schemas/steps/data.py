@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from schemas.roles import Role
-from schemas.sections.data import Data
+from schemas.sections.data import Data, FileLayout
 from schemas.sections.model import EncoderChoice
 from schemas.steps.task import TaskConfig
 from schemas.tasks.search import Ranker
@@ -26,6 +26,8 @@ class EncoderImportConfig(BaseModel):
     encoder: EncoderChoice
     vocabulary_subset: str | None = None
     layers: int | list[int] | None = None
+    labels: FileLayout = FileLayout()
+    """Holds `data.relabel` and `label_case`, by which a pushed version's head is renamed."""
 
 
 class VectorImportConfig(BaseModel):

@@ -4,6 +4,7 @@ import html.parser
 import json
 import pathlib
 import random
+import shutil
 import types
 
 import pytest
@@ -60,6 +61,20 @@ def story(tmp_path_factory):
     return types.SimpleNamespace(**locals())
 
 
+@pytest.fixture(scope="module")
+def rerun(story, tmp_path_factory):
+    """Runs the first version's own weights again, against a copy of that version."""
+
+    def run(*overrides, folder=None):
+        base = folder or tmp_path_factory.mktemp("serving")
+        if not folder:
+            shutil.copytree(story.base / "1", base / "1")
+        start = [f"model.encoder={story.base / '1'}", "train.epochs=0", f"push.to={base}"]
+        return story.run(*start, *overrides), base
+
+    return run
+
+
 def reasons(outcome, passed=True):
     return "\n".join(check.reason for check in outcome.verdict.checks if check.passed == passed)
 
@@ -92,6 +107,34 @@ def test_changed_labels_and_drift_are_stated(story):
     assert story.changed.push.version == str(story.base / "2")
     assert "labels differ from those of version 1 (new: filler)" in reasons(story.changed)
     assert any(warning.startswith("Drift in label") for warning in story.changed.warnings)
+
+
+def test_a_declared_rename_is_no_gain_no_loss_and_no_drift(story, rerun):
+    toy.write_csv(story.folder / "first.csv", story.rows)
+    rename = "data.train=first.csv", "data.relabel={animal: zoo}"
+    gain, base = rerun(*rename, "gate=[{metric: accuracy, min_gain: 0}]")
+    assert "as in version 1; the rule requires a gain" in reasons(gain, passed=False)
+    assert gain.evaluation.metrics == pytest.approx(gain.evaluation.baseline_metrics)
+    plain, _ = rerun(*rename, "gate=[{metric: recall, label: zoo, max_drop: 0}]", folder=base)
+    assert plain.push.version == str(base / "2")
+    assert not any("Drift" in warning or "lost" in warning for warning in plain.warnings)
+
+
+def test_lost_labels_are_refused_until_they_are_retired(story, rerun):
+    toy.write_csv(story.folder / "cut.csv", (row for row in story.rows if row["label"] != "tool"))
+    cut = "data.train=cut.csv", "train.epochs=5"
+    lost, base = rerun(*cut, "data.eval=0.2", "evaluate.slices=[]")
+    assert "have lost 1 label that made up 3" in reasons(lost, passed=False)
+    retired, _ = rerun(*cut, "data.retired=tool", folder=base)
+    assert retired.push.version == str(base / "2")
+    assert any("with a retired label left out" in note for note in retired.evaluation.notes)
+
+
+def test_a_copy_of_the_training_rows_is_no_evidence(story, rerun):
+    shutil.copy(story.folder / "train.csv", story.folder / "copy.csv")
+    copy = "data.eval=copy.csv", "data.validation=0.1", "evaluate.slices=[]"
+    outcome, _ = rerun(*copy, "train.steps=1")
+    assert "have every eval row too" in reasons(outcome, passed=False)
 
 
 def test_a_damaged_version_in_service_is_no_free_pass(story, tmp_path):

@@ -59,8 +59,8 @@ def decide(evidence: Evidence, rules: Sequence[AnyRule]) -> Decision:
     unseen = gate
     if evidence.is_seen.all():
         reason = (
-            f"the model was trained on every eval {gate.unit}, so nothing shows how it does on new "
-            "ones. Give data.eval rows that data.train lacks, or make it a share such as 0.1"
+            f"the training data have every eval {gate.unit} too, so nothing shows how the model "
+            "does on unseen ones. Give data.eval other rows, or make it a share such as 0.1"
         )
         checks.append(Check(passed=False, reason=reason))
     elif evidence.is_seen.any():

@@ -44,7 +44,10 @@ def too_few(
     needed = _rounded_up(max(units * (margin / room) ** 2, fewest, 1.5 * units))
     danger = "a value below" if sign > 0 else "a value above"
     if kind == "max_drop":
-        danger, farthest = "a change for the worse of over", -farthest
+        danger, farthest = (
+            f"a {'drop' if measured.better == 'higher' else 'rise'} of over",
+            -farthest,
+        )
     reason = (
         f"{measured.change(with_bound=False)}, and with only {counted(units, f'eval {unit}')}, "
         f"{danger} {farthest:.3g} cannot be ruled out at {percent(CONFIDENCE)}. It would take "

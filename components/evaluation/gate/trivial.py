@@ -50,7 +50,7 @@ def beats_trivial(
         compared = pair.compare(name, 1 - (confidence or CONFIDENCE))
         passed = (Measurement(name, better, compared).gain.low or 0) > 0
     verdict = "better" if passed else "no better"
-    if is_ahead and not passed:
-        verdict = f"on {counted(len(sample), f'eval {unit}')} no better, beyond chance,"
     reason = f"{name} is {value:.4f}, which is {verdict} than {title} ({trivial:.4f})"
+    if is_ahead and not passed:
+        reason += f" once chance is allowed for, on {counted(len(sample), f'eval {unit}')}"
     return Check(passed=bool(passed), reason=reason)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from components.data.labels import label_spellings, read_label
+from components.data.labels import label_spellings, readings_today
 from schemas.artifacts.manifests import ExportManifest
 from trainer.io.exported import Exported
 
@@ -19,22 +19,14 @@ def retired_labels(listed: Collection[str], candidate: ExportManifest) -> frozen
 def find_renames(
     baseline: ExportManifest, candidate: ExportManifest, retired: Collection[str] = ()
 ) -> dict[str, str]:
-    """Returns today's name of each of the baseline's labels that has another; "" if it is retired.
-
-    The baseline's labels have been through its own `data.relabel` and `label_case` already. So
-    each is traced back to its spellings in the files, which are then read as they are today.
-    Applying today's mapping directly would undo a swap of two names at every other push.
-    """
-    before, now = (own.vocabularies.get("label", []) for own in (baseline, candidate))
-    readings: dict[str, list[str]] = {label: [] for label in before}
-    for spelling in [*candidate.layout.relabel, *before, *baseline.layout.relabel, *now]:
-        if (label := read_label(spelling, baseline.layout)) in readings:
-            readings[label].append(read_label(spelling, candidate.layout))
+    """Returns today's name of each baseline label that has another; "" for a retired one."""
+    now = candidate.vocabularies.get("label", [])
     renames, current = {}, set(now)
-    for label, names in readings.items():
+    for label, names in readings_today(baseline, candidate.layout, now).items():
         # The files may use only some of the spellings, which the candidate's labels tell.
         used = [name for name in names if name in current] or names or [label]
-        name = label if label in used else used[0]
+        is_kept = label in used and label not in candidate.layout.relabel.values()
+        name = label if is_kept else used[0]
         if name not in current and (name in retired or label in retired or "" in names):
             name = ""
         if name != label:

@@ -10,6 +10,7 @@ from schemas.artifacts.manifests import ExportManifest
 from schemas.sections.data import FileLayout
 
 SWAP = {"relabel": {"a": "b", "b": "a"}}
+SWAP_BACK = {"b": "z", "z": "b"}
 
 
 def manifest(labels, layout=None, outputs=("label",)):
@@ -30,6 +31,7 @@ def manifest(labels, layout=None, outputs=("label",)):
         ("b z", {"relabel": {"a": "z"}}, "b y", {"relabel": {"a": "y"}}, {"z": "y"}),
         ("b z", {"relabel": {"a": "z"}}, "b y", {"relabel": {"z": "y"}}, {"z": "y"}),
         ("b z", {"relabel": {"a": "z"}}, "b z", {}, {}),  # the files now say z themselves
+        ("b z", {"relabel": {"a": "z"}}, "b z", {"relabel": {"a": "b", "b": "z"}}, SWAP_BACK),
         ("A b", {}, "a b", {"label_case": "lower"}, {"A": "a"}),
         ("a b", {"label_case": "lower"}, "A b", {}, {"a": "A"}),
         ("A b", {}, "b z", {"label_case": "lower", "relabel": {"A": "Z"}}, {"A": "z"}),

@@ -33,7 +33,6 @@ from trainer.tasks.pretrain.spans import SENTENCE_END
 
 
 class Pretrain(BertTask[PretrainOptions]):
-    measured_by = MaskedLmMetrics
     can_explain = False
     # The larger a batch, the more of its words repeat, and those are tokenised once.
     rows_at_once, bytes_at_once = 1024, 2 << 20
@@ -51,6 +50,7 @@ class Pretrain(BertTask[PretrainOptions]):
         }
         self.bytes_at_once //= options.dupe_factor
         self.pieces = context.encoder.vocabulary.pieces
+        self.metrics = MaskedLmMetrics(list(self.directions), len(self.pieces))
         self.masking = Masking(
             self.pieces, options.mask_rate, options.max_predictions, options.whole_word
         )
