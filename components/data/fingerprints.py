@@ -11,6 +11,7 @@ from components.readers.table import find_files
 from schemas.artifacts.manifests import ExportManifest
 from schemas.sections.data import FileLayout
 from schemas.steps.data import EncoderImportConfig, ExampleGenConfig, VectorImportConfig
+from trainer.checkpoint import locate
 from trainer.encoders import pretrained
 from trainer.encoders.bert import weights
 from trainer.io import storage
@@ -45,8 +46,7 @@ def _with_todays_labels(
     """Renames the labels of a pushed version, so that its head survives a declared rename."""
     if not encoder.weight_files or not encoder.config.id2label:
         return encoder
-    # The weights of an export lie in its folder `variables`.
-    folder = os.path.dirname(os.path.dirname(encoder.weight_files[0]))
+    folder = locate.home(encoder.weight_files)
     if not storage.exists(os.path.join(folder, ExportManifest.file_name)):
         return encoder
     readings = readings_today(storage.read_manifest(folder, ExportManifest), layout)

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pipeline.scaffold import preflight
 from schemas.errors import InputError, Key, Problem
+from schemas.patterns import unloadable
 from schemas.sections.base import is_uri
 from schemas.sections.model import EncoderSize
 from schemas.sections.runtime import Runtime
@@ -24,6 +25,7 @@ def check(file: SpecFile, target: Target) -> Spec:
     if spec and not problems:
         problems += preflight.misfits(spec)
         problems += _unreachable(spec, target)
+        problems += unloadable(spec.push.to)
         problems += _lacking(spec.runtime)
         problems += (_on_vertex if target == "vertex" else _on_kubeflow)(spec.runtime)
     if spec is None or problems:

@@ -13,6 +13,7 @@ import kfp_server_api
 import urllib3
 
 from schemas.errors import RunError
+from trainer import private_api
 
 TOKEN_VARIABLE = "WEFT_KUBEFLOW_TOKEN"
 _TIMEOUT_SECONDS = 60
@@ -61,7 +62,7 @@ class Server:
 class _Client(kfp.Client):
     def get_kfp_healthz(self, sleep_duration: int = 0) -> kfp_server_api.V2beta1GetHealthzResponse:
         """Checks health once. The stock method retries a refusal, and prints five tracebacks."""
-        return self._healthz_api.get_healthz(_request_timeout=_TIMEOUT_SECONDS)
+        return private_api.kubeflow_health(self, _TIMEOUT_SECONDS)
 
 
 def _reason(error: kfp_server_api.ApiException) -> str:

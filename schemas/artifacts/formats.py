@@ -1,14 +1,14 @@
 """The version of each format that Weft stores. Raise one only together with a migration."""
 
 VERSIONS = {
-    "spec": 1,
-    "examples": 1,
+    "spec": 2,
+    "examples": 2,
     "records": 1,
-    "checkpoint": 1,
-    "export": 1,
-    "results": 1,
-    "release": 1,
-    "definition": 1,
+    "checkpoint": 2,
+    "export": 2,
+    "results": 2,
+    "release": 2,
+    "definition": 2,
 }
 
 

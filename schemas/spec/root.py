@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from schemas.artifacts.formats import check_version
+from schemas.artifacts.formats import VERSIONS, check_version
 from schemas.sections.base import Location, Names, Section
 from schemas.sections.data import Data
 from schemas.sections.gate import AnyRule, metric_rules
@@ -30,7 +30,7 @@ class Push(Section):
 
 
 class Spec(Section):
-    version: int = 1
+    version: int = VERSIONS["spec"]
     """The version of the spec's format."""
     name: str = Field(pattern=NAME_PATTERN)
     """Letters, digits, `_`, `.` and `-`. Names the pipeline, its work folder and its model."""

@@ -100,6 +100,12 @@ def code_digest(options: TaskOptions) -> str:
     )
 
 
+def running_digest(options: TaskOptions) -> str:
+    """Returns `code_digest` as it was when this process imported the task, whatever came since."""
+    is_loaded = is_own(options.type)
+    return own_modules.loaded_digest(_top(options.type), options.module_folder) if is_loaded else ""
+
+
 def _top(name: str) -> str:
     return re.split("[.:]", name)[0]
 

@@ -85,6 +85,12 @@ def digest(top: str, folder: str | None) -> str:
     return whole.hexdigest()
 
 
+def loaded_digest(top: str, folder: str | None) -> str:
+    """Returns the `digest` of the source that `load` imported."""
+    load(top, folder)
+    return _loaded[top, folder].digest
+
+
 def with_plain_names(text: str) -> str:
     """Returns an error's text with each private module name as the user wrote it."""
     return _SUFFIX.sub("", text)

@@ -1,9 +1,11 @@
 """What an earlier Weft stored still opens.
 
 An archive holds a toy spec, the outputs of its run's steps under their names, and the pushed
-version. When a format changes, add an archive, and leave the earlier ones as they are.
+version. When a format changes, add an archive with `python -m tests.stored.write_sample`, and leave
+the earlier ones as they are.
 """
 
+import os
 import shutil
 from pathlib import Path
 
@@ -78,7 +80,9 @@ def test_the_checkpoint_and_the_export_answer_as_they_did(stored, task, tmp_path
     network = task.network()
     checkpoints.restore(best_checkpoint(stored("model_run")), network.named_variables())
     probes.write(task, network, str(tmp_path))
-    asked, then = (own["serving_default"] for own in probes.read(stored("model_run")))
+    # Before there was an Exporter, the Trainer wrote the probes.
+    written = next(filter(os.path.exists, map(stored, ["probes", "model_run"])))
+    asked, then = (own["serving_default"] for own in probes.read(written))
     restored = probes.read(str(tmp_path))[1]["serving_default"]
     for now in (restored, Exported(stored("serving/1")).answer(asked)):
         np.testing.assert_allclose(now["logits"], then["logits"], 0, 1e-5)

@@ -72,10 +72,6 @@ def test_private_names_of_other_code_are_used_in_one_module():
         and not node.attr.endswith("__")
         and node.attr not in known
     }
-    used -= {
-        ("trainer/export/saved_model.py", "_imported"),
-        ("pipeline/cluster/submit.py", "_healthz_api"),
-    }
     assert {file for file, _ in used} == {"trainer/private_api.py"}, used
 
 

@@ -24,6 +24,7 @@ from trainer.checkpoint.descriptions import (
 )
 from trainer.encoders.bert import weights
 from trainer.encoders.bert.config import BertConfig
+from trainer.encoders.label_scaling import with_head_scale
 from trainer.encoders.usage import SENTENCE_TRANSFORMERS_FILES, USAGE_FILE, Usage, read_usage
 from trainer.io import storage
 from trainer.tokenizers.vocabulary import SPECIAL_TOKENS, Normalisation, Vocabulary
@@ -139,7 +140,9 @@ def _stored_encoder(source: str, fetch_weights: bool) -> Pretrained:
     folder = locate.home(files) if files else folder
     for place in (os.path.join(folder, "assets.extra"), folder):
         if storage.exists(os.path.join(place, _DESCRIPTION)):
-            return replace(Pretrained.load(place), weight_files=files)
+            encoder = Pretrained.load(place)
+            usage = with_head_scale(encoder.usage, folder) if fetch_weights else encoder.usage
+            return replace(encoder, weight_files=files, usage=usage)
 
     names = _CONFIGS[::-1] if files and locate.is_tensorflow(files) else _CONFIGS
     path = next(filter(storage.exists, (os.path.join(folder, name) for name in names)), None)

@@ -9,6 +9,7 @@ import tensorflow as tf
 from schemas import roles
 from schemas.artifacts.manifests import ExportManifest
 from schemas.sections.data import FileLayout
+from trainer import private_api
 from trainer.export.example_signatures import example_signatures, name_methods
 from trainer.io import storage
 from trainer.io.record_io import parse_columns, role_spec
@@ -32,7 +33,7 @@ def export(task: Task, network: Part, layout: FileLayout, folder: str) -> None:
     frozen = task.frozen if implements(task, HasFrozenNetwork) else None
     module.frozen = frozen.named_variables() if frozen else {}
     # The vocabulary files and tables of Transform's graph must be tracked too.
-    module.transform = task.context.analysis.graph._imported
+    module.transform = private_api.transform_trackable(task.context.analysis.graph)
 
     signatures = {
         name: _raw_signature(task, network, signature)

@@ -49,8 +49,8 @@ class Job:
             self.config.model_dump(mode="json", include=_LEARNING),  # type: ignore[arg-type]
             start.described(),
             digest_files([*shards, *start.weight_files]),
-            code_digest(),
-            own.code_digest(self.config.task),
+            code_digest(__name__, task=self.config.task),
+            own.running_digest(self.config.task),
         ]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
 

@@ -20,8 +20,8 @@ def obstacle_checks(baseline: Baseline | None) -> list[Check]:
     if not baseline or not baseline.obstacle:
         return []
     reason = (
-        f"{baseline.name}, which is in service, {baseline.obstacle}. Give push.to another "
-        "folder, or move that version away"
+        f"the baseline, {baseline.name}, {baseline.obstacle}. To go on without it, give push.to "
+        "another folder, or move that version away"
     )
     return [Check(passed=False, reason=reason)]
 

@@ -9,7 +9,7 @@ from trainer.io.storage import read_manifest
 
 class RunRecord:
     def __init__(self, folders: Mapping[str, str]) -> None:
-        """`folders` are the output artefacts, by name."""
+        """`folders` are the output artifacts, by name."""
         self.folders = dict(folders)
         self.examples = read_manifest(folders["examples"], manifests.ExamplesManifest)
         self.profile = read_manifest(folders["profile"], results.Profile)
@@ -19,7 +19,8 @@ class RunRecord:
         self.findings = read_manifest(folders["evaluation"], results.Findings)
         self.push = read_manifest(folders["pushed_model"], PushManifest)
         self.verdict = self.push.verdict
-        self.warnings = [*self.examples.warnings, *self.records.warnings, *self.evaluation.warnings]
+        steps = self.examples, self.records, self.evaluation, self.push
+        self.warnings = [warning for step in steps for warning in step.warnings]
 
     @property
     def unit(self) -> str:

@@ -16,6 +16,7 @@ from components.inference.bulk import usable_rows
 from components.inference.predictions import open_inputs, write_answers
 from components.versions.store import find_export
 from pipeline.local.run import run_spec
+from schemas.artifacts.formats import VERSIONS
 from schemas.spec.file import SpecFile
 from schemas.steps.task import TaskConfig
 from schemas.tasks import TASKS, register
@@ -168,7 +169,7 @@ def test_it_loads_through_a_session_without_weft_and_needs_only_linked_operation
 
 def test_the_manifest_describes_the_export(trained):
     _, manifest = find_export(trained.folder)
-    assert manifest.format_version == 1
+    assert manifest.format_version == VERSIONS["export"]
     assert [role.name for role in manifest.inputs] == list(trained.inputs)
     assert set(manifest.outputs) == set(trained.exported.answer(trained.inputs))
 

@@ -17,7 +17,7 @@ from trainer.encoders import pretrained
 from trainer.encoders.bert.weights import read_weights
 from trainer.encoders.convert import hugging_face, tf1
 from trainer.encoders.convert.portable import portable
-from trainer.encoders.label_scaling import VARIABLES, with_head_scale
+from trainer.encoders.label_scaling import VARIABLES
 from trainer.io.exported import Exported
 from trainer.layers.noise import Noise
 from trainer.tasks.base import Context
@@ -151,12 +151,9 @@ def test_a_converted_export_answers_in_label_units(
 
 def test_an_export_of_the_first_release_keeps_its_answers(first_release, tmp_path):
     folder, expected = first_release
-    encoder = pretrained.find(folder)
-    np.testing.assert_allclose(scores(regress(encoder, 2000, 800)), expected, 1e-5)
-
-    encoder = imported(replace(encoder, usage=with_head_scale(encoder.usage, folder)), tmp_path)
+    encoder = imported(pretrained.find(folder), tmp_path)
     assert encoder.usage.head_scale == pytest.approx(0.001)
-    for mean, deviation in [(2000, 80), (5000, 8000)]:
+    for mean, deviation in [(2000, 800), (2000, 80), (5000, 8000)]:
         np.testing.assert_allclose(scores(regress(encoder, mean, deviation)), expected, 1e-5)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from schemas.errors import InputError, Problem, listing
-from trainer.checkpoint import locate, names
+from trainer.checkpoint import names
 from trainer.encoders import label_scaling
 from trainer.encoders.bert import weights
 from trainer.encoders.pretrained import Pretrained
@@ -86,7 +86,7 @@ def _in_label_units(
     encoder: Pretrained, stored: dict[str, np.ndarray]
 ) -> tuple[Pretrained, dict[str, np.ndarray]]:
     """Folds a regression head's centre and scale into its weights, as other libraries expect."""
-    usage = label_scaling.with_head_scale(encoder.usage, locate.home(encoder.weight_files))
+    usage = encoder.usage
     if (scaling := label_scaling.stored_scaling(stored, usage)) is None:
         return encoder, stored
     kept = {name: part for name, part in stored.items() if name not in label_scaling.VARIABLES}
