@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -46,8 +46,9 @@ class Sample:
         )
 
     def where(self, is_kept: np.ndarray) -> "Sample":
-        """Returns the units that `is_kept` marks. It has one mark for each of the whole sample."""
-        return self.take(np.flatnonzero(is_kept if self.origins is None else is_kept[self.origins]))
+        """Returns what is left of this sample if the whole one keeps only the marked units."""
+        part = self.take(np.flatnonzero(is_kept if self.origins is None else is_kept[self.origins]))
+        return replace(part, origins=np.cumsum(is_kept)[part.origins] - 1)
 
     @functools.cached_property
     def values(self) -> dict[str, float]:

@@ -206,3 +206,11 @@ def test_the_rows_that_a_refusal_asks_for_settle_it(wrong, rows):
 def test_eval_rows_that_the_baseline_may_have_trained_on_are_noticed(now, warns):
     release = types.SimpleNamespace(spec={"data": {"train": ["a"], "eval": 0.1}})
     assert len(leak_warnings(now, release, "version 1")) == warns
+
+
+def test_rows_can_be_left_out_twice_and_the_slices_follow():
+    sample = Sample(METRICS, np.arange(10.0)[:, None], None)
+    gate = Gate(sample, {"team": {"odd": sample.take(range(1, 10, 2))}}, {}, {}, None)
+    left = gate.where(np.arange(10) > 3).where(np.arange(6) != 1)
+    assert left.overall.candidate.ravel().tolist() == [4, 6, 7, 8, 9]
+    assert left.slices["team"]["odd"].candidate.ravel().tolist() == [7, 9]

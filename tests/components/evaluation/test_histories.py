@@ -197,7 +197,7 @@ def new_labels(project):
     names = project.names | {own: own for own in (f"new{next(project.numbers)}" for _ in range(6))}
     # Over all rows this is a gain, since the version in service fails every new one.
     project.refuse(project.model(project.served.skill - 0.3, names), rules=GAIN)
-    project.insist(project.model(project.served.skill, dict(list(names.items())[:-5])))
+    project.insist(project.model(project.served.skill, dict(list(names.items())[:-5]), 10))
 
 
 def lost_label(project):
