@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from pipeline.cli.arguments import BeamFlags, DataPath, Encoding, ModelPath
+from pipeline.cli.models import find_model
 from pipeline.cli.output import absolute, check_paths, staged_output
 from pipeline.local import logs
 from pipeline.local.terminal import Paths
@@ -32,13 +33,12 @@ def embed(
     if not is_file and os.path.exists(output) and (os.path.isfile(output) or os.listdir(output)):
         raise InputError(Problem("exists already. Name a new folder, or a .parquet file.", output))
     model, file = absolute(model), absolute(file)
-    with logs.redirected(os.devnull):
+    with logs.redirected(os.devnull) as (_, stderr):
         import tensorflow as tf
 
         from components.inference import bulk, embedding
-        from components.versions.store import find_export
 
-        folder, manifest = find_export(model)
+        folder, manifest = find_model(model, stderr)
         layout = manifest.layout.in_encoding(encoding)
         tables = embedding.open_corpus(file, folder, manifest, layout, role)
         with staged_output(output) as (scratch, whole):

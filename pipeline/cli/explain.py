@@ -11,6 +11,7 @@ from rich.text import Text
 
 from components.inference.explanations import Explanation, Method
 from pipeline.cli.arguments import DataPath, Encoding, ModelPath
+from pipeline.cli.models import find_model
 from pipeline.local import logs
 from pipeline.local.terminal import console
 
@@ -29,12 +30,11 @@ def explain(
     encoding: Encoding = None,
 ) -> None:
     """Show how much each token of each row mattered to the answer."""
-    with logs.redirected(os.devnull) as (stdout, _):
+    with logs.redirected(os.devnull) as (stdout, stderr):
         from components.base.task_source import load_export
         from components.inference import bulk, explanations, predictions
-        from components.versions.store import find_export
 
-        folder, manifest = find_export(model)
+        folder, manifest = find_model(model, stderr)
         explanations.check_explains(folder, manifest)
         tables = predictions.open_inputs(file, manifest, manifest.layout.in_encoding(encoding))
         texts, out = [role.name for role in manifest.inputs if role.is_text], console(stdout)

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from pipeline.cli.arguments import BeamFlags, DataPath, Encoding, ModelPath
+from pipeline.cli.models import find_model
 from pipeline.cli.output import absolute, check_paths, staged_output
 from pipeline.local import logs
 from schemas.errors import InputError, Problem, counted
@@ -27,11 +28,10 @@ def predict(
     if flags and not output:
         raise InputError(Problem(f"with Beam flags ({flags[0]}), give --output too."))
     model, file = absolute(model), absolute(file)
-    with logs.redirected(os.devnull) as (stdout, _):
+    with logs.redirected(os.devnull) as (stdout, stderr):
         from components.inference import bulk, predictions
-        from components.versions.store import find_export
 
-        folder, manifest = find_export(model)
+        folder, manifest = find_model(model, stderr)
         tables = predictions.open_inputs(file, manifest, manifest.layout.in_encoding(encoding))
         rows = enumerate((row for table in tables for row in bulk.usable_rows(table)), 1)
         if not output:

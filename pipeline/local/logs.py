@@ -1,10 +1,10 @@
 """Keeps what TensorFlow, TFX and Beam print away from the terminal."""
 
 import contextlib
-import logging
+import logging.handlers
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TextIO
 
 
@@ -33,3 +33,17 @@ def redirected(path: str) -> Iterator[tuple[TextIO, TextIO]]:
         stack.callback(root.setLevel, root.level)
         root.setLevel(logging.INFO)
         yield originals[0], originals[1]
+
+
+@contextlib.contextmanager
+def warnings_to(show: Callable[[str], object]) -> Iterator[None]:
+    """Passes on what Weft logs for the user, such as that a damaged version was passed over."""
+    logger, handler = logging.getLogger("weft"), logging.handlers.BufferingHandler(sys.maxsize)
+    handler.setLevel(logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        for record in handler.buffer:
+            show(record.getMessage())

@@ -48,7 +48,9 @@ class Task(list[Options]): ...
 
 def run(*line, cwd, **variables):
     """Runs a command without the `PYTHONPATH` that may lead to the checkout."""
-    env = {name: own for name, own in os.environ.items() if name != "PYTHONPATH"} | variables
+    # Without bytecode, each process would compile TensorFlow's modules again.
+    dropped = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
+    env = {name: own for name, own in os.environ.items() if name not in dropped} | variables
     done = subprocess.run(list(map(str, line)), cwd=cwd, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout

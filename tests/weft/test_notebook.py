@@ -245,6 +245,18 @@ def test_a_replaced_folder_is_loaded_again(page, folder, tmp_path):
         model.predict("cat")
 
 
+def test_passing_over_a_damaged_version_is_warned_of(page, folder, tmp_path):
+    for number in "12":
+        shutil.copytree(folder / "serving/tickets" / number, tmp_path / number)
+    (tmp_path / "2/variables/variables.index").write_bytes(b"damaged")
+    with pytest.warns(UserWarning, match="version 2 is damaged") as warned:
+        assert weft.load(tmp_path).version == 1
+    (folder / "one.txt").write_text("cat\n")
+    done = toy.command("weft", "predict", tmp_path, "one.txt", cwd=folder)
+    assert done.stderr == f"Warning: {warned[0].message}\n"
+    assert json.loads(done.stdout)["label"] == "animal"
+
+
 def test_tensorflow_alone_gives_the_same_answer(model, folder):
     [code] = [code for code in cells("serving.md") if "saved_model.load" in code]
     ours = "import sys; assert not {'weft', 'pipeline', 'schemas', 'trainer'} & set(sys.modules)"

@@ -2,9 +2,7 @@
 
 import contextlib
 import functools
-import logging.handlers
 import os
-import sys
 import typing
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -33,16 +31,11 @@ Rows = list[tuple[int, bulk.Values]]
 
 
 def load(model: str) -> dict[str, Any]:
-    # The version store logs a warning if it passes over a damaged version.
-    logger, logged = logging.getLogger("weft"), logging.handlers.BufferingHandler(sys.maxsize)
-    logger.addHandler(logged)
-    try:
-        with logs.redirected(os.devnull):
-            folder = find_export(absolute(model))[0].rstrip("/")
-    finally:
-        logger.removeHandler(logged)
+    warnings: list[str] = []
+    with logs.redirected(os.devnull), logs.warnings_to(warnings.append):
+        folder = find_export(absolute(model))[0].rstrip("/")
     with _loaded(folder):
-        return {"folder": folder, "warnings": [record.getMessage() for record in logged.buffer]}
+        return {"folder": folder, "warnings": warnings}
 
 
 def describe(folder: str) -> dict[str, Any]:
