@@ -11,6 +11,9 @@ import filelock
 from schemas.errors import InputError, Problem, RunError
 from schemas.sections.workers import Workers
 
+DATAFRAMES = "dataframes"
+"""The sub-folder in which the Python API stores DataFrames for the steps to read."""
+
 
 @dataclass(frozen=True)
 class Workdir:

@@ -7,13 +7,12 @@ from typing import Any
 
 import yaml
 
-from pipeline.cli.clean import clean as clean_command
 from pipeline.cli.compile import Target, write_definition
 from pipeline.cli.output import absolute
 from pipeline.cli.submit import submit_spec
 from pipeline.local import logs
+from pipeline.local.cleaning import clean_work_folder
 from pipeline.local.run import run_in_role
-from pipeline.local.workdir import Workdir
 from pipeline.scaffold import init as scaffold
 from pipeline.scaffold import preflight
 from schemas.errors import InputError, Problem, unknown
@@ -67,18 +66,7 @@ def rollback(base: str, to: int | None) -> dict[str, Any]:
 
 
 def clean(source: Source, workdir: str | None, everything: bool, dry_run: bool) -> None:
-    file = specs.spec_file(source)
-    spec, problems = file.validate()
-    if problems or not spec:
-        raise InputError(*problems)
-    # The command takes a file, so it gets one in which every path is already resolved.
-    work = Workdir.choose(workdir, file.folder, spec.name)
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".yaml") as resolved:
-        yaml.safe_dump(
-            spec.model_dump(mode="json", exclude_unset=True) | {"push": spec.push.model_dump()},
-            resolved,
-        )
-        clean_command(resolved.name, work.path, everything=everything, dry_run=dry_run)
+    clean_work_folder(specs.spec_file(source), workdir, everything, dry_run)
 
 
 def compile_spec(source: Source, target: str, output: str | None) -> str:

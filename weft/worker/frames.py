@@ -16,7 +16,6 @@ from schemas.errors import InputError, Problem
 Frame = dict[str, Any]
 """What `weft.tables.frame_table` returns."""
 
-FOLDER = "dataframes"
 _ROW_GROUP = 10_000
 """A Beam worker reads whole row groups, so they are kept small."""
 

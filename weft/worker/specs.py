@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from pipeline.local.workdir import Workdir
+from pipeline.local.workdir import DATAFRAMES, Workdir
 from schemas.errors import InputError, Problem
 from schemas.spec.file import SpecFile
 from weft.worker import frames
@@ -71,4 +71,4 @@ def _frames_folder(source: Source, workdir: str | None) -> str:
         if getattr(spec.data, key) not in (None, {}, "parquet"):
             message = f'does not apply to a DataFrame. Remove it, or set "data.{key}" to None.'
             raise InputError(file.locate(Problem(message, key=("data", key))))
-    return os.path.join(Workdir.choose(workdir, file.folder, spec.name).path, frames.FOLDER)
+    return os.path.join(Workdir.choose(workdir, file.folder, spec.name).path, DATAFRAMES)
