@@ -15,6 +15,7 @@ from tfx.types import standard_artifacts
 
 from components.base import step
 from components.data import overlap
+from components.data.example_gen.splits import has_few_combinations
 from components.data.lengths import length_band
 from components.readers.values import category_names
 from schemas.artifacts.results import Profile
@@ -93,19 +94,26 @@ class Executor(step.Executor):
             )
             return self.jobs.map(work, paths, profile.uri)
 
-        is_table = overlap.is_table(config.roles)
+        may_repeat = _repeats_by_nature(examples.uri, config.roles)
         judged = read(["eval"], None)
         held_out = np.concatenate([seen.digests for seen in judged])
-        among = None if is_table else frozenset(held_out.tolist())
+        among = None if may_repeat else frozenset(held_out.tolist())
         trained = read(["train", "corpus"], among)
         # Validation rows choose the checkpoint, so they are no more unseen than training rows.
         train = np.concatenate([seen.digests for seen in trained + read(["validation"], among)])
-        if is_table and overlap.are_chance_repeats(train, held_out):
+        if may_repeat and overlap.are_chance_repeats(train, held_out):
             train = train[:0]
         overlap.write_shared(profile.uri, np.intersect1d(train, held_out))
         count = sum(len(np.unique(seen.rows[np.isin(seen.digests, train)])) for seen in judged)
         splits = {"train": _total(trained), "eval": _total(judged)}
         storage.write_manifest(profile.uri, Profile(splits=splits, shared_rows=count))
+
+
+def _repeats_by_nature(examples: str, roles: Sequence[Role]) -> bool:
+    """Returns whether the training rows are a table with few possible combinations of inputs."""
+    paths = record_io.list_shards(record_io.split_folder(examples, "train"))
+    rows = (row for path in paths for row in record_io.read_rows(path))
+    return overlap.is_table(roles) and has_few_combinations(rows, [r for r in roles if r.served])
 
 
 def _total(shards: Sequence[Seen]) -> dict[str, dict[str, int]]:

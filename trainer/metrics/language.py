@@ -16,6 +16,10 @@ _SUMS = ("loss", "words", "bits", "bytes")
 class LanguageMetrics(Metrics):
     unbounded = frozenset({"perplexity", "bits_per_byte", "bleu"})
 
+    def __init__(self, names: Sequence[str], vocabulary_size: int | None = None) -> None:
+        super().__init__(names)
+        self._vocabulary_size = vocabulary_size
+
     def observe(self, targets: Mapping[str, Any], answers: Mapping[str, np.ndarray]) -> np.ndarray:
         """Validation has only `loss` and `words`. `overlaps` are those of `overlaps`."""
         nothing = np.zeros(len(answers["loss"]))
@@ -34,11 +38,16 @@ class LanguageMetrics(Metrics):
         return bleu(overlaps) if overlaps.size else np.full(len(sums), np.nan)
 
     def trivial(self, observations: np.ndarray) -> dict[str, np.ndarray]:
-        """Predicts random bytes and generates nothing. Neither has a perplexity."""
-        sums = np.zeros_like(observations)
-        size = sums[:, _SUMS.index("bytes")] = observations[:, _SUMS.index("bytes")]
-        sums[:, _SUMS.index("bits")] = 8 * size
-        return {"an empty answer" if sums.shape[1] > len(_SUMS) else "random bytes": sums}
+        """Generates nothing, or guesses each word of the vocabulary at random."""
+        if observations.shape[1] > len(_SUMS):
+            return {"an empty answer": np.zeros_like(observations)}
+        if not self._vocabulary_size:
+            return {}
+        loss, words, bits, size = observations.T
+        guessed = words * np.log(self._vocabulary_size)
+        # `bits` also holds the spelling of unknown words, which every model pays alike.
+        sums = [guessed, words, bits + (guessed - loss) / np.log(2), size]
+        return {"a random guess": np.column_stack(sums)}
 
 
 def overlaps(answers: Sequence[str], references: Sequence[str], lowercase: bool) -> np.ndarray:

@@ -39,21 +39,26 @@ def split_by(tables: Sequence[Table], roles: Sequence[Role]) -> SplitBy:
     inputs = [role for role in roles if role.served]
     if any(role.groups for role in roles) or any(not _is_feature(role) for role in inputs):
         return "inputs"
-    usable = (row for table in tables for row in table.rows() if not row.fault)
+    usable = (row.values for table in tables for row in table.rows() if not row.fault)
+    return "row" if has_few_combinations(usable, inputs) else "inputs"
+
+
+def has_few_combinations(table: Iterable[Mapping[str, object]], inputs: Sequence[Role]) -> bool:
+    """Returns whether the table's first rows repeat their `inputs` because few are possible."""
     rows = [
-        tuple(spelled(row.values.get(role.name)).strip() for role in inputs)
-        for row in itertools.islice(usable, HEAD_ROWS)
+        tuple(spelled(row.get(role.name)).strip() for role in inputs)
+        for row in itertools.islice(table, HEAD_ROWS)
     ]
     distinct = set(rows)
     if not rows or len(distinct) > len(rows) / 2:
-        return "inputs"
+        return False
     values = [len(set(column)) for column in zip(*distinct, strict=True)]
     if any(role.is_number and count > _FEW for role, count in zip(inputs, values, strict=True)):
-        return "inputs"
+        return False
     repeats_by_chance = math.prod(values) <= 10 * len(rows)
     # Columns that imply each other, such as city and country, allow fewer combinations than that.
     is_small = len(distinct) <= min(_FEW, len(rows) / 5)
-    return "row" if repeats_by_chance or is_small else "inputs"
+    return repeats_by_chance or is_small
 
 
 def row_key(table: Table, row: Row) -> int:

@@ -33,7 +33,7 @@ def _correct_for_one_label(item: Slice, gate: Gate) -> None:
     part = gate.slices[item.column][item.value]
     for name in item.metrics:
         scope = slice_scope(name, part, gate.overall)
-        if scope.flaw:
+        if scope.flaw():
             value, before = math.nan, math.nan
         elif scope.label is not None:
             comparison = scope.sample.compare(scope.metric, None)

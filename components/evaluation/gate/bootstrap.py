@@ -58,10 +58,10 @@ class Sample:
     def baseline_values(self) -> dict[str, float]:
         return {} if self.baseline is None else self.metrics.measure(self.baseline)
 
-    def is_meaningless(self, name: str) -> bool:
-        """Returns whether the metric needs rows of other labels, and the sample has none."""
-        needs_others = name in ("precision_macro", "auc")
-        return needs_others and self.labels is not None and self.labels.are_all_alike
+    @property
+    def has_one_label(self) -> bool:
+        """Whether all rows have the same true labels."""
+        return self.labels is not None and self.labels.are_all_alike
 
     def compare(self, name: str, tail: float | None = intervals.TWO_SIDED) -> Comparison:
         """Returns both models' values of a metric, and the change between them.

@@ -1,6 +1,7 @@
 """The gate's whole decision, from measurements to checks and warnings. It reads no file."""
 
 import collections
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -56,7 +57,7 @@ def decide(evidence: Evidence, rules: Sequence[AnyRule]) -> Decision:
     checks = comparability.obstacle_checks(baseline) + lost
     checks += _judge(evidence, gate, limits, evidence.labels)
 
-    unseen = gate
+    unseen, labels = gate, evidence.labels
     if evidence.is_seen.all():
         reason = (
             f"the training data have every eval {gate.unit} too, so nothing shows how the model "
@@ -65,7 +66,9 @@ def decide(evidence: Evidence, rules: Sequence[AnyRule]) -> Decision:
         checks.append(Check(passed=False, reason=reason))
     elif evidence.is_seen.any():
         unseen = gate.where(~evidence.is_seen)
-        checks += _on_unseen_rows(evidence, unseen, limits, checks)
+        labels = list(itertools.compress(labels, ~evidence.is_seen))
+        if all(check.passed for check in checks):
+            checks += _on_unseen_rows(evidence, unseen, limits, labels)
         warnings.append(_overlap_warning(gate, unseen))
 
     trivial = beats_trivial(unseen.overall, gate.main, gate.directions[gate.main], gate.unit)
@@ -76,14 +79,15 @@ def decide(evidence: Evidence, rules: Sequence[AnyRule]) -> Decision:
             f"This model may have learned nothing: {trivial.reason}. Check the labels and "
             "train.learning_rate.",
         )
-    warnings += _reference_warnings(gate) + _size_warnings(evidence)
+    warnings += _reference_warnings(gate) + _size_warnings(evidence, unseen)
     warnings += comparability.shrink_warnings(
         evidence.train_rows, evidence.release, name, gate.unit
     )
     warnings += drift_warnings(evidence.profile, 0, _renamed(evidence), name)
     warnings += comparability.leak_warnings(evidence.held_out, evidence.release, name)
-    if all(check.passed for check in checks) and not (worse := unseen.not_worse()).passed:
-        warnings.append(f"The spec's rules allow it, but {worse.reason}.")
+    if all(check.passed for check in checks):
+        worse = [check for check in _judge(evidence, unseen, [], labels) if not check.passed]
+        warnings += [f"The spec's rules allow it, but {check.reason}." for check in worse[:1]]
     return Decision(checks, warnings, is_trivial)
 
 
@@ -100,14 +104,9 @@ def _judge(
 
 
 def _on_unseen_rows(
-    evidence: Evidence, unseen: Gate, rules: Sequence[Rule], so_far: Sequence[Check]
+    evidence: Evidence, unseen: Gate, rules: Sequence[Rule], labels: Sequence[str]
 ) -> list[Check]:
     """Returns the checks that the rows which were trained on have carried."""
-    if not all(check.passed for check in so_far):
-        return []
-    labels = [
-        text for text, seen in zip(evidence.labels, evidence.is_seen, strict=False) if not seen
-    ]
     checks = _judge(evidence, unseen, [rule for rule in rules if rule.metric not in COSTS], labels)
     rows = f"the {counted(len(unseen.overall), f'eval {unseen.unit}')} that it was not trained on"
     failed = [Check(passed=False, reason=f"on {rows}, {c.reason}") for c in checks if not c.passed]
@@ -129,7 +128,9 @@ def _lost_labels(evidence: Evidence, name: str | None) -> tuple[list[Check], lis
     # Without a manifest, nothing says that any of the baseline's labels was rare.
     shares = dict.fromkeys(before, 1.0)
     if (release := _renamed(evidence)) and (counts := release.profile.get("label")):
-        shares = {label: counts.get(label, 0) / release.rows["train"] for label in before}
+        # Rows without a label, which `domain_adapt` has many of, do not count.
+        rows = min(release.rows["train"], sum(counts.values()))
+        shares = {label: counts.get(label, 0) / rows for label in before}
     return comparability.lost_labels(set(evidence.candidate.vocabularies["label"]), shares, name)
 
 
@@ -160,8 +161,8 @@ def _reference_warnings(gate: Gate) -> list[str]:
     ]
 
 
-def _size_warnings(evidence: Evidence) -> list[str]:
-    gate, warnings = evidence.gate, []
+def _size_warnings(evidence: Evidence, gate: Gate) -> list[str]:
+    warnings = []
     if len(gate.overall) < FEW_ROWS:
         estimate = gate.overall.compare(gate.main).candidate
         doubt = f"{gate.main} says very little"

@@ -28,9 +28,10 @@ class LabelSample:
         """Returns the number of rows that have the label."""
         return int(self.kinds @ _IS_TRUE)
 
-    def is_meaningless(self, name: str) -> bool:
-        """Returns whether the metric is precision, on rows that allow no false positive."""
-        return name == "precision" and len(self) == sum(self.kinds)
+    @property
+    def has_one_label(self) -> bool:
+        """Whether all rows have the label."""
+        return len(self) == sum(self.kinds)
 
     def compare(self, name: str, tail: float | None = intervals.TWO_SIDED) -> Comparison:
         """Returns both models' metric, as `Sample.compare` does."""

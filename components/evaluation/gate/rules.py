@@ -57,7 +57,8 @@ class Gate:
         gained = {rule.metric for rule in whole if rule.min_gain is not None}
         guarded = [name for name in self.guarded(rules) if name not in gained]
         checks = [self.not_worse(name) for name in guarded if self.baseline or not limiting]
-        if not whole and not guarded and len(self.overall) < LEAST_ROWS:
+        is_limited = self.main in (*guarded, *(rule.metric for rule in whole))
+        if not is_limited and len(self.overall) < LEAST_ROWS:
             checks += filter(None, [self._too_few(self.main, "max_drop", 0)])
         return checks + [check for rule in rules for check in self.by_rule(rule)]
 
@@ -71,7 +72,7 @@ class Gate:
         if not limiting:
             return [self.main]
         dropping = {r.metric for r in limiting if _is_overall(r) and r.max_drop is not None}
-        gaining = [r for r in limiting if r.min_gain is not None and r.metric not in dropping]
+        gaining = [r for r in limiting if r.min_gain is not None]
         names = [name for r in gaining for name in (self.main, r.metric if _is_overall(r) else "")]
         return [name for name in dict.fromkeys(names) if name and name not in dropping]
 
@@ -108,7 +109,9 @@ class Gate:
                 yield Check(passed=True, reason=reason)
                 continue
             outcomes = [
-                scope.placed(failure(why) if (why := scope.flaw) else own.against(kind, limit))
+                scope.placed(
+                    failure(why) if (why := scope.flaw(kind)) else own.against(kind, limit)
+                )
                 for scope, own in zip(scopes, measurements, strict=True)
             ]
             if not _is_overall(rule):

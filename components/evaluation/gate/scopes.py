@@ -28,10 +28,15 @@ class Scope:
     def subject(self) -> str:
         return self.metric if self.label is None else f"{self.metric} of {quote(self.label)}"
 
-    @property
-    def flaw(self) -> str | None:
-        """The reason why the metric says nothing on these rows."""
-        if not self.sample.is_meaningless(self.metric):
+    def flaw(self, kind: str = "max_drop") -> str | None:
+        """Returns why a limit of this kind on the metric would say nothing on these rows.
+
+        Rows of one label hold no false positive. Precision and AUC then mean nothing, and F1 is
+        too high for a bound, though its change still shows a change in recall.
+        """
+        is_flattered = self.metric in ("f1", "f1_macro") and kind in ("at_least", "at_most")
+        is_at_risk = is_flattered or self.metric in ("precision", "precision_macro", "auc")
+        if not (is_at_risk and self.sample.has_one_label):
             return None
         return (
             f"{self.subject} means nothing, since all these rows have the same label. Measure it "

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from components.data import overlap
-from components.data.profiler import profile_shard
-from schemas.tasks import ClassifyOptions, DomainAdaptOptions
+from components.data.profiler import _repeats_by_nature, profile_shard
+from schemas.tasks import ClassifyOptions, DomainAdaptOptions, TabularOptions
 from trainer.io import record_io
 
 
@@ -43,3 +43,11 @@ def test_a_table_of_few_categories_repeats_itself_without_any_leak(
 ):
     train, fresh = np.random.default_rng(0).integers(combinations, size=(2, 2000))
     assert overlap.are_chance_repeats(train, (train if is_copy else fresh)[:500]) == by_chance
+
+
+def test_a_table_of_measurements_that_was_oversampled_does_not_repeat_by_nature(tmp_path):
+    roles = TabularOptions(numbers=["size"]).chosen_roles
+    for name, sizes, expected in [("few", 5, True), ("copied", 500, False)]:
+        rows = ({"size": float(number % sizes), "label": "a"} for number in range(1500))
+        record_io.write_shard(str(tmp_path / name), "train", "0.gz", map(record_io.serialise, rows))
+        assert _repeats_by_nature(str(tmp_path / name), roles) == expected

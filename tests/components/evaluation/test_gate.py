@@ -180,6 +180,7 @@ def test_a_gain_in_one_slice_does_not_excuse_a_loss_over_all_rows():
         (9, 10, 10, {"at_least": 0.8}, False),
         (9, 10, 10, {"at_least": 0.8, "slice": "team", "min_rows": 1}, False),
         (9, 10, 10, {"metric": "log_loss", "max_drop": 0.25}, False),
+        (1, 3, 3, {"metric": "log_loss", "at_most": 5}, False),
         (9, 10, 10, {"at_least": 0.2}, True),
         (2, 2, 3, None, True),
         (3, 2, 3, None, True),

@@ -57,6 +57,8 @@ def test_an_interval_rests_on_the_rows_that_were_given_the_label(right, claimed)
         ({"metric": "recall_macro", "slice": "label", "value": "fraud"}, True, "is 1.0000"),
         ({"metric": "auc", "slice": "label", "value": "fraud"}, False, "auc means nothing"),
         ({"metric": "precision_macro", "slice": "team", "value": "a"}, False, "means nothing"),
+        ({"metric": "f1_macro", "slice": "team", "value": "a"}, False, "means nothing"),
+        ({"metric": "f1", "label": "fraud", "slice": "team", "value": "a"}, False, "means nothing"),
         ({"metric": "precision", "label": "fraud", "slice": "team"}, False, "means nothing"),
     ],
 )

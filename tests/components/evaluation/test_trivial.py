@@ -10,6 +10,7 @@ import sklearn.metrics
 from components.evaluation.gate.bootstrap import Sample
 from components.evaluation.gate.trivial import beats_trivial
 from tests.components.evaluation.answers import gate_of, verdict
+from trainer.metrics.language import LanguageMetrics
 from trainer.metrics.masked_lm import MaskedLmMetrics
 from trainer.metrics.multi_label import MultiLabelMetrics
 from trainer.metrics.ranking import RankingMetrics
@@ -90,3 +91,13 @@ def test_a_random_order_is_the_mean_over_all_orders(grades, depth):
     ]
     expected = metrics.of_random_order(grades, judgments, 6, depth)
     assert expected == pytest.approx(np.mean(orders, 0))
+
+
+def test_a_language_model_that_guesses_is_trivial_however_few_bits_a_byte_it_takes():
+    words = np.full(50, 20.0)
+    loss = words * np.log(10_000)
+    guessing = np.column_stack([loss, words, loss / np.log(2), 5 * words])
+    metrics = LanguageMetrics(["bits_per_byte"], vocabulary_size=10_000)
+    for factor, passes in [(1, False), (0.8, True)]:
+        sample = Sample(metrics, guessing * [factor, 1, factor, 1], None)
+        assert beats_trivial(sample, "bits_per_byte", "lower", "row").passed == passes

@@ -31,12 +31,11 @@ class LstmLm(WordTask[LstmLmOptions]):
     window.
     """
 
-    measured_by = LanguageMetrics
-
     def __init__(self, options: LstmLmOptions, context: Context) -> None:
         super().__init__(options, context)
         self.layout = dict.fromkeys(["inputs", "targets"], Values("int64", options.unroll))
         self.carried_size = options.cells + options.embedding
+        self.metrics = LanguageMetrics(list(self.directions), len(self.words))
 
     @classmethod
     def split(cls, options: LstmLmOptions, texts: tf.Tensor) -> tf.RaggedTensor:
