@@ -25,9 +25,11 @@ from schemas.errors import RunError, counted, listing, unknown
 SECONDS = 600
 """How long a process may take to load the export and to answer."""
 _FAULTS_SHOWN = 5
-# The process lasts only seconds, and garbage collection would take a third of that.
+# The process lasts only seconds, and garbage collection would take a third of that. It has a
+# low priority, so that it does not slow down the export that the Scorer is timing meanwhile.
 _PROGRAM = """
-import gc, sys
+import gc, os, sys
+os.nice(10)
 gc.disable()
 import session
 session.answer_file(*sys.argv[1:])

@@ -1,6 +1,9 @@
 """The ServingCheck component."""
 
+import contextlib
 import os
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from tfx import types
 from tfx.types import standard_artifacts
@@ -13,6 +16,30 @@ from schemas.steps.release import NoConfig
 from trainer.export.probes import read as read_probes
 from trainer.io import storage
 
+_STARTED: dict[str, Future[list[Check]]] = {}
+
+
+@contextlib.contextmanager
+def started_early(model: str, probes: str) -> Iterator[None]:
+    """Runs the checks in the background, for a ServingCheck that follows in this process.
+
+    Nearly all their time is spent in a process of its own, so the scoring can go on meanwhile.
+
+    Args:
+        model: The folder of the Exporter's output `model`.
+        probes: The folder of its output `probes`.
+    """
+    with ThreadPoolExecutor(1) as pool:
+        _STARTED[model] = pool.submit(_check, model, probes)
+        try:
+            yield
+        finally:
+            del _STARTED[model]
+
+
+def _check(model: str, probes: str) -> list[Check]:
+    return check_export(path_utils.serving_model_dir(model), *read_probes(probes))
+
 
 class Executor(step.Executor):
     def run(
@@ -23,9 +50,9 @@ class Executor(step.Executor):
         check: types.Artifact,
         probes: types.Artifact | None = None,
     ) -> None:
-        export = path_utils.serving_model_dir(model.uri)
+        started = _STARTED.get(model.uri)
         # In a definition without an Exporter, the Trainer has written the probes.
-        checks = check_export(export, *read_probes((probes or model_run).uri))
+        checks = started.result() if started else _check(model.uri, (probes or model_run).uri)
         reason = (
             f"the export passed {len(checks)} serving checks, and answers as it did in training"
         )

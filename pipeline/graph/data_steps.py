@@ -6,6 +6,7 @@ from tfx.proto import transform_pb2
 
 from components.data.encoder_import import EncoderImport
 from components.data.profiler import Profiler
+from components.data.statistics_gen import StatisticsGen
 from components.data.teacher import Teacher
 from components.data.vector_import import VectorImport
 from components.data.vocabulary_gen import VocabularyGen
@@ -53,7 +54,7 @@ def add_data_steps(graph: Graph, spec: Spec) -> None:
     options = tfdv.StatsOptions(
         feature_allowlist=profiled, experimental_use_sketch_based_topk_uniques=True
     )
-    graph.add(stock.StatisticsGen(out["examples"], stats_options=options))
+    graph.add(StatisticsGen(out["examples"], stats_options=options))
     graph.add(stock.SchemaGen(out["statistics"], exclude_splits=["validation", "eval"]))
     graph.add(stock.ExampleValidator(out["statistics"], out["schema"]))
     analysed = TransformConfig(task=task, code=own.code_digest(task))

@@ -19,6 +19,7 @@ from tfx.proto.orchestration.executable_spec_pb2 import (
 )
 from tfx.utils import telemetry_utils
 
+from components.release.serving_check import started_early
 from pipeline.local import checksums
 from pipeline.local.operators import DriverOperator, ExecutorOperator
 from pipeline.local.outcome import StepRun
@@ -75,8 +76,14 @@ class PipelineRun(contextlib.ExitStack):
         for folder in run.outputs.values() if watched.is_reusable else ():
             checksums.record_use(folder, is_new=not run.cached)
         self.steps[step] = run
+        if step == "Exporter" and not run.cached and self._checks_last():
+            self.enter_context(started_early(run.outputs["model"], run.outputs["probes"]))
         if self._watcher:
             self._watcher.finished(step, run)
+
+    def _checks_last(self) -> bool:
+        check = self.nodes.get("ServingCheck")
+        return check is not None and "Evaluator" in check.upstream_nodes
 
     def _launcher(self, step: str, watched: WatchedInputs) -> Launcher:
         executor = runner_utils.extract_executor_spec(self._deployment, step)

@@ -5,6 +5,7 @@ from tfx.orchestration.pipeline import Pipeline
 
 from pipeline.graph.build import build_graph
 from pipeline.local.workdir import Workdir
+from schemas.sections.gate import gates_latency
 from schemas.sections.workers import Workers
 from schemas.spec.root import Spec
 
@@ -13,6 +14,10 @@ def build_pipeline(spec: Spec, workdir: Workdir) -> tuple[Pipeline, dict[str, tu
     """Returns the pipeline and, for each named output, the step that makes it and its key there."""
     root = workdir.steps(spec.runtime.pipeline_root)
     graph = build_graph(spec, root, Workers.of_environment())
+    steps = {node.id: node for node in graph.nodes}
+    if "ServingCheck" in steps and not gates_latency(spec.gate):
+        # Its work starts right after the export, and runs beside the scoring.
+        steps["ServingCheck"].add_upstream_node(steps["Evaluator"])
     pipeline = Pipeline(
         pipeline_name=spec.name,
         pipeline_root=root,

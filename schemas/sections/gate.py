@@ -150,3 +150,8 @@ AnyRule = Annotated[Rule | MustPass, BeforeValidator(_choose_rule)]
 def metric_rules(gate: list[Rule | MustPass]) -> list[Rule]:
     """Returns the rules on the task's metrics, leaving out costs and must-pass examples."""
     return [rule for rule in gate if isinstance(rule, Rule) and rule.metric not in COSTS]
+
+
+def gates_latency(gate: list[Rule | MustPass]) -> bool:
+    """Returns whether a rule depends on a timing, which needs an otherwise idle machine."""
+    return any(isinstance(rule, Rule) and rule.metric.startswith("latency") for rule in gate)

@@ -24,7 +24,7 @@ from components.versions import store
 from schemas.artifacts.manifests import ExamplesManifest, Verdict
 from schemas.artifacts.results import Profile, ScoresManifest
 from schemas.errors import listing, quote
-from schemas.sections.gate import MustPass, Rule, metric_rules
+from schemas.sections.gate import MustPass, gates_latency, metric_rules
 from schemas.spec.rule_checks import idle_limits
 from schemas.steps.release import EvaluatorConfig
 from trainer.io import storage
@@ -35,11 +35,7 @@ _RENAMES_SHOWN = 5
 class Driver(step.Driver):
     def fingerprint(self, config: EvaluatorConfig, **inputs: types.Artifact) -> str:
         # A timing on a busy machine must not be cached.
-        return uuid.uuid4().hex if _gates_latency(config) else ""
-
-
-def _gates_latency(config: EvaluatorConfig) -> bool:
-    return any(isinstance(rule, Rule) and rule.metric.startswith("latency") for rule in config.gate)
+        return uuid.uuid4().hex if gates_latency(config.gate) else ""
 
 
 class Executor(step.Executor):
@@ -70,7 +66,7 @@ class Executor(step.Executor):
 
         results = analyse(self.jobs.pipeline(), source, shards, columns, evaluation.uri)
         export = path_utils.serving_model_dir(model.uri)
-        if _gates_latency(config):
+        if gates_latency(config.gate):
             ours.costs = measure_costs(export, ours.sample)
         label = next((role for role in task.roles if role.name == "label"), None)
         finder = Finder(None if ours.unit else label)
