@@ -6,10 +6,13 @@ WEFT_DATA=... make bench [ROWS="latency embedding"]
 import argparse
 import multiprocessing
 import pkgutil
+import re
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+import joblib
 
 from trainer.environment import set_defaults
 
@@ -48,6 +51,8 @@ def main() -> None:
                 measured = pool.submit(measure, name, (options.keep or Path(scratch)).resolve())
                 print(*measured.result(), sep="\n", file=sys.stderr)
                 lines += measured.result()
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"{joblib.cpu_count()} cores of {cpu[1] if cpu else 'an unnamed CPU'}", "", sep="\n")
     print(*lines, sep="\n")
 
 

@@ -14,7 +14,8 @@ from benchmarks.runs import WEFT, run
 from benchmarks.speed.inference import milliseconds, served
 from benchmarks.speed.inputs import MINILM, banking77, data_path
 from benchmarks.speed.rounds import PEER_PYTHON, PEERS, Row, alternate, clocked, command, compared
-from trainer.training.optimization.precision import resolve_precision
+from trainer.encoders import pretrained
+from trainer.training.optimization.precision_probe import fastest_precision
 
 
 def in_seconds(seconds: float) -> str:
@@ -28,7 +29,7 @@ def whole_job(folder: Path) -> list[Row]:
 
 def hurried_job(folder: Path) -> list[Row]:
     """Times the BANKING77 example with the settings that are fastest on this machine."""
-    precision = resolve_precision("auto", "CPU")
+    precision = fastest_precision(pretrained.find(MINILM).config)
     return _whole_job(folder, precision, f"train.precision={precision}", "runtime.strands=auto")
 
 

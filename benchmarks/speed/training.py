@@ -21,7 +21,7 @@ from trainer.io.record_io import list_shards, read_shards, split_folder
 from trainer.tasks.base import load_task
 from trainer.training.distribution.micro_batches import resolve_strands, set_threads
 from trainer.training.inputs import Records
-from trainer.training.optimization.precision import resolve_precision
+from trainer.training.optimization.precision_probe import fastest_precision
 from trainer.training.step import Learner
 
 BATCH, RATE, ROUNDS = 32, 2e-4, 5
@@ -86,7 +86,7 @@ def fine_tuning(folder: Path) -> list[Row]:
         "train": {"epochs": 0},
     }
     ours, results = Ours(write_spec(folder, rows, **spec)), []
-    for precision in dict.fromkeys(["float32", resolve_precision("auto", "CPU")]):
+    for precision in dict.fromkeys(["float32", fastest_precision(ours.task.config)]):
         job = {"encoder": MINILM, "batch": BATCH, "rate": RATE, "precision": precision}
         sides = {"Weft": ours.epoch(precision)}
         sides["`transformers`"] = Peer("train.py", rows=rows, **job)

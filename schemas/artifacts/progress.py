@@ -30,6 +30,8 @@ class Progress(Manifest):
     examples: int = 0
     words: int = 0
     seconds: float = 0.0
+    precision: dict[str, str] = {}
+    """What training computed in, under the kind of its device. A resumed run keeps it."""
     scale: LossScale = LossScale()
     validations: Validations = Validations()
     recent_losses: list[float] = []

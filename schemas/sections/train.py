@@ -99,7 +99,7 @@ class Train(Section):
     clip_norm: NonNegativeFloat = 1.0
     """The largest global gradient norm; 0 for no limit."""
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    """`auto` picks the fastest type that the device supports. The export is always float32."""
+    """`auto` takes the faster type, by measuring on a CPU. The export is always float32."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     """The seed for initial weights, the order of records, dropout and masking."""
     validate_every: PositiveInt | None = None

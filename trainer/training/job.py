@@ -15,10 +15,14 @@ from trainer.io.digests import code_digest, digest_files
 from trainer.io.record_io import list_shards, split_folder
 from trainer.tasks.base import Task, load_task
 from trainer.tasks.context import load_start
+from trainer.training.distribution.devices import open_devices
 from trainer.training.distribution.micro_batches import resolve_strands
 from trainer.training.inputs import Records
 from trainer.training.loop import Training
+from trainer.training.optimization.precision import resolve_precision
+from trainer.training.optimization.precision_probe import fastest_precision
 from trainer.training.recurrent_state import state_size
+from trainer.training.resume import recorded_precision
 from trainer.training.step import Learner
 
 _LEARNING = {
@@ -27,6 +31,9 @@ _LEARNING = {
     "extra_metrics": True,
     "model": {"max_length", "pooling", "dropout"},
 }
+
+_MIN_STEPS_TO_PROBE = 50
+"""A shorter run could not win back the seconds that choosing a precision takes."""
 
 
 @dataclass(frozen=True)
@@ -60,15 +67,16 @@ class Job:
 
     def settled(self, task: Task) -> "Job":
         """Returns the job with its `auto` hardware settings resolved for this machine."""
-        train = self.config.train
-        steps = train.total_steps(self._splits(task)["train"].steps_per_epoch(train.batch_size))
         width = task.context.encoder.config.hidden_size if task.options.has_encoder else 0
-        hardware = resolve_strands(self.config.hardware, train, width, steps)
+        hardware = resolve_strands(
+            self.config.hardware, self.config.train, width, self._steps(task)
+        )
         return replace(self, config=self.config.model_copy(update={"hardware": hardware}))
 
     def run(self, task: Task) -> None:
         config, splits = self.config, self._splits(task)
-        learner = Learner(task, config.train, config.hardware)
+        train = config.train.model_copy(update={"precision": self._precision(task)})
+        learner = Learner(task, train, config.hardware)
         self._check_agreement(learner)
         training = Training(
             learner,
@@ -80,6 +88,21 @@ class Job:
             config.hardware.checkpoint_seconds,
         )
         storage.write_manifest(self.folder, training.run())
+
+    def _precision(self, task: Task) -> str:
+        """Resolves `train.precision: auto`. All workers take the chief's choice."""
+        if (asked := self.config.train.precision) != "auto":
+            return asked
+        replicas = open_devices(self.config.hardware)
+        chosen = recorded_precision(self.saves, replicas.kind)
+        is_worth_it = task.options.has_encoder and self._steps(task) >= _MIN_STEPS_TO_PROBE
+        if not chosen and replicas.kind == "CPU" and is_worth_it:
+            chosen = fastest_precision(task.context.encoder.config)
+        return replicas.chiefs_text(chosen or resolve_precision(asked, replicas.kind))
+
+    def _steps(self, task: Task) -> int:
+        train = self.config.train
+        return train.total_steps(self._splits(task)["train"].steps_per_epoch(train.batch_size))
 
     def _splits(self, task: Task) -> dict[str, Records]:
         counts = storage.read_manifest(self.records, RecordsManifest).rows

@@ -58,6 +58,7 @@ class Training:
         self._saves, self._save_seconds = saves, save_seconds
         self._resumable = Resumable(saves, folder, learner.state, learner.replicas)
         self._now = self._resumable.restore()
+        self._now.precision = {learner.replicas.kind: learner.precision}
         self._logs = {name: _writer(folder, name) for name in ("train", "validation")}
         self._stop = threading.Event()
 

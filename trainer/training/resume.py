@@ -31,7 +31,7 @@ class Resumable:
     def restore(self) -> Progress:
         """Restores the latest checkpoint and returns its progress, or step 0 if there is none."""
         progress = Progress()
-        if whole := [path for path in self._saves() if _is_whole(path)]:
+        if whole := [path for path in _saves(self._folder) if _is_whole(path)]:
             try:
                 progress = storage.read_manifest(whole[-1], Progress)
                 checkpoints.restore(os.path.join(whole[-1], "state"), self._state)
@@ -52,7 +52,7 @@ class Resumable:
         if self._folder is None or progress.step == self._saved_step:
             return
         path = os.path.join(self._folder, str(progress.step))
-        older = [other for other in self._saves() if other != path]
+        older = [other for other in _saves(self._folder) if other != path]
         _remove(path)
         _copy_tree(self._run, os.path.join(path, "run"))
         checkpoints.save(os.path.join(path, "state"), self._state, progress.step)
@@ -63,17 +63,27 @@ class Resumable:
         for other in older:
             _remove(other)
 
-    def _saves(self) -> list[str]:
-        if self._folder is None or not tf.io.gfile.exists(self._folder):
-            return []
-        names = [name.rstrip("/") for name in tf.io.gfile.listdir(self._folder)]
-        steps = sorted(int(name) for name in names if name.isdecimal())
-        return [os.path.join(self._folder, str(step)) for step in steps]
+
+def recorded_precision(folder: str | None, device_kind: str) -> str | None:
+    """Returns the latest checkpoint's precision, if the same kind of device made it."""
+    whole = [path for path in _saves(folder) if _is_whole(path)]
+    # `Resumable.restore` reports a checkpoint that cannot be read.
+    with contextlib.suppress(OSError, ValueError, IndexError):
+        return storage.read_manifest(whole[-1], Progress).precision.get(device_kind)
+    return None
 
 
 def discard(folder: str | None) -> None:
     if folder:
         _remove(folder)
+
+
+def _saves(folder: str | None) -> list[str]:
+    if folder is None or not tf.io.gfile.exists(folder):
+        return []
+    names = [name.rstrip("/") for name in tf.io.gfile.listdir(folder)]
+    steps = sorted(int(name) for name in names if name.isdecimal())
+    return [os.path.join(folder, str(step)) for step in steps]
 
 
 def _is_whole(path: str) -> bool:

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import joblib
 import keras
 import numpy as np
 import tensorflow as tf
 
-from schemas.errors import InputError, Problem
+from schemas.errors import InputError, Problem, counted
 from schemas.sections.runtime import Hardware
 from schemas.sections.train import Train
 from trainer.encoders.bert.weights import read_optimizer_state
@@ -79,7 +80,14 @@ class Learner:
 
     @property
     def devices(self) -> str:
-        return f"{self.replicas}" + f", in {self._strands} strands" * (self._strands > 1)
+        """The devices in words, such as "2 CPU cores"."""
+        replicas = self.replicas
+        if replicas.kind != "CPU" or replicas.count > 1 or replicas.shard_devices:
+            return str(replicas)
+        # With one thread for each operation, each micro-batch keeps one core busy.
+        threads, cores = tf.config.threading.get_intra_op_parallelism_threads(), joblib.cpu_count()
+        used = counted(min(threads * self._strands or cores, cores), "CPU core")
+        return used + f" ({self._strands} concurrent micro-batches)" * (self._strands > 1)
 
     @property
     def state(self) -> dict[str, tf.Variable]:

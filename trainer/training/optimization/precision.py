@@ -1,7 +1,5 @@
 """Resolves `train.precision: auto`, and implements dynamic loss scaling for float16."""
 
-import pathlib
-
 import tensorflow as tf
 
 from schemas.artifacts.progress import LossScale
@@ -10,9 +8,9 @@ _GROWTH_INTERVAL = 2000
 
 
 def resolve_precision(asked: str, device_kind: str) -> str:
-    """Resolves "auto" to a 16-bit type that the device supports natively, or else float32.
+    """Resolves "auto" to an accelerator's native 16-bit type, or else float32.
 
-    Emulated 16-bit arithmetic is slower than float32.
+    On a CPU only a measurement can show that bfloat16 is faster; see `precision_probe`.
     """
     if asked != "auto":
         return asked
@@ -24,9 +22,7 @@ def resolve_precision(asked: str, device_kind: str) -> str:
         )
         generation = details.get("compute_capability", (0, 0))[0]
         return "bfloat16" if generation >= 8 else "float16" if generation == 7 else "float32"
-    cpu = pathlib.Path("/proc/cpuinfo")
-    flags = cpu.read_text().split() if cpu.exists() else []
-    return "float32" if {"avx512_bf16", "amx_bf16"}.isdisjoint(flags) else "bfloat16"
+    return "float32"
 
 
 def next_scale(scale: LossScale, overflowed: bool) -> LossScale:
