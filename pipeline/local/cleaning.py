@@ -23,7 +23,7 @@ def clean_work_folder(file: SpecFile, workdir: str | None, everything: bool, dry
     Args:
         file: The spec.
         workdir: The work folder, if it is not the spec's default one.
-        everything: Whether the last run's outputs and the checkpoints go too.
+        everything: Whether the last run's outputs, checkpoints and stored DataFrames go too.
         dry_run: Whether to only list what would be deleted.
     """
     checked, problems = file.validate()
@@ -40,8 +40,8 @@ def clean_work_folder(file: SpecFile, workdir: str | None, everything: bool, dry
     with work.entered():
         pushed = Path(checked.push.to).resolve()
         folders = [own for own in _unused(Path(root), everything) if not _overlap(own, pushed)]
-        # Each call of the Python API stores its DataFrames again, so none is needed later.
-        folders += filter(Path.is_dir, [Path(work.path, DATAFRAMES)])
+        # A version's lineage names the DataFrames that it was trained on, so they stay longer.
+        folders += filter(Path.is_dir, [Path(work.path, DATAFRAMES)] * everything)
         sizes = [sum(path.lstat().st_size for path in own.rglob("*")) for own in folders]
         for folder, size in zip(folders, sizes, strict=True):
             if dry_run and size:

@@ -118,7 +118,7 @@ def test_a_refusal_exits_with_3_and_pushes_nothing(folder, first_run):
     result = weft(folder, "run", "toy.yaml", "--set", "train.epochs=0", "--json")
     assert result.returncode == 3, result.stderr
     assert json.loads(result.stdout)["pushed"] is None
-    assert "is below 0.9" in result.stderr
+    assert "the rule requires at least 0.9" in result.stderr
     assert sorted(os.listdir(folder / "serving/toy")) == ["1", "models.config"]
 
 

@@ -120,6 +120,7 @@ def test_a_declared_rename_is_no_gain_no_loss_and_no_drift(story, rerun):
     assert not any("Drift" in warning or "lost" in warning for warning in plain.warnings)
 
 
+@pytest.mark.slow
 def test_lost_labels_are_refused_until_they_are_retired(story, rerun):
     toy.write_csv(story.folder / "cut.csv", (row for row in story.rows if row["label"] != "tool"))
     cut = "data.train=cut.csv", "train.epochs=5"
@@ -130,6 +131,7 @@ def test_lost_labels_are_refused_until_they_are_retired(story, rerun):
     assert any("with a retired label left out" in note for note in retired.evaluation.notes)
 
 
+@pytest.mark.slow
 def test_a_copy_of_the_training_rows_is_no_evidence(story, rerun):
     shutil.copy(story.folder / "train.csv", story.folder / "copy.csv")
     copy = "data.eval=copy.csv", "data.validation=0.1", "evaluate.slices=[]"

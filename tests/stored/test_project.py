@@ -13,10 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
+from components.evaluation.scorer.baseline import obstacle
 from components.versions.store import find_export
-from schemas.artifacts.results import EvaluationManifest
 from tests import launcher, toy
-from trainer.io import storage
 from trainer.io.exported import Exported
 
 WRITTEN_IN = "/tmp/project"
@@ -53,9 +52,8 @@ def test_the_entry_file_and_the_compiled_definition_each_train_and_push(tmp_path
     assert "words a second" in result.stderr
     folders = json.loads((project / ".weft/toy/last-run.json").read_text())["folders"]
     assert Path(folders["model"]).is_relative_to(steps / "Exporter")
-    evaluation = storage.read_manifest(folders["evaluation"], EvaluationManifest)
-    assert evaluation.baseline.folder == str(first)
-    assert evaluation.comparisons, "the task's yardstick must match the stored version's"
+    # Whether training repeats the stored weights to the last bit depends on the CPU.
+    assert obstacle(str(first), f"{folders['model']}/Format-Serving") is None
     assert stored.items() <= (contents(first) | contents(steps / "Trainer")).items()
 
     outputs, printed = launcher.execute(project / "pipeline.yaml", tmp_path / "pod")

@@ -76,7 +76,7 @@ def test_all_errors_come_at_once_with_their_lines(read):
         (LEAST + "name: y", 's.yaml:4: "name" is already set on line 1'),
         (LEAST + "train:\n\tepochs: 1", "s.yaml:5: not valid YAML"),
         (LEAST + "train: 3", "s.yaml:4: train: should be a mapping"),
-        (LEAST + "version: 2", "version: this spec has format version 2"),
+        (LEAST + "version: 99", "version: this spec has format version 99"),
         (LEAST + "train: {learning_rate: nan}", "train.learning_rate: should be a finite"),
         (LEAST + "gate: [{metric: auc}]", "needs `at_least`, `at_most`, `max_drop` or"),
         (LEAST + "model: {encoder: {layers: 1, hidden: 9, heads: 2}}", "must divide"),
