@@ -61,6 +61,29 @@ def test_it_learns_to_search_the_whole_corpus_and_says_what_was_cut(retriever):
     assert retriever.evaluation.metrics["mrr"] == pytest.approx(np.mean(1 / np.array(ranks)))
 
 
+def test_bm25_is_scored_beside_it_and_a_new_encoder_has_nothing_to_start_from(retriever):
+    references = retriever.evaluation.references
+    assert set(references) == {"BM25", "a random order"}
+    assert references["BM25"]["mrr"] > 0.7
+    assert references["a random order"]["mrr"] == pytest.approx(np.mean(1 / np.arange(1, 15)))
+
+
+def test_the_untrained_encoder_is_the_one_that_training_started_from(folder, retriever):
+    spec = toy.project(
+        folder / "further",
+        task="retrieve",
+        data={"train": "../beir"},
+        model={"encoder": retriever.push.version, "max_length": 16},
+        train={"steps": 5, "learning_rate": 1, "precision": "float32"},
+        gate=[],
+    )
+    spoiled = run_spec(SpecFile(str(spec))).evaluation
+    started_at = pytest.approx(retriever.evaluation.metrics["mrr"])
+    assert (
+        spoiled.references["the untrained encoder"]["mrr"] == started_at != spoiled.metrics["mrr"]
+    )
+
+
 def test_no_negative_is_relevant_or_a_copy_of_what_is(retriever):
     shards = record_io.list_shards(record_io.split_folder(retriever.folders["records"], "train"))
     [batch] = record_io.read_shards(shards).batch(999)

@@ -13,22 +13,8 @@ from pipeline.local.tfx_pipeline import build_pipeline
 from pipeline.local.workdir import Workdir
 from schemas.spec.file import SpecFile
 from tests import toy
+from tests.partial_runs import StopAfter, Stopped
 from trainer.io import record_io
-
-
-class Until:
-    """Ends a run after the step `last`."""
-
-    def __init__(self, last):
-        self.last, self.steps = last, {}
-
-    def started(self, step):
-        pass
-
-    def finished(self, step, run):
-        self.steps[step] = run
-        if step == self.last:
-            raise InterruptedError
 
 
 @pytest.fixture(scope="module")
@@ -43,8 +29,8 @@ def stored(spec, name, options, last):
     spec = SpecFile(str(spec), [f"runtime.beam_options={options}"]).validate()[0]
     work = Workdir(str(Path(spec.push.to).with_name(name)))
     pipeline, sources = build_pipeline(spec, work)
-    until = Until(last)
-    with work.entered(), pytest.raises(InterruptedError):
+    until = StopAfter(last)
+    with work.entered(), pytest.raises(Stopped):
         run_pipeline(pipeline, "local", until)
     found, steps = collections.defaultdict(dict), until.steps
     for output in sources.keys() & {"examples", "queries", "records", "scores"}:
