@@ -100,9 +100,9 @@ def test_a_wheel_runs_the_main_job_from_the_command_and_the_api(tmp_path):
     assert "weft/py.typed" in shipped
     uv("export", "--frozen", "--no-dev", "--no-emit-project", "--output-file", "locked.txt")
     uv("venv", environment)
-    install = [UV, "pip", "install", "--no-compile-bytecode", "--python", environment]
-    run(*install, "--no-deps", "--requirement", "locked.txt", cwd=source)
-    run(*install, wheel, cwd=source)
+    install = [UV, "pip", "install", "--python", environment]
+    for packages in (["--no-deps", "--requirement", "locked.txt"], [wheel]):
+        run(*install, *packages, cwd=source, UV_COMPILE_BYTECODE="0")
     shutil.rmtree(source)
     check_the_main_job(environment, tmp_path / "project")
 
