@@ -12,7 +12,8 @@ from tests.trainer.training.distribution.cases import assert_same, take_steps
 from trainer.training.distribution.devices import open_devices
 
 
-@pytest.mark.parametrize("name", toy.slow_except(["seq2seq", "lstm_lm"], "seq2seq"))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["seq2seq", "lstm_lm"])
 def test_one_two_and_four_devices_give_the_same_losses_and_gradients(tmp_path, name):
     # TensorFlow can split a CPU into logical devices only in a new process.
     line = [sys.executable, "-m", "tests.trainer.layers.test_placement", tmp_path, name]

@@ -38,8 +38,6 @@ EXPLAINING = {"own", "rerank"}
 VALIDATING = {"multi_label", "domain_adapt", "multimodal", "lstm_lm", "seq2seq"}
 QUICK = [
     "domain_adapt",
-    "evidence",
-    "multimodal",
     "own",
     "regress",
     "retrieve",
