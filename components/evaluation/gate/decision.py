@@ -16,7 +16,7 @@ from schemas.artifacts.manifests import Check
 from schemas.artifacts.release import Release
 from schemas.artifacts.results import Profile, ScoresManifest
 from schemas.errors import counted, listing
-from schemas.sections.gate import COSTS, AnyRule, Rule
+from schemas.sections.gate import AnyRule, Rule, metric_rules
 
 FEW_ROWS = 100
 """An eval set below this size gets a warning."""
@@ -53,7 +53,8 @@ def decide(evidence: Evidence, rules: Sequence[AnyRule]) -> Decision:
     gate, baseline = evidence.gate, evidence.baseline.baseline
     name = baseline.name if baseline else None
     limits = [rule for rule in rules if isinstance(rule, Rule)]
-    lost, warnings = _lost_labels(evidence, name)
+    renamed = _renamed(evidence)
+    lost, warnings = _lost_labels(evidence, renamed, name)
     checks = comparability.obstacle_checks(baseline) + lost
     checks += _judge(evidence, gate, limits, evidence.labels)
 
@@ -83,7 +84,7 @@ def decide(evidence: Evidence, rules: Sequence[AnyRule]) -> Decision:
     warnings += comparability.shrink_warnings(
         evidence.train_rows, evidence.release, name, gate.unit
     )
-    warnings += drift_warnings(evidence.profile, 0, _renamed(evidence), name)
+    warnings += drift_warnings(evidence.profile, 0, renamed, name)
     warnings += comparability.leak_warnings(evidence.held_out, evidence.release, name)
     if all(check.passed for check in checks):
         worse = [check for check in _judge(evidence, unseen, [], labels) if not check.passed]
@@ -107,7 +108,7 @@ def _on_unseen_rows(
     evidence: Evidence, unseen: Gate, rules: Sequence[Rule], labels: Sequence[str]
 ) -> list[Check]:
     """Returns the checks that the rows which were trained on have carried."""
-    checks = _judge(evidence, unseen, [rule for rule in rules if rule.metric not in COSTS], labels)
+    checks = _judge(evidence, unseen, metric_rules(list(rules)), labels)
     rows = f"the {counted(len(unseen.overall), f'eval {unseen.unit}')} that it was not trained on"
     failed = [Check(passed=False, reason=f"on {rows}, {c.reason}") for c in checks if not c.passed]
     return failed or [Check(passed=True, reason=f"the model also passes on {rows}")]
@@ -122,12 +123,14 @@ def _overlap_warning(gate: Gate, unseen: Gate) -> str:
     )
 
 
-def _lost_labels(evidence: Evidence, name: str | None) -> tuple[list[Check], list[str]]:
+def _lost_labels(
+    evidence: Evidence, release: Release | None, name: str | None
+) -> tuple[list[Check], list[str]]:
     if not (before := evidence.baseline.vocabularies.get("label")):
         return [], []
     # Without a manifest, nothing says that any of the baseline's labels was rare.
     shares = dict.fromkeys(before, 1.0)
-    if (release := _renamed(evidence)) and (counts := release.profile.get("label")):
+    if release and (counts := release.profile.get("label")):
         # Rows without a label, which `domain_adapt` has many of, do not count.
         rows = min(release.rows["train"], sum(counts.values()))
         shares = {label: counts.get(label, 0) / rows for label in before}

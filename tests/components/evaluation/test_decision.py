@@ -1,5 +1,7 @@
 """The checks and warnings that the gate adds of its own accord."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -19,7 +21,7 @@ def decided(
     now, before = more.get("labels", sorted(set(truth))), before or {"a": 500, "b": 500}
     stored = {"spec": {"data": {"train": [], "eval": 0.1}}, "profile": {"label": before}}
     evidence = Evidence(
-        gate_of(truth, ours or truth, theirs or truth),
+        replace(gate_of(truth, ours or truth, theirs or truth), costs={"size_mb": 90.0}),
         candidate=ScoresManifest(vocabularies={"label": now}),
         baseline=ScoresManifest(
             baseline=Baseline(folder="1", digest=""), vocabularies={"label": list(before)}
@@ -37,6 +39,12 @@ def decided(
 
 def test_a_sound_model_gets_no_remark():
     assert decided() == ("", "")
+
+
+@pytest.mark.parametrize("seen", [0, 50])
+def test_a_limit_on_a_cost_is_judged(seen):
+    assert "size_mb" in decided(rules=[{"metric": "size_mb", "at_most": 50}], seen=seen)[0]
+    assert decided(rules=[{"metric": "size_mb", "at_most": 100}], seen=seen)[0] == ""
 
 
 @pytest.mark.parametrize(
