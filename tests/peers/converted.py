@@ -11,7 +11,13 @@ from sentence_transformers import SentenceTransformer
 
 def embed(folder, texts):
     model = SentenceTransformer(str(folder), device="cpu")
-    return {"answers": model.encode(texts).tolist(), "similarity": model.similarity_fn_name}
+    unit = {"normalize_embeddings": model.similarity_fn_name == "cosine"}
+    return {
+        "answers": model.encode(texts).tolist(),
+        "query": model.encode_query(texts, **unit).tolist(),
+        "document": model.encode_document(texts, **unit).tolist(),
+        "similarity": model.similarity_fn_name,
+    }
 
 
 def answer(folder, texts):

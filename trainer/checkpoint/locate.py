@@ -1,5 +1,6 @@
 """Resolves a folder, a checkpoint prefix or a file name to the files of one checkpoint."""
 
+import contextlib
 import json
 import os
 import re
@@ -52,13 +53,33 @@ def home(files: Sequence[str]) -> str:
 
 
 def download(name: str, patterns: list[str]) -> str:
-    """Downloads the files of a hub model that match `patterns`, and returns their folder."""
-    from huggingface_hub import snapshot_download
+    """Downloads the files of a hub model that match `patterns`, and returns their folder.
+
+    `name` may end in `@` and a branch, tag or commit. The folder is named after the commit.
+    """
+    from huggingface_hub import file_exists, hf_hub_download, snapshot_download
+    from huggingface_hub.errors import RevisionNotFoundError
     from huggingface_hub.utils import disable_progress_bars
 
     disable_progress_bars()
+    repository, _, revision = name.partition("@")
+    # The commit is the one that serves config.json, as in `transformers`. A mirror's index of
+    # models can name a later one, whose files it does not have.
+    with contextlib.suppress(Exception):  # The call below reports it, or uses the cache.
+        # Asking first spares the download's retries, which take half a minute without a network.
+        if file_exists(repository, "config.json", revision=revision or None):
+            config = hf_hub_download(repository, "config.json", revision=revision or None)
+            revision = os.path.basename(os.path.dirname(config))
     try:
-        return str(snapshot_download(name, allow_patterns=patterns))
+        return str(
+            snapshot_download(repository, revision=revision or None, allow_patterns=patterns)
+        )
+    except RevisionNotFoundError as error:
+        message = (
+            f"{quote(repository)} has no revision {quote(revision)} on the Hugging Face hub. After "
+            "the @, write a branch, a tag or a commit."
+        )
+        raise InputError(Problem(message)) from error
     except (OSError, ValueError) as error:
         message = (
             f"{quote(name)} is no folder or checkpoint here, and the Hugging Face hub did not give "

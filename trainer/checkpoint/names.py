@@ -79,24 +79,24 @@ def _unscoped(name: str) -> str:
     return re.sub(r"^(module/)?(bert[./])?", "", name)
 
 
-_GOOGLE, _TORCH, _OURS = _spellings()
+_GOOGLE, HUGGING_FACE, _OURS = _spellings()
 
 
 def ours(stored: str) -> Renamed:
     """Returns Weft's name for a stored variable. Weft's own and unknown names are unchanged."""
     name, moment = split_moment(stored)
-    renamed = _rename(_unscoped(name), _OURS) or Renamed(name)
+    renamed = rename(_unscoped(name), _OURS) or Renamed(name)
     return renamed._replace(name=f"{renamed.name}/{moment}") if moment else renamed
 
 
 def google(name: str) -> Renamed | None:
     """Returns Google's name for a Weft variable, or None if it has none."""
-    return _rename(name, _GOOGLE)
+    return rename(name, _GOOGLE)
 
 
 def hugging_face(name: str) -> Renamed | None:
     """Returns Hugging Face's name for a Weft variable, or None if it has none."""
-    return _rename(name, _TORCH)
+    return rename(name, HUGGING_FACE)
 
 
 def split_moment(name: str) -> tuple[str, str | None]:
@@ -105,7 +105,8 @@ def split_moment(name: str) -> tuple[str, str | None]:
     return (owner, _SLOTS[leaf]) if owner and leaf in _SLOTS else (name, None)
 
 
-def _rename(name: str, table: Mapping[str, str]) -> Renamed | None:
+def rename(name: str, table: Mapping[str, str]) -> Renamed | None:
+    """Looks `name` up in a table of names in which `#` stands for a block's number."""
     number = re.search(r"\d+", name)
     other = table.get(re.sub(r"\d+", "#", name, count=1))
     if other is None:

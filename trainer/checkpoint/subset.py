@@ -5,7 +5,6 @@ from trainer.io import storage
 from trainer.tokenizers.vocabulary import Vocabulary
 
 KEY = ("model", "vocabulary_subset")
-_NEEDED = ("[UNK]", "[CLS]", "[SEP]")
 _FAULTS_SHOWN = 5
 
 
@@ -13,7 +12,8 @@ def read_rows(path: str, vocabulary: Vocabulary) -> list[int]:
     """Returns the id in `vocabulary` of each piece that the file lists, in the file's order.
 
     Raises:
-        InputError: If a piece is unknown or repeated, or `[UNK]`, `[CLS]` or `[SEP]` is missing.
+        InputError: If a piece is unknown or repeated, a special token is missing, or BPE
+            could not build a piece from the others.
     """
     # If the vocabulary repeats a piece, its last id is used, as in the tokenizer.
     ids = {piece: index for index, piece in enumerate(vocabulary.pieces)}
@@ -33,12 +33,30 @@ def read_rows(path: str, vocabulary: Vocabulary) -> list[int]:
     if (more := len(problems) - _FAULTS_SHOWN) > 0:
         message = f"{more:,} more of its lines are repeated or unknown."
         problems[_FAULTS_SHOWN:] = [Problem(message, path, key=KEY)]
-    if missing := [token for token in _NEEDED if token not in lines]:
+    if missing := [token for token in vocabulary.needed if token not in lines]:
         message = f"lacks {listing(missing)}, which every input needs. Add a line for each."
         problems.append(Problem(message, path, key=KEY))
-    if problems:
+    if problems := problems or _unbuildable(vocabulary, lines, path)[:_FAULTS_SHOWN]:
         raise InputError(*problems)
     return [ids[piece] for piece in lines]
+
+
+def _unbuildable(vocabulary: Vocabulary, lines: dict[str, int], path: str) -> list[Problem]:
+    """Returns a problem for each listed piece that BPE merges from pieces that are not listed."""
+    lacking: dict[str, list[str]] = {}
+    for merge in vocabulary.merges:
+        if (piece := merge.replace(" ", "")) in lines and lacking.get(piece) != []:
+            lacking[piece] = [part for part in dict.fromkeys(merge.split(" ")) if part not in lines]
+    return [
+        Problem(
+            f"{quote(piece)} is merged from {listing(map(quote, parts))}. Add a line for each.",
+            path,
+            lines[piece],
+            KEY,
+        )
+        for piece, parts in lacking.items()
+        if parts
+    ]
 
 
 def _read_lines(path: str) -> list[str]:

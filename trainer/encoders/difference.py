@@ -1,4 +1,4 @@
-"""Compares two checkpoints. BERT's variables are matched across formats and layouts."""
+"""Compares two checkpoints. An encoder's variables are matched across formats and layouts."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trainer.checkpoint.reader import Checkpoint
-from trainer.encoders.bert.weights import renamed
+from trainer.encoders.weights import renamed
 
 
 class Change(NamedTuple):

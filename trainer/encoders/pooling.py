@@ -3,38 +3,68 @@
 import tensorflow as tf
 
 from schemas.sections.model import Pooling
-from trainer.encoders.bert.config import BertConfig
-from trainer.encoders.bert.encoder import Encoder, Inserted
+from trainer.encoders.families.base import EncoderConfig
+from trainer.encoders.transformer.encoder import Encoder, Inserted, new_norm
 from trainer.io.packing import Packed
 from trainer.layers.core import Dense, Part
+from trainer.layers.functions import ACTIVATIONS
 from trainer.layers.noise import Noise
 
 
+class Pooler(Dense):
+    """The layer below a family's classifier, such as BERT's tanh layer."""
+
+    def __init__(self, config: EncoderConfig) -> None:
+        hidden, heads = config.hidden_size, config.heads
+        super().__init__(hidden, hidden, config.initializer_range, heads.pooler_bias)
+        self.activation = heads.pooler_activation
+        self.norm = new_norm(config) if heads.pooler_norm else None
+
+    def activated(self, rows: tf.Tensor) -> tf.Tensor:  # [rows, hidden]
+        rows = ACTIVATIONS[self.activation](self(rows))
+        return rows if self.norm is None else self.norm(rows)
+
+
 class PooledEncoder(Part):
-    def __init__(self, config: BertConfig, pooling: Pooling) -> None:
+    def __init__(self, config: EncoderConfig, pooling: Pooling) -> None:
         super().__init__()
         self.pooling = pooling
         self.encoder = Encoder(config)
         if pooling in ("pooler", "fresh"):
-            self.pooler = Dense(config.hidden_size, config.hidden_size, config.initializer_range)
+            self.pooler = Pooler(config)
 
     def call(
-        self, packed: Packed, *, noise: Noise, inserted: Inserted | None = None
+        self, packed: Packed, *, noise: Noise, inserted: Inserted | None = None, skipped: int = 0
     ) -> tf.Tensor:  # [sequences, hidden]
-        if self.pooling == "mean":
+        """A mean or maximum leaves out each sequence's first `skipped` tokens."""
+        config, has_pooler = self.encoder.config, self.pooling in ("pooler", "fresh")
+        if (kind := config.heads.pooled if has_pooler else self.pooling) != "cls":
             states = tf.cast(self.encoder(packed, noise=noise, inserted=inserted), tf.float32)
-            return tf.math.unsorted_segment_mean(states, packed.owners, tf.size(packed.firsts))
-        firsts = self.encoder(packed, noise=noise, inserted=inserted, first_only=True)
-        return firsts if self.pooling == "cls" else tf.tanh(self.pooler(firsts))
+            owners, count = packed.owners, tf.size(packed.firsts)
+            if skipped:
+                owners = tf.where(packed.positions < skipped, -1, owners)
+            if kind == "mean":
+                pooled = tf.math.unsorted_segment_mean(states, owners, count)
+            else:
+                pooled = tf.math.unsorted_segment_max(states, owners, count)
+                # A sequence that only pads the batch may have no tokens.
+                pooled = tf.where(pooled > tf.float32.min, pooled, 0.0)
+        else:
+            pooled = self.encoder(packed, noise=noise, inserted=inserted, first_only=True)
+        if not has_pooler:
+            return pooled
+        return self.pooler.activated(noise.dropout(pooled, config.dropouts.pooler))
 
 
 class EncoderWithHead(PooledEncoder):
-    def __init__(self, config: BertConfig, pooling: Pooling, outputs: int, dropout: float) -> None:
+    def __init__(
+        self, config: EncoderConfig, pooling: Pooling, outputs: int, dropout: float
+    ) -> None:
         super().__init__(config, pooling)
         self.dropout = dropout
         self.head = Dense(config.hidden_size, outputs, config.initializer_range)
 
-    def call(
+    def call(  # type: ignore[override]
         self, packed: Packed, *, noise: Noise, inserted: Inserted | None = None
     ) -> tf.Tensor:  # [sequences, outputs], float32
         return self.logits(self.pool(packed, noise, inserted), noise)

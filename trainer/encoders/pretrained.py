@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
 
 from schemas.artifacts.formats import VERSIONS, check_version
 from schemas.errors import InputError, Problem, counted
@@ -22,25 +21,29 @@ from trainer.checkpoint.descriptions import (
     read_vocabulary,
     reading,
 )
-from trainer.encoders.bert import weights
-from trainer.encoders.bert.config import BertConfig
+from trainer.encoders import weights
+from trainer.encoders.families import plain_config, read_config
+from trainer.encoders.families.base import EncoderConfig
 from trainer.encoders.label_scaling import with_head_scale
+from trainer.encoders.sentence_modules import DENSE_FILES, MODULES, REMEDY, SentenceModules
+from trainer.encoders.suggestions import similar_model
 from trainer.encoders.usage import SENTENCE_TRANSFORMERS_FILES, USAGE_FILE, Usage, read_usage
 from trainer.io import storage
-from trainer.tokenizers.vocabulary import SPECIAL_TOKENS, Normalisation, Vocabulary
+from trainer.tokenizers.vocabulary import SPECIAL_TOKENS, Vocabulary
 
 KEY = weights.KEY
 _DESCRIPTION = "encoder.json"
+_VALUES_A_WRITE = 1 << 22
 _CONFIGS = ["config.json", "bert_config.json"]
 _SMALL_FILES = [*_CONFIGS, *TOKENIZER_FILES, *SENTENCE_TRANSFORMERS_FILES, USAGE_FILE]
-_WEIGHT_FILES = [locate.SAFETENSORS, locate.SHARD_INDEX, "model-*.safetensors"]
+_WEIGHT_FILES = [locate.SAFETENSORS, locate.SHARD_INDEX, "model-*.safetensors", DENSE_FILES]
 
 
 @dataclass(frozen=True)
 class Pretrained:
     """An encoder's configuration, vocabulary and weight files, before any network is built."""
 
-    config: BertConfig
+    config: EncoderConfig
     vocabulary: Vocabulary
     weight_files: list[str]
     """The files to pass to `weights.read_weights`; empty for a randomly initialised encoder.
@@ -48,18 +51,20 @@ class Pretrained:
     Pass the list itself, not a copy: it may be a `SubsetFiles`, which records what to leave out.
     """
     usage: Usage = field(default_factory=Usage)
+    commit: str | None = field(default=None, compare=False)
+    """The hub commit that it came from. A commit that changes none of its files reruns no step."""
 
     def lacking(self, pieces: Sequence[str]) -> list[Problem]:
         """Returns a problem for each of `pieces` that is missing from the vocabulary."""
         message = "its vocabulary has no {}, which this task needs. Add it, or choose another."
-        missing = [piece for piece in pieces if piece not in self.vocabulary.pieces]
+        missing = self.vocabulary.lacking(pieces)
         return [Problem(message.format(piece), key=KEY) for piece in missing]
 
     def described(self) -> dict[str, Any]:
         """Returns everything except the weights, as JSON values."""
         return {
             "format_version": VERSIONS["checkpoint"],
-            "config": self.config.model_dump(),
+            "config": self.config.settings(),
             "vocabulary": self.vocabulary.model_dump(),
             "usage": self.usage.model_dump(),
         }
@@ -73,6 +78,7 @@ class Pretrained:
             write_safetensors(os.path.join(folder, locate.SAFETENSORS), arrays)
         names = [locate.SAFETENSORS] if self.weight_files else []
         described = self.described() | {"weight_files": names}
+        described |= {"commit": self.commit} if self.commit else {}
         storage.write_text(os.path.join(folder, _DESCRIPTION), json.dumps(described))
 
     @classmethod
@@ -82,10 +88,11 @@ class Pretrained:
             described = read_json(path)
             check_version("checkpoint", described.get("format_version", 1))
             return cls(
-                BertConfig(**described["config"]),
+                read_config(described["config"]),
                 Vocabulary(**described["vocabulary"]),
                 [os.path.join(folder, name) for name in described["weight_files"]],
                 Usage(**described["usage"]),
+                described.get("commit"),
             )
 
 
@@ -127,35 +134,82 @@ def download(name: str, *, fetch_weights: bool = True) -> str:
     return locate.download(name, _SMALL_FILES + (_WEIGHT_FILES if fetch_weights else []))
 
 
+def stored_commit(folder: str) -> str | None:
+    """Returns the hub commit of the encoder that `Pretrained.save` wrote to `folder`, if any."""
+    path = os.path.join(folder, _DESCRIPTION)
+    return read_json(path).get("commit") if storage.exists(path) else None
+
+
 def write_safetensors(path: str, arrays: dict[str, np.ndarray]) -> None:
-    # safetensors writes an array's raw memory, which would be wrong for a transposed view.
-    arrays = {name: np.asarray(values, order="C") for name, values in arrays.items()}
+    """Writes one array at a time. The library's own writer would hold two more copies of all."""
+    # The widest types come first, which keeps every array aligned.
+    ordered = sorted(arrays.items(), key=lambda item: -item[1].itemsize)
+    header: dict[str, Any] = {"__metadata__": {"format": "pt"}}
+    start = 0
+    for name, values in ordered:
+        kind, end = f"{values.dtype.kind.upper()}{8 * values.itemsize}", start + values.nbytes
+        header[name] = {"dtype": kind, "shape": values.shape, "data_offsets": [start, end]}
+        start = end
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
     with storage.create_file(path) as file:
-        file.write(safetensors.numpy.save(arrays, {"format": "pt"}))
+        file.write(len(text).to_bytes(8, "little") + text)
+        for _, values in ordered:
+            flat = np.ascontiguousarray(values).reshape(-1)
+            for first in range(0, len(flat), _VALUES_A_WRITE):
+                file.write(flat[first : first + _VALUES_A_WRITE].tobytes())
 
 
 def _stored_encoder(source: str, fetch_weights: bool) -> Pretrained:
     folder = download(source, fetch_weights=fetch_weights) if is_hub_name(source) else source
+    commit = os.path.basename(folder) if is_hub_name(source) else None
+    modules = SentenceModules(folder, _read_any_json)
     files = locate.weight_files(folder) if fetch_weights or not is_hub_name(source) else []
-    folder = locate.home(files) if files else folder
+    if files and locate.home(files) != folder:
+        folder = locate.home(files)
+        modules = SentenceModules(folder, _read_any_json)
     for place in (os.path.join(folder, "assets.extra"), folder):
         if storage.exists(os.path.join(place, _DESCRIPTION)):
             encoder = Pretrained.load(place)
             usage = with_head_scale(encoder.usage, folder) if fetch_weights else encoder.usage
-            return replace(encoder, weight_files=files, usage=usage)
+            return replace(encoder, weight_files=files, usage=usage, commit=commit)
 
     names = _CONFIGS[::-1] if files and locate.is_tensorflow(files) else _CONFIGS
     path = next(filter(storage.exists, (os.path.join(folder, name) for name in names)), None)
     if path is None:
         message = f"has no {names[0]}. Put it and the model's vocab.txt beside the weights."
         if storage.exists(os.path.join(folder, "saved_model.pb")):
-            message = f"has no assets.extra/{_DESCRIPTION}, so it is not a BERT that Weft exported."
+            message = (
+                f"has no assets.extra/{_DESCRIPTION}, so it is not an encoder that Weft exported."
+            )
         raise InputError(Problem(message, source if is_hub_name(source) else folder))
-    with reading(path):
-        config = BertConfig.model_validate(read_json(path))
-    with reading(os.path.join(folder, "modules.json")):
+    settings = read_json(path)
+    similar = similar_model(settings, embeds=storage.exists(os.path.join(folder, MODULES)))
+    with reading(path, f"A similar model that Weft reads is {similar}."):
+        config = read_config(settings)
+    with reading(os.path.join(folder, MODULES), REMEDY):
         usage = read_usage(folder, _read_any_json)
-    return Pretrained(config, read_vocabulary(folder), files, usage)
+    vocabulary = read_vocabulary(folder)
+    if modules.lower_cases:
+        vocabulary = vocabulary.lower_cased()
+    files, usage = _with_dense_modules(files, usage, modules.dense_files)
+    return Pretrained(config, vocabulary, files, usage, commit)
+
+
+def _with_dense_modules(
+    files: list[str], usage: Usage, dense: list[str]
+) -> tuple[list[str], Usage]:
+    """Adds the files of the dense layers that follow the pooling."""
+    layers = [f"projections/{index}" for index in range(len(usage.projections))]
+    # `weft checkpoint convert` writes a head on another pooling than the pooler's as such a layer.
+    layers = layers if usage.similarity else ["head"] * (len(dense) == 1)
+    if not (files and layers):
+        return files, usage
+    if not all(map(storage.exists, dense)):
+        lacking = f"{usage.pooling} + Dense without {locate.SAFETENSORS}"
+        return files, usage.with_pooling(lacking)
+    modules = dict(zip(dense, layers, strict=True))
+    return weights.SubsetFiles([*files, *dense], None, modules=modules), usage
 
 
 def _read_any_json(path: str) -> Any:
@@ -190,20 +244,14 @@ def _new_encoder(size: EncoderSize) -> Pretrained:
     else:
         vocabulary = _vocabulary_of(size.vocabulary)
     if size.lowercase is not None:
-        normalisation = Normalisation(do_lower_case=size.lowercase)
-        vocabulary = vocabulary.model_copy(update={"normalisation": normalisation})
-    config = BertConfig(
-        vocab_size=len(vocabulary.pieces),
-        hidden_size=size.hidden,
-        num_hidden_layers=size.layers,
-        num_attention_heads=size.heads,
-        intermediate_size=size.intermediate or 4 * size.hidden,
-    )
+        vocabulary = vocabulary.with_casing(size.lowercase)
+    inner = size.intermediate or 4 * size.hidden
+    config = plain_config(size.hidden, size.layers, size.heads, inner, len(vocabulary.pieces))
     return Pretrained(config, vocabulary, [])
 
 
 def _vocabulary_of(source: str) -> Vocabulary:
-    """Reads the vocabulary at `source`, which needs only tokenizer files and no BERT model."""
+    """Reads the vocabulary at `source`, which needs only tokenizer files and no model."""
     folder = download(source, fetch_weights=False) if is_hub_name(source) else source
     if any(storage.exists(os.path.join(folder, name)) for name in TOKENIZER_FILES):
         return read_vocabulary(folder)
@@ -211,11 +259,17 @@ def _vocabulary_of(source: str) -> Vocabulary:
 
 
 def _with_subset(encoder: Pretrained, rows: list[int]) -> Pretrained:
-    pieces = [encoder.vocabulary.pieces[row] for row in rows]
+    padding = encoder.config.structure.padding_position
+    if padding is not None and rows[padding : padding + 1] != [padding]:
+        message = (
+            f"{encoder.config.title} numbers its positions from the id of "
+            f"{encoder.vocabulary.pieces[padding]}. Put that piece on line {padding + 1}."
+        )
+        raise InputError(Problem(message, key=subsets.KEY))
     return replace(
         encoder,
         config=encoder.config.model_copy(update={"vocab_size": len(rows)}),
-        vocabulary=encoder.vocabulary.model_copy(update={"pieces": pieces}),
+        vocabulary=encoder.vocabulary.subset(rows),
         weight_files=weights.SubsetFiles(encoder.weight_files, rows),
     )
 
@@ -228,8 +282,12 @@ def _pruned(encoder: Pretrained, layers: int | list[int]) -> Pretrained:
         raise InputError(Problem(message, key=("model", "layers")))
     if isinstance(layers, int):
         layers = np.linspace(0, count - 1, layers).round().astype(int).tolist()
+    try:
+        config = encoder.config.with_layers(layers)
+    except ValueError as error:
+        raise InputError(Problem(str(error), key=("model", "layers"))) from None
     return replace(
         encoder,
-        config=encoder.config.model_copy(update={"num_hidden_layers": len(layers)}),
+        config=config,
         weight_files=weights.SubsetFiles(files, getattr(files, "rows", None), layers),
     )

@@ -13,7 +13,7 @@ import tensorflow as tf
 from trainer.io.analysis import Columns
 from trainer.io.packing import Packed, Sequences, pack
 from trainer.layers.noise import Noise
-from trainer.tokenizers.tokenizer import Tokenizer
+from trainer.tokenizers.tokenizer import Tokenizer, Tokens
 
 STEPS = 32
 """The Gauss-Legendre steps of integrated gradients (Sundararajan et al., 2017)."""
@@ -36,6 +36,8 @@ class Explainable(Protocol):
 
     @property
     def most_tokens(self) -> int: ...
+
+    def lead(self, role: str) -> str: ...
 
     def arrange(self, ids: Mapping[str, tf.RaggedTensor]) -> Mapping[str, Sequences]: ...
 
@@ -114,7 +116,7 @@ class Saliency:
     def _row(self, network: Any, row: Columns, scales: tf.Tensor, weights: tf.Tensor) -> Tensors:
         task = self._task
         # The row's texts form one batch, so a token's index counts across all of them.
-        tokens = task.tokenizer(tf.concat([row[role] for role in self._roles], 0))
+        tokens = self._tokens(tf.concat([row[role] for role in self._roles], 0))
         count = tf.size(tokens.ids.values)
 
         def arranged(ids: tf.RaggedTensor) -> Mapping[str, Sequences]:
@@ -168,6 +170,15 @@ class Saliency:
             "value": value,
             "baseline": baseline,
         }
+
+    def _tokens(self, texts: tf.Tensor) -> Tokens:
+        """Tokenises one text of each role, with offsets into the raw texts."""
+        leads = list(map(self._task.lead, self._roles))
+        if not any(leads):
+            return self._task.tokenizer(texts)
+        ids, *offsets = self._task.tokenizer(tf.strings.join([leads, texts]))
+        shifts = tf.gather(list(map(len, leads)), ids.value_rowids())
+        return Tokens(ids, *(own.with_values(tf.nn.relu(own.values - shifts)) for own in offsets))
 
 
 def _one_text(ids: tf.RaggedTensor, number: int) -> tf.RaggedTensor:

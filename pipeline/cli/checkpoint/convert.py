@@ -23,6 +23,11 @@ class Tower(str, enum.Enum):
 
 
 _SUFFIXES = {".npz": Format.NPZ, ".caffemodel": Format.CAFFE}
+_OTHER_FORMATS = {
+    *(".onnx", ".ort", ".tflite", ".gguf", ".ggml", ".mlmodel", ".mlpackage", ".engine", ".plan"),
+    *(".pt", ".pth", ".bin", ".h5", ".hdf5", ".keras", ".pb", ".msgpack", ".pkl", ".joblib"),
+    *(".npy", ".json", ".xml", ".zip", ".tar", ".gz", ".tgz"),
+}
 
 
 def convert(
@@ -31,7 +36,7 @@ def convert(
     to: Annotated[
         Format | None, typer.Option(help="By default hf, unless TARGET is a .npz or .caffemodel.")
     ] = None,
-    tower: Annotated[Tower | None, typer.Option(help="Which of two encoders to write.")] = None,
+    tower: Annotated[Tower | None, typer.Option(help="Write only one of two encoders.")] = None,
     encoder_only: Annotated[bool, typer.Option("--encoder-only", help="Write no head.")] = False,
     prototxt: Annotated[
         str | None, typer.Option(metavar="FILE", help="The Caffe network to fill.")
@@ -42,11 +47,12 @@ def convert(
     ] = None,
 ) -> None:
     """Write a Hugging Face folder, a TensorFlow 1 checkpoint, a .npz or a .caffemodel."""
-    to = to or _SUFFIXES.get(os.path.splitext(target)[1], Format.CAFFE if prototxt else Format.HF)
-    is_bert, is_caffe = to in (Format.HF, Format.TF1), to is Format.CAFFE
+    suffix = os.path.splitext(target.rstrip("/"))[1].lower()
+    to = to or _SUFFIXES.get(suffix, Format.CAFFE if prototxt else Format.HF)
+    is_encoder, is_caffe = to in (Format.HF, Format.TF1), to is Format.CAFFE
     for flag, given, applies in (
-        ("--tower", tower, is_bert),
-        ("--encoder-only", encoder_only, is_bert),
+        ("--tower", tower, is_encoder),
+        ("--encoder-only", encoder_only, is_encoder),
         ("--prototxt", prototxt, is_caffe),
         ("--names", names, is_caffe),
     ):
@@ -54,7 +60,13 @@ def convert(
             raise InputError(Problem(f"does not apply to {to.value}. Remove it.", flag))
     if is_caffe and not prototxt:
         raise InputError(Problem("is needed: it gives Caffe's layers.", "--prototxt"))
-    if is_bert and target.endswith((".safetensors", ".ckpt")):
+    if is_encoder and suffix in _OTHER_FORMATS:
+        message = (
+            f"this command writes no {suffix} file. Name a folder for a Hugging Face model or a "
+            "TensorFlow 1 checkpoint, or a .npz or .caffemodel file."
+        )
+        raise InputError(Problem(message, target))
+    if is_encoder and suffix in (".safetensors", ".ckpt", *_SUFFIXES):
         raise InputError(Problem("name a folder, since a model is several files.", target))
 
     with quietly():
@@ -70,17 +82,20 @@ def convert(
 
                 notes = npz.write(open_source(source), path)
             else:
-                notes = _write_bert(source, path, to, tower, encoder_only)
+                notes = _write_encoder(source, path, to, tower, encoder_only)
     print(f"Wrote {target}.", *notes, sep="\n")
 
 
-def _write_bert(
+def _write_encoder(
     source: str, folder: str, to: Format, tower: Tower | None, encoder_only: bool
 ) -> list[str]:
     from trainer.encoders import pretrained
     from trainer.encoders.convert import hugging_face, tf1
-    from trainer.encoders.convert.portable import portable
+    from trainer.encoders.convert.portable import has_two_towers, portable
 
     encoder = pretrained.find(resolve(source))
+    if to is Format.HF and not (tower or encoder_only) and has_two_towers(encoder):
+        query, document = (portable(encoder, source, own.value, False) for own in Tower)
+        return hugging_face.write_towers(query, document, folder)
     model = portable(encoder, source, tower.value if tower else None, encoder_only)
     return (tf1 if to is Format.TF1 else hugging_face).write(model, folder) + model.notes

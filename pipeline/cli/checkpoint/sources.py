@@ -25,7 +25,7 @@ def resolve(source: str) -> str:
     from schemas.sections.model import is_hub_name
     from trainer.encoders import pretrained
 
-    owner = os.path.dirname(source)
+    owner = os.path.dirname(source.partition("@")[0])
     if is_hub_name(source) and owner and not os.path.exists(owner):
         return pretrained.download(source)
     return source if is_uri(source) else os.path.abspath(source)

@@ -53,6 +53,7 @@ def test_a_truncated_checkpoint_gets_one_line_and_no_logs(weft, tmp_path):
     ("line", "message"),
     [
         ("convert mine mine", "mine: exists already"),
+        ("convert mine m.ONNX", "m.ONNX: this command writes no .onnx file"),
         ("convert mine a.caffemodel", "--prototxt: is needed"),
         ("convert mine a.npz --tower query", "--tower: does not apply to npz"),
         ("list mien", 'mien: is no file, folder or checkpoint prefix. Did you mean "mine"?'),

@@ -6,11 +6,11 @@ import tensorflow as tf
 from tests import toy
 from tests.trainer.stand_ins import classify
 from trainer.checkpoint import locate
-from trainer.encoders.bert.config import BertConfig
-from trainer.encoders.bert.weights import read_weights, warm_start
+from trainer.encoders.families.bert import BertConfig
 from trainer.encoders.pooling import EncoderWithHead, PooledEncoder
 from trainer.encoders.pretrained import Pretrained
 from trainer.encoders.usage import Usage
+from trainer.encoders.weights import read_weights, warm_start
 from trainer.io.batches import collate
 from trainer.layers.noise import Noise
 from trainer.tokenizers.vocabulary import Vocabulary

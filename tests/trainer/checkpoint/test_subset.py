@@ -10,8 +10,8 @@ from schemas.steps.data import EncoderImportConfig
 from tests import toy
 from tests.trainer.checkpoint import models
 from trainer.encoders import pretrained
-from trainer.encoders.bert.weights import read_optimizer_state, read_weights
 from trainer.encoders.usage import USAGE_FILE
+from trainer.encoders.weights import read_optimizer_state, read_weights
 
 KEPT = ["fox", "[SEP]", "##s", "the", "[CLS]", "creme", "red", "[UNK]", "cat"]
 ROWS = [toy.PIECES.index(piece) for piece in KEPT]

@@ -1,6 +1,7 @@
 """Converted BERT models, read back by Weft and by `transformers` and sentence-transformers."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -12,11 +13,11 @@ from tests import toy
 from tests.trainer.checkpoint import models
 from trainer.checkpoint.reader import Checkpoint
 from trainer.encoders import pretrained
-from trainer.encoders.bert.weights import read_optimizer_state, read_weights
 from trainer.encoders.convert import hugging_face, tf1
 from trainer.encoders.convert.portable import portable
 from trainer.encoders.difference import compare
 from trainer.encoders.usage import Usage
+from trainer.encoders.weights import read_optimizer_state, read_weights
 from trainer.tokenizers.vocabulary import Normalisation
 
 TEXTS = ["The cat!", "a small red fox is here , my old dog", "", "crème soups"]
@@ -27,6 +28,7 @@ MODELS = {
     "BertForPreTraining": (("masked_lm", "next_sentence"), Usage()),
     "mean": ((), Usage(pooling="mean", similarity="cosine")),
     "pooler": ((), Usage(pooling="pooler", similarity="dot")),
+    "mean head": (("head",), Usage(pooling="mean", max_length=128)),
     "query": (("query",), Usage(pooling="cls", similarity="dot")),
 }
 
@@ -53,6 +55,8 @@ def converted(tmp_path_factory):
     sources["cased"] = replace(sources["BertModel"], vocabulary=vocabulary)
     for name, encoder in sources.items():
         convert(encoder, root / "to" / name, tower="query")
+    towers = (portable(sources["query"], "source", own, False) for own in ("query", "document"))
+    hugging_face.write_towers(*towers, str(root / "to" / "towers"))
     return sources, toy.peer("converted.py", root / "to", json.dumps(TEXTS))
 
 
@@ -99,6 +103,40 @@ def test_sentence_transformers_gives_the_same_vectors(converted, name):
     np.testing.assert_allclose(theirs[name]["answers"], vectors, atol=1e-5)
 
 
+def test_a_head_on_mean_pooling_gives_its_logits_in_sentence_transformers(converted, tmp_path):
+    sources, theirs = converted
+    source = sources["mean head"]
+    expected = models.answers(source, TEXTS, "mean")
+    np.testing.assert_allclose(theirs["mean head"]["answers"], expected, atol=1e-5)
+    back = convert(source, tmp_path / "hf")
+    assert (back.usage, back.config) == (source.usage, source.config)
+    np.testing.assert_array_equal(models.answers(back, TEXTS, "mean"), expected)
+    with pytest.raises(InputError, match="cannot read a head on `mean` pooling"):
+        convert(source, tmp_path / "tf1", tf1)
+
+
+def test_separate_towers_are_one_model_in_sentence_transformers(converted):
+    sources, theirs = converted
+    for role, tower in (("query", "query/"), ("document", "")):
+        expected = models.answers(sources["query"], TEXTS, "cls", tower)
+        np.testing.assert_allclose(theirs["towers"][role], expected, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_every_family_and_embedding_model_answers_as_it_did_before(peers, tmp_path):
+    sources = {kind: f"{kind}/classifier" for kind in peers["families"]}
+    for name, path in (sources | {name: name for name in peers["vectors"]}).items():
+        convert(pretrained.find(str(peers["root"] / path)), tmp_path / name)
+        if name in sources:
+            shutil.copytree(peers["root"] / path, tmp_path / f"{name} before")
+    theirs = toy.peer("converted.py", tmp_path, json.dumps(peers["texts"]))
+    for kind in sources:
+        assert theirs[kind] == theirs[f"{kind} before"], kind
+    for name, vectors in peers["vectors"].items():
+        for role, expected in vectors.items():
+            np.testing.assert_allclose(theirs[name][role], expected, atol=1e-5, err_msg=name)
+
+
 @pytest.mark.parametrize("writer", [hugging_face, tf1])
 @pytest.mark.parametrize("name", ["BertForSequenceClassification", "BertForPreTraining", "pooler"])
 def test_weft_reads_its_own_conversions_back(tmp_path, writer, name):
@@ -125,12 +163,11 @@ def test_googles_own_checkpoint_comes_out_as_it_went_in(tmp_path):
 @pytest.mark.parametrize(
     ("parts", "usage", "extra", "message"),
     [
-        (["head"], Usage(pooling="mean"), {}, "head on `mean` pooling"),
-        (["head"], Usage(pooling="cls"), {}, "head on `cls` pooling"),
+        (["head"], Usage(pooling="each token"), {}, "head on `each token` pooling"),
         (["head"], Usage(), {"combiner/bias": np.ones(2)}, "no place: combiner"),
         (["head", "masked_lm"], Usage(), {}, "both a classifier's head and pretraining"),
         (["masked_lm/bias"], Usage(), {}, "lacks masked_lm/transform/kernel"),
-        ([], Usage(pooling="max", similarity="dot"), {}, "vectors by `max`"),
+        ([], Usage(pooling="lasttoken", similarity="dot"), {}, "vectors by `lasttoken`"),
     ],
 )
 def test_what_would_answer_differently_is_refused(tmp_path, parts, usage, extra, message):

@@ -17,9 +17,9 @@ from tests.trainer.stand_ins import classify
 from trainer.checkpoint import descriptions
 from trainer.checkpoint.reader import Checkpoint
 from trainer.encoders import pretrained
-from trainer.encoders.bert.config import BertConfig
-from trainer.encoders.bert.weights import read_optimizer_state, read_weights, renamed, warm_start
+from trainer.encoders.families.bert import BertConfig
 from trainer.encoders.usage import Usage
+from trainer.encoders.weights import read_optimizer_state, read_weights, renamed, warm_start
 
 CONFIG = models.CONFIG.model_dump(exclude={"model_type"})
 
@@ -47,7 +47,7 @@ def test_a_stored_copy_stands_alone(folder, tmp_path_factory):
     [
         ("config.json", None, "has no config.json"),
         ("config.json", "{", r"config\.json: Expecting"),
-        ("config.json", json.dumps(CONFIG | {"model_type": "roberta"}), 'but is "roberta"'),
+        ("config.json", json.dumps(CONFIG | {"model_type": "t5"}), 'but is "t5"'),
         ("config.json", json.dumps(CONFIG | {"vocab_size": 3}), "but 3 embeddings"),
         ("vocab.txt", None, r"vocab\.txt: No such file"),
         ("vocab.txt", "a\nb", r"lacks \[UNK\]"),

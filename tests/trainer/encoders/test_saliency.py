@@ -82,6 +82,7 @@ def test_the_terminal_gets_every_character_once_and_no_control_code():
     spans = [(0, 1, 2.0), (0, 1, 1.0), (11, 12, -4.0)]
     tokens = [Token(role="text", text=text[a:b], start=a, end=b, saliency=x) for a, b, x in spans]
     explanation = Explanation(explained="spam\x07", value=0.5, tokens=tokens)
-    assert explanation.parts("text", text) == [("한", 0.5), (text[1:11], 0), ("x", -1)]
+    # The syllable's two tokens add up to 3, and the strongest saliency is 4.
+    assert explanation.parts("text", text) == [("한", 0.75), (text[1:11], 0), ("x", -1)]
     lines = drawn("7", explanation, {"text": text}).plain.splitlines()
-    assert lines == ["7  spam  0.5", "  한  [2J[red]x", "  raise 한 +2, 한 +1", "  lower x -4"]
+    assert lines == ["7  spam  0.5", "  한  [2J[red]x", "  raise 한 +3", "  lower x -4"]

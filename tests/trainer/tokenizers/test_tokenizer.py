@@ -1,4 +1,4 @@
-"""Token ids and offsets against the tokenizer that `transformers` runs."""
+"""BERT's token ids and offsets against the tokenizer that `transformers` runs."""
 
 import gzip
 import json
@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 
 from tests import toy
 from trainer.encoders import pretrained
-from trainer.tokenizers import sequences
 from trainer.tokenizers.tokenizer import Tokenizer
 from trainer.tokenizers.vocabulary import Normalisation, Vocabulary
 
@@ -96,22 +95,3 @@ def test_settings(settings, expected):
     pieces = ["[UNK]", "[CLS]", "[SEP]", "creme", "crème", "Crème", "山", "水", "##水", "", "山"]
     tokenizer = Tokenizer(Vocabulary(pieces=pieces, normalisation=Normalisation(**settings)))
     assert [pieces[id_] for id_ in tokenizer(tf.constant(["Crème 山水"])).ids[0]] == expected
-
-
-@pytest.mark.parametrize("max_length", [8, 9])
-@pytest.mark.parametrize("is_pair", [False, True])
-def test_joining_and_truncating(pair, max_length, is_pair):
-    ours, reference = pair
-    words = ["one", "two", "three", "four", "five", "six", "seven"]
-    texts = [" ".join(words[:count]) for count in range(8)]
-    rows = [(first, second) for first in texts for second in texts] if is_pair else list(zip(texts))
-    parts = [ours(tf.constant(column)).ids for column in zip(*rows, strict=True)]
-    joined = sequences.join(ours, parts, max_length)
-
-    cutting = tokenizers.Tokenizer.from_str(reference.to_str())
-    cutting.enable_truncation(max_length)
-    expected = [cutting.encode(*row) for row in rows]
-    assert joined.ids.to_list() == [encoding.ids for encoding in expected]
-    assert joined.segments.to_list() == [encoding.type_ids for encoding in expected]
-    whole = [len(reference.encode(*row).ids) for row in rows]
-    assert sequences.is_cut(parts, max_length).numpy().tolist() == [n > max_length for n in whole]

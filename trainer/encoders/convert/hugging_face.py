@@ -1,86 +1,95 @@
-"""Writes a folder for `transformers`, and for sentence-transformers if it is an embedding model."""
+"""Writes a folder for `transformers`, and for sentence-transformers if the model needs that."""
 
 import os
 from typing import Any
 
-from trainer.checkpoint import locate, names
+import numpy as np
+
+from trainer.checkpoint import locate
+from trainer.encoders.convert import modules
 from trainer.encoders.convert.portable import Portable, write_json
 from trainer.encoders.pretrained import write_safetensors
 
-_HEADS = {
-    (): "BertModel",
-    ("head",): "BertForSequenceClassification",
-    ("masked_lm",): "BertForMaskedLM",
-    ("next_sentence",): "BertForNextSentencePrediction",
-    ("masked_lm", "next_sentence"): "BertForPreTraining",
+_HEADS = ("head", "masked_lm", "next_sentence")
+_CLASSES = {
+    (): "Model",
+    ("head",): "ForSequenceClassification",
+    ("masked_lm",): "ForMaskedLM",
+    ("next_sentence",): "ForNextSentencePrediction",
+    ("masked_lm", "next_sentence"): "ForPreTraining",
 }
 
 
 def write(model: Portable, folder: str) -> list[str]:
     """Writes the model, and returns notes for the user."""
-    heads = tuple(filter(model.has, ("head", "masked_lm", "next_sentence")))
-    arrays = {}
-    for name, values in model.weights.items():
-        theirs = names.hugging_face(name)
-        assert theirs, name
-        stored = theirs.name if heads else theirs.name.removeprefix("bert.")
-        arrays[stored] = values.T if theirs.transposed else values
-    write_safetensors(os.path.join(folder, locate.SAFETENSORS), arrays)
-    write_json(folder, "config.json", {"architectures": [_HEADS[heads]], **_config(model)})
-    model.write_descriptions(folder)
-
-    notes = [f"`transformers` loads it as {_HEADS[heads]}."]
+    notes = [f"`transformers` loads it as {_write_transformer(model, folder)}."]
+    if model.has_own_head:
+        modules.write(model, folder)
+        return [
+            f"Its head reads `{model.encoder.usage.pooling}` pooling, which `transformers` lacks. "
+            "sentence-transformers loads it as SentenceTransformer, whose `encode` returns the "
+            "logits, in the order of `id2label` in config.json."
+        ]
     if model.encoder.usage.similarity:
-        _write_modules(model, folder)
+        modules.write(model, folder)
         notes.append("sentence-transformers loads it as SentenceTransformer.")
-    if not heads and not model.has("pooler"):
+    is_bare = not any(map(model.has, ("head", "masked_lm", "pooler")))
+    if is_bare and _is_in_base_model(model, "pooler/kernel"):
         notes.append("It has no pooler, so `pooler_output` is random there.")
     return notes
 
 
+def write_towers(query: Portable, document: Portable, folder: str) -> list[str]:
+    """Writes a dual encoder with separate towers as one model of sentence-transformers."""
+    towers = {"query": query, "document": document}
+    for name, tower in towers.items():
+        _write_transformer(tower, os.path.join(folder, modules.tower_folder(name)))
+    modules.write_router(towers, folder)
+    return [
+        "sentence-transformers 5 and later load it as SentenceTransformer, with one encoder for "
+        "`encode_query` and another for `encode_document`."
+    ]
+
+
+def _write_transformer(model: Portable, folder: str) -> str:
+    """Writes what `transformers` reads, and returns the name of the class that loads it."""
+    config, naming = model.encoder.config, model.encoder.config.weight_names
+    heads = () if model.has_own_head else tuple(filter(model.has, _HEADS))
+    pools = "head" in heads or ("masked_lm" in heads and not config.heads.masked_lm_activation)
+    runs: dict[str, list[np.ndarray]] = {}
+    for name in sorted(model.weights, key=naming.place):
+        part = name.partition("/")[0]
+        if _is_in_base_model(model, name) or part in heads or (part == "pooler" and pools):
+            theirs = naming.theirs(name, "head" in heads)
+            assert theirs, name
+            stored = theirs.name if heads else theirs.name.removeprefix(naming.prefix)
+            values = model.weights[name]
+            runs.setdefault(stored, []).append(values.T if theirs.transposed else values)
+    arrays = {name: np.concatenate(run) if run[1:] else run[0] for name, run in runs.items()}
+    write_safetensors(os.path.join(folder, locate.SAFETENSORS), arrays)
+    class_name = config.class_prefix + _CLASSES[heads]
+    write_json(folder, "config.json", {"architectures": [class_name], **_config(model)})
+    model.write_descriptions(folder)
+    return class_name
+
+
+def _is_in_base_model(model: Portable, name: str) -> bool:
+    naming = model.encoder.config.weight_names
+    theirs = naming.theirs(name)
+    return theirs is not None and theirs.name.startswith(naming.prefix)
+
+
 def _config(model: Portable) -> dict[str, Any]:
-    config = model.encoder.config
-    settings = config.model_dump(exclude={"id2label"})
-    settings["pad_token_id"] = model.encoder.vocabulary.pieces.index(model.special("[PAD]"))
+    config, tokenizer = model.encoder.config, model.tokenizer
+    settings = {key: value for key, value in config.settings().items() if key != "id2label"}
+    padding = config.structure.padding_position
+    settings["pad_token_id"] = tokenizer.pad_id if padding is None else padding
+    # Some families default to the ids of their published vocabulary.
+    sides = zip((("bos", "cls"), ("eos", "sep")), tokenizer.vocabulary.template.single, strict=True)
+    for names, pieces in sides:
+        settings |= {f"{name}_token_id": tokenizer.ids[pieces[0]] for name in names if pieces}
     if model.has("head"):
         count = len(model.weights["head/bias"])
         labels = {index: config.id2label.get(index, f"LABEL_{index}") for index in range(count)}
         settings |= {"id2label": labels, "label2id": {name: i for i, name in labels.items()}}
     return settings
-
-
-def _write_modules(model: Portable, folder: str) -> None:
-    """Writes the modules in the layout of sentence-transformers 2, which later releases read."""
-    usage, hidden = model.encoder.usage, model.encoder.config.hidden_size
-    pooling = usage.pooling or "pooler"
-    kinds = ["Transformer", "Pooling"]
-    flags = {
-        "word_embedding_dimension": hidden,
-        "pooling_mode_cls_token": pooling != "mean",
-        "pooling_mode_mean_tokens": pooling == "mean",
-    }
-    write_json(folder, "1_Pooling/config.json", flags)
-    if pooling == "pooler":
-        kinds.append("Dense")
-        dense = {"in_features": hidden, "out_features": hidden, "bias": True}
-        tanh = {"activation_function": "torch.nn.modules.activation.Tanh"}
-        write_json(folder, "2_Dense/config.json", dense | tanh)
-        kernel, bias = model.weights["pooler/kernel"], model.weights["pooler/bias"]
-        path = os.path.join(folder, "2_Dense", locate.SAFETENSORS)
-        write_safetensors(path, {"linear.weight": kernel.T, "linear.bias": bias})
-    if usage.similarity == "cosine":
-        kinds.append("Normalize")
-    modules = [
-        {
-            "idx": index,
-            "name": str(index),
-            "path": f"{index}_{kind}" if index else "",
-            "type": f"sentence_transformers.models.{kind}",
-        }
-        for index, kind in enumerate(kinds)
-    ]
-    write_json(folder, "modules.json", modules)
-    write_json(folder, "sentence_bert_config.json", {"max_seq_length": model.max_length})
-    write_json(
-        folder, "config_sentence_transformers.json", {"similarity_fn_name": usage.similarity}
-    )

@@ -4,9 +4,10 @@ import os
 
 import numpy as np
 
+from schemas.errors import InputError, Problem
 from trainer.checkpoint import names
-from trainer.encoders.bert import weights
-from trainer.encoders.convert.portable import Portable, write_json
+from trainer.encoders import weights
+from trainer.encoders.convert.portable import Portable, refusal, write_json
 from trainer.io import storage
 
 _PREFIX = "bert_model.ckpt"
@@ -16,6 +17,7 @@ def write(model: Portable, folder: str) -> list[str]:
     """Writes the model, and returns notes for the user."""
     import tensorflow as tf
 
+    _check(model)
     state = weights.read_optimizer_state(model.encoder.weight_files)
     arrays = {names.STEP: np.array(state.step, np.int64)} if state else {}
     for name, values in model.weights.items():
@@ -47,3 +49,19 @@ def write(model: Portable, folder: str) -> list[str]:
     if config.layer_norm_eps != 1e-12:
         notes.append(f"Google's code ignores its layer_norm_eps of {config.layer_norm_eps:g}.")
     return notes
+
+
+def _check(model: Portable) -> None:
+    """Raises `InputError` unless Google's BERT code would answer as Weft does."""
+    config, usage = model.encoder.config, model.encoder.usage
+    if config.model_type != "bert":
+        message = f"writes BERT only, and this model is {config.title}. Convert it to hf."
+        raise InputError(Problem(message, "--to tf1"))
+    if model.encoder.vocabulary.kind != "word_piece":
+        message = "Google's code has no tokenizer but word piece. Convert this model to hf."
+        raise InputError(Problem(message, "--to tf1"))
+    if model.has_own_head:
+        obstacle = f"Google's code cannot read a head on `{usage.pooling}` pooling."
+        raise refusal(f"{obstacle} Convert it to hf.", "--to tf1")
+    if usage.projections:
+        raise refusal("Google's code has no dense layers after the pooling.", "--to tf1")

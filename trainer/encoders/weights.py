@@ -1,4 +1,4 @@
-"""Reads a BERT checkpoint of any format under Weft's variable names, and warm-starts a network."""
+"""Reads an encoder's checkpoint under Weft's variable names, and warm-starts a network."""
 
 import contextlib
 import re
@@ -11,24 +11,38 @@ from schemas.artifacts.manifests import WarmStart
 from schemas.errors import InputError, Problem, counted, listing
 from trainer.checkpoint import names
 from trainer.checkpoint.reader import Checkpoint, Variable
-from trainer.encoders.bert.config import BertConfig
+from trainer.encoders.families import names_of
+from trainer.encoders.families.base import EncoderConfig
 
 if TYPE_CHECKING:
     import tensorflow as tf
 
 KEY = ("model", "encoder")
 _BY_PIECE = (names.WORDS, "masked_lm/bias")
+_TOWER = ("encoder/", "pooler/", "projections/")
 _NO_WEIGHTS = re.compile(r"(.*\.)?position_ids|beta[12]_power|" + names.STEP)
 
 
 class SubsetFiles(list[str]):
-    """A list of weight files that also records which word-piece ids and layers to keep."""
+    """A list of weight files that also records how to read them.
+
+    Attributes:
+        rows: The word-piece ids to keep.
+        layers: The layers to keep.
+        modules: For each file that holds one dense layer of sentence-transformers, Weft's name for
+            that layer.
+    """
 
     def __init__(
-        self, paths: Sequence[str], rows: list[int] | None, layers: list[int] | None = None
+        self,
+        paths: Sequence[str],
+        rows: list[int] | None,
+        layers: list[int] | None = None,
+        modules: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(paths)
         self.rows, self.layers = rows, layers
+        self.modules: dict[str, str] = dict(modules or getattr(paths, "modules", {}))
 
 
 class OptimizerState(NamedTuple):
@@ -52,8 +66,9 @@ def read_weights(paths: Sequence[str]) -> dict[str, np.ndarray]:
     if not paths:
         return {}
     with encoder_errors():
-        variables = _weights(_kept(renamed(Checkpoint(paths)), paths))
-        for copy, original in names.TIED.items():
+        checkpoint = _opened(paths)
+        variables = _weights(_kept(renamed(checkpoint), paths))
+        for copy, original in names_of(checkpoint.variables).tied.items():
             if copy in variables and np.array_equal(
                 variables[copy].read(), variables[original].read()
             ):
@@ -61,12 +76,20 @@ def read_weights(paths: Sequence[str]) -> dict[str, np.ndarray]:
         return {name: _values(name, variable, paths) for name, variable in variables.items()}
 
 
+def stored_shapes(paths: Sequence[str]) -> dict[str, tuple[int, ...]]:
+    """Returns the shapes of the stored weights by Weft's names, without reading their values."""
+    if not paths:
+        return {}
+    with encoder_errors():
+        return {name: own.shape for name, own in _weights(renamed(_opened(paths))).items()}
+
+
 def read_optimizer_state(paths: Sequence[str]) -> OptimizerState | None:
     """Returns Adam's state, or None if there are no moments. A missing `global_step` means 0."""
     if not paths:
         return None
     with encoder_errors():
-        checkpoint = Checkpoint(paths)
+        checkpoint = _opened(paths)
         variables, moments = _kept(renamed(checkpoint), paths), {}
         for name, weight in _weights(variables).items():
             pair = [variables.get(f"{name}/{moment}") for moment in names.MOMENTS]
@@ -86,41 +109,49 @@ def read_optimizer_state(paths: Sequence[str]) -> OptimizerState | None:
 def renamed(checkpoint: Checkpoint) -> dict[str, Variable]:
     """Returns the variables keyed by Weft's names, and transposed to Weft's layout.
 
-    Each `Variable.name` remains the name that is stored in the checkpoint.
+    Each `Variable.name` remains the stored name, followed by the rows if it is a part of that.
     """
     variables: dict[str, Variable] = {}
-    for stored, variable in checkpoint.variables.items():
-        name, transposed = names.ours(stored)
-        if name in variables:
-            message = f"{variables[name].name} and {stored} are both {name}. Keep one of them."
-            raise InputError(Problem(message, checkpoint.path))
-        variables[name] = _transposed(variable) if transposed else variable
-    for copy, original in names.TIED.items():
+    naming = names_of(checkpoint.variables)
+    superseded = naming.superseded(checkpoint.variables)
+    for stored, whole in checkpoint.variables.items():
+        parts = [] if stored in superseded else naming.ours(stored)
+        for index, (name, transposed) in enumerate(parts):
+            if name in variables:
+                message = f"{variables[name].name} and {stored} are both {name}. Keep one of them."
+                raise InputError(Problem(message, checkpoint.path))
+            variable = _part(whole, index, len(parts)) if len(parts) > 1 else whole
+            variables[name] = _transposed(variable) if transposed else variable
+    for copy, original in naming.tied.items():
         if copy in variables and original not in variables:
             variables[original] = variables.pop(copy)
     return variables
 
 
-def check_shapes(paths: Sequence[str], config: BertConfig) -> None:
+def check_shapes(paths: Sequence[str], config: EncoderConfig) -> None:
     """Raises `InputError` unless the checkpoint's variables and shapes match `config`."""
-    checkpoint = Checkpoint(paths)
+    checkpoint = _opened(paths)
     variables, shapes = _weights(renamed(checkpoint)), config.shapes()
     needed = [name for name in shapes if name.startswith("encoder/")]
     if variables.keys().isdisjoint(needed):
-        held = listing(list(checkpoint.variables)[:3]) or "nothing"
-        message = f"holds none of a BERT encoder's {len(needed)} variables. It begins with {held}."
+        first = listing(list(checkpoint.variables)[:3]) or "nothing"
+        message = (
+            f"holds none of a {config.title} encoder's {len(needed)} variables. It begins with "
+            f"{first}."
+        )
         raise InputError(Problem(message, checkpoint.path))
 
     faults = [f"{name} is missing" for name in needed if name not in variables]
     for name, variable in variables.items():
         shape = shapes.get(name.removeprefix("query/"))
         if shape and shape != variable.shape:
-            stored = checkpoint.variables[variable.name].shape
-            wanted = shape if stored == variable.shape else shape[::-1]
-            faults.append(f"{variable.name} has shape {list(stored)} in place of {list(wanted)}")
-        elif not shape and re.match(r"encoder/blocks/\d+/", name):
-            layers = counted(config.num_hidden_layers, "layer")
-            faults.append(f"{variable.name} is beyond the {layers} configured")
+            is_turned = name.endswith("/kernel") and not variable.name.endswith("/kernel")
+            held, wanted = (list(own[:: -1 if is_turned else 1]) for own in (variable.shape, shape))
+            faults.append(f"{variable.name} has shape {held} in place of {wanted}")
+        elif not shape and (block := re.match(r"encoder/blocks/(\d+)/", name)):
+            beyond = f"is beyond the {counted(config.num_hidden_layers, 'layer')} configured"
+            is_beyond = int(block[1]) >= config.num_hidden_layers
+            faults.append(f"{variable.name} {beyond if is_beyond else 'has no place in it'}")
     if faults:
         more = f", and {len(faults) - 1:,} more do not fit" if len(faults) > 1 else ""
         message = (
@@ -131,7 +162,7 @@ def check_shapes(paths: Sequence[str], config: BertConfig) -> None:
 
 
 def with_second_encoder(
-    stored: Mapping[str, np.ndarray], twin: str, parts: tuple[str, ...] = ("encoder/", "pooler/")
+    stored: Mapping[str, np.ndarray], twin: str, parts: tuple[str, ...] = _TOWER
 ) -> dict[str, np.ndarray]:
     """Returns `stored` plus a copy of `parts` under the prefix `twin`, where it has none yet."""
     copies = {f"{twin}/{name}": part for name, part in stored.items() if name.startswith(parts)}
@@ -160,7 +191,7 @@ def warm_start(
         if name in weights and weights[name].shape == tuple(variable.shape)
     ]
     new = [name for name in variables if name not in loaded]
-    lacking = [name for name in new if "encoder" in name.split("/")]
+    lacking = [name for name in new if {"encoder", "projections"} & set(name.split("/"))]
     if lacking or not loaded:
         message = (
             f"the weights do not fit the network: {len(loaded)} of {len(variables)} variables "
@@ -183,6 +214,16 @@ def encoder_errors() -> Iterator[None]:
         raise InputError(*problems) from error.__cause__
 
 
+def _opened(paths: Sequence[str]) -> Checkpoint:
+    modules = paths.modules if isinstance(paths, SubsetFiles) else {}
+    checkpoint = Checkpoint([path for path in paths if path not in modules])
+    for path, layer in modules.items():
+        for stored, variable in Checkpoint([path]).variables.items():
+            leaf = {"linear.weight": "kernel", "linear.bias": "bias"}.get(stored, stored)
+            checkpoint.variables[f"{layer}/{leaf}"] = _transposed(variable)
+    return checkpoint
+
+
 def _weights(variables: Mapping[str, Variable]) -> dict[str, Variable]:
     return {
         name: variable
@@ -203,6 +244,16 @@ def _kept(variables: dict[str, Variable], paths: Sequence[str]) -> dict[str, Var
         for place in (place for place, old in enumerate(paths.layers) if old == int(found[2])):
             kept[f"{found[1]}{place}{found[3]}"] = variable
     return kept
+
+
+def _part(variable: Variable, index: int, count: int) -> Variable:
+    """Returns one of the equal runs of rows that `transformers` has joined into `variable`."""
+    rows = variable.shape[0] // count
+    return variable._replace(
+        name=f"{variable.name}[{index * rows}:{(index + 1) * rows}]",
+        shape=(rows, *variable.shape[1:]),
+        read=lambda: variable.read()[index * rows : (index + 1) * rows].copy(),
+    )
 
 
 def _transposed(variable: Variable) -> Variable:

@@ -1,0 +1,1 @@
+"""The one Transformer encoder on packed tokens, which every family configures."""

@@ -1,0 +1,1 @@
+"""The stages of a tokenizer, as TensorFlow graphs over the code points of a batch of texts."""
