@@ -7,19 +7,39 @@ from dataclasses import replace
 
 from components.data.labels import readings_today
 from components.readers.aligned import aligned_paths
-from components.readers.table import find_files
+from components.readers.files import find_files, is_document, is_folder, list_folder
 from schemas.artifacts.manifests import ExportManifest
 from schemas.sections.data import FileLayout
 from schemas.steps.data import EncoderImportConfig, ExampleGenConfig, VectorImportConfig
 from trainer.checkpoint import locate
-from trainer.encoders import pretrained
-from trainer.encoders.bert import weights
+from trainer.encoders import pretrained, weights
 from trainer.io import storage
 from trainer.io.digests import digest_file, digest_files
 
 
 def data_files(config: ExampleGenConfig) -> dict[str, list[str]]:
-    """Returns the files of each table under `data`."""
+    """Returns the files of each table under `data`. A folder of documents precedes its own."""
+    return {
+        name: [own for path in paths for own in (path, *_documents(path))]
+        for name, paths in _sources(config).items()
+    }
+
+
+def of_data(config: ExampleGenConfig) -> str:
+    """Returns a digest of the paths and bytes of all data files. A folder's name may be a label."""
+    tables = [{path: of_path(path) for path in paths} for paths in _sources(config).values()]
+    return hashlib.sha256(json.dumps(tables).encode()).hexdigest()
+
+
+def of_path(path: str) -> str:
+    """Returns the SHA-256 of a file, or one of the names and bytes of a folder's documents."""
+    if not is_folder(path):
+        return digest_file(path)
+    digests = {own.removeprefix(path): digest_file(own) for own in _documents(path)}
+    return hashlib.sha256(json.dumps(digests).encode()).hexdigest()
+
+
+def _sources(config: ExampleGenConfig) -> dict[str, list[str]]:
     data, tables = config.data, {}
     for name, patterns in data.tables.items():
         paths = list(find_files(patterns, ("data", name)))
@@ -29,9 +49,9 @@ def data_files(config: ExampleGenConfig) -> dict[str, list[str]]:
     return tables
 
 
-def of_data(config: ExampleGenConfig) -> str:
-    """Returns a digest of the names and bytes of all data files."""
-    return " ".join(map(digest_files, data_files(config).values()))
+def _documents(path: str) -> list[str]:
+    names = list_folder(path) if is_folder(path) else ()
+    return [os.path.join(path, name) for name in names if is_document(name)]
 
 
 def find_encoder(config: EncoderImportConfig) -> pretrained.Pretrained:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from components.readers.values import as_name, role_value
+from components.readers.values import label_name, role_value
 from schemas.artifacts.manifests import ExportManifest
 from schemas.roles import Role
 from schemas.sections.data import FileLayout
@@ -12,12 +12,15 @@ _LABEL = Role("label", "category", may_be_empty=True)
 
 def read_label(spelling: str, layout: FileLayout) -> str:
     """Returns the label after `data.relabel` and `label_case`, or "" if it is no label."""
-    return str(role_value(_LABEL, spelling, layout))
+    try:
+        return str(role_value(_LABEL, spelling, layout))
+    except ValueError:  # No row could have it, such as a number that `label_names` lacks.
+        return spelling
 
 
 def label_spellings(spelling: str, layout: FileLayout) -> set[str]:
     """Returns the label both as it is written and as it is read."""
-    return {as_name(spelling), read_label(spelling, layout)} - {""}
+    return {label_name(spelling, layout), read_label(spelling, layout)} - {""}
 
 
 def readings_today(

@@ -6,7 +6,7 @@ import functools
 import math
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +14,9 @@ from tfx import types
 from tfx.types import standard_artifacts
 
 from components.base import step
-from components.data import overlap
+from components.data import label_warnings, overlap
 from components.data.example_gen.splits import has_few_combinations
+from components.data.label_checks import label_role
 from components.data.lengths import length_band
 from components.readers.values import category_names
 from schemas.artifacts.results import Profile
@@ -37,10 +38,16 @@ class Seen(NamedTuple):
     """The digests of the shard's labelled rows, or only those that were asked for."""
     rows: np.ndarray
     """The number of each digest's row."""
+    sightings: list[label_warnings.Sighting]
+    """Its labelled texts, if it is one of the shards that are compared."""
 
 
 def profile_shard(
-    path: str, roles: Sequence[Role], among: frozenset[int] | None, hidden: Sequence[str] = ()
+    path: str,
+    roles: Sequence[Role],
+    among: frozenset[int] | None,
+    hidden: Sequence[str] = (),
+    compared: Collection[str] = (),
 ) -> Seen:
     """Counts the aspects of one shard, and keeps the digests that are in `among`, or else all.
 
@@ -49,6 +56,7 @@ def profile_shard(
     aspects: Aspects = collections.defaultdict(collections.Counter)
     words: Aspects = collections.defaultdict(collections.Counter)
     digests, rows = array.array("Q"), array.array("i")
+    sightings, is_compared = [], path in compared and label_role(roles)
     for number, row in enumerate(record_io.read_rows(path)):
         for role in (role for role in roles if role.name in row):
             value = row[role.name]
@@ -66,13 +74,15 @@ def profile_shard(
         has_label = all(row.get(role.name) != "" for role in roles if role.may_be_empty)
         if has_label and row.get("domain") not in hidden:
             for digest in overlap.row_digests(row, roles):
+                if is_compared:
+                    sightings.append(label_warnings.sighting(row, roles, digest))
                 if among is None or digest in among:
                     digests.append(digest)
                     rows.append(number)
     for name, counts in words.items():
         for word, count in counts.items():
             aspects[f"{name} words"][str(zlib.crc32(word.encode()) % WORD_BUCKETS)] += count
-    return Seen(dict(aspects), np.asarray(digests), np.asarray(rows))
+    return Seen(dict(aspects), np.asarray(digests), np.asarray(rows), sightings)
 
 
 def _magnitude(value: float) -> str:
@@ -90,7 +100,11 @@ class Executor(step.Executor):
             folders = [record_io.split_folder(examples.uri, split) for split in splits]
             paths = [path for folder in folders for path in record_io.list_shards(folder)]
             work = functools.partial(
-                profile_shard, roles=config.roles, among=among, hidden=config.unlabelled_domains
+                profile_shard,
+                roles=config.roles,
+                among=among,
+                hidden=config.unlabelled_domains,
+                compared=paths[: label_warnings.SHARDS_CHECKED],
             )
             return self.jobs.map(work, paths, profile.uri)
 
@@ -100,13 +114,21 @@ class Executor(step.Executor):
         among = None if may_repeat else frozenset(held_out.tolist())
         trained = read(["train", "corpus"], among)
         # Validation rows choose the checkpoint, so they are no more unseen than training rows.
-        train = np.concatenate([seen.digests for seen in trained + read(["validation"], among)])
+        fitted = trained + read(["validation"], among)
+        train = np.concatenate([seen.digests for seen in fitted])
         if may_repeat and overlap.are_chance_repeats(train, held_out):
             train = train[:0]
         overlap.write_shared(profile.uri, np.intersect1d(train, held_out))
         count = sum(len(np.unique(seen.rows[np.isin(seen.digests, train)])) for seen in judged)
         splits = {"train": _total(trained), "eval": _total(judged)}
-        storage.write_manifest(profile.uri, Profile(splits=splits, shared_rows=count))
+        found = Profile(splits=splits, shared_rows=count, warnings=_warnings(fitted, judged))
+        storage.write_manifest(profile.uri, found)
+
+
+def _warnings(fitted: Sequence[Seen], judged: Sequence[Seen]) -> list[str]:
+    ours, theirs = ([own for seen in side for own in seen.sightings] for side in (fitted, judged))
+    labels = _total([*fitted, *judged]).get("label", {}) if ours else {}
+    return label_warnings.warnings(ours, theirs, labels)
 
 
 def _repeats_by_nature(examples: str, roles: Sequence[Role]) -> bool:

@@ -1,8 +1,10 @@
 """Writes a dual encoder's vectors of a corpus, or of queries, as Parquet."""
 
 import collections
+import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,8 +12,10 @@ import pyarrow.parquet as pq
 
 from components.base.task_source import load_export
 from components.inference.bulk import Part, Values
-from components.readers.base import Reader, fold
-from components.readers.table import Table, extension, find_files, first_lines
+from components.readers.base import Reader, extension, fold
+from components.readers.files import find_files, is_folder
+from components.readers.formats import first_lines
+from components.readers.table import Table
 from components.readers.tables import open_texts
 from components.search.entries import document_text
 from schemas import roles
@@ -27,31 +31,45 @@ Batch = Sequence[tuple[int, Values]]
 
 
 def open_corpus(
-    pattern: str, folder: str, manifest: ExportManifest, trained: FileLayout, role: str
+    pattern: str,
+    folder: str,
+    manifest: ExportManifest,
+    trained: FileLayout,
+    role: str,
+    given: Mapping[str, Any] | None = None,
 ) -> list[Table]:
     """Opens the files of documents or queries, as `role` says.
 
-    A file may be laid out like the training files, or have columns named by role.
+    A file may be laid out like the training files, or have columns named by role. `given` has the
+    keys of a layout that the user has set for these files.
     """
     wanted = _roles(folder, manifest, role)
 
     def open_one(path: str) -> Table:
         usual = FileLayout(encoding=trained.encoding)
-        if extension(path) == ".txt" and "\t" not in "".join(first_lines(path, usual.encoding)):
+        if given:
+            columns = {own: name for own, name in trained.columns.items() if own in (role, "title")}
+            with contextlib.suppress(InputError):
+                return Table(path, usual.model_copy(update={"columns": columns, **given}), wanted)
+            return Table(path, usual.model_copy(update=given), wanted)
+        is_text = extension(path) == ".txt" and not is_folder(path)
+        if is_text and "\t" not in "".join(first_lines(path, usual.encoding)):
             return Table(path, usual.model_copy(update={"format": "lines"}), wanted[1:2])
         try:
             return open_texts(path, trained, wanted)
         except InputError:
             return open_texts(path, usual, wanted)
 
-    return [open_one(path) for path in find_files([pattern], ())]
+    return [open_one(path) for path in find_files([pattern], (), may_hold_splits=True)]
 
 
 def open_rows(reader: Reader, folder: str, manifest: ExportManifest, role: str) -> Table:
     """Opens a table in memory, whose columns are named as in training or by role."""
     wanted, present = _roles(folder, manifest, role), set(map(fold, reader.names))
-    trained = manifest.layout.columns.items()
-    layout = FileLayout(columns={own: name for own, name in trained if fold(name) in present})
+    trained = {own: manifest.layout.column(own) for own in manifest.layout.columns}
+    layout = FileLayout(
+        columns={r: own for r, own in trained.items() if own and fold(own) in present}
+    )
     try:
         return Table(reader.path, layout, wanted, reader)
     except InputError:
@@ -67,7 +85,8 @@ def embed(export: Exported, batch: Batch, role: str) -> dict[str, np.ndarray]:
 
 def vector_table(batch: Batch, answer: Mapping[str, np.ndarray], role: str) -> pa.Table:
     """Returns a table with one row for each query, or for each window of each document."""
-    ids = np.array([row.get(f"{role}_id") or str(number) for number, row in batch], object)
+    names = (row.get(f"{role}_id") or str(number) for number, row in batch)
+    ids = np.array(list(names), object)
     return _by_window(ids, answer) if role == "document" else _by_text(ids, answer)
 
 

@@ -38,12 +38,30 @@ class Explanation(BaseModel):
     def roles(self) -> list[str]:
         return list(dict.fromkeys(token.role for token in self.tokens))
 
+    @property
+    def visible_tokens(self) -> list[Token]:
+        """The tokens, with those summed that have no character of their own.
+
+        One character may give several tokens, as an emoji does, and a space may be one by itself.
+        """
+        merged: list[Token] = []
+        for token in self.tokens:
+            last = merged[-1] if merged and merged[-1].role == token.role else None
+            if last and last.start == last.end:
+                merged[-1] = token.model_copy(update={"saliency": last.saliency + token.saliency})
+            elif last and token.start < token.end <= last.end:
+                merged[-1] = last.model_copy(update={"saliency": last.saliency + token.saliency})
+            else:
+                merged.append(token)
+        return [token for token in merged if token.start < token.end]
+
     def parts(self, role: str, text: str) -> list[tuple[str, float]]:
         """Splits a role's text, or a prefix of it, into spans with a saliency from -1 to 1."""
-        peak = max((abs(token.saliency) for token in self.tokens), default=0) or 1
+        tokens = self.visible_tokens
+        peak = max((abs(token.saliency) for token in tokens), default=0) or 1
         parts, done = [], 0
-        for token in (token for token in self.tokens if token.role == role):
-            # One character, such as a Hangul syllable, may give several tokens.
+        for token in (token for token in tokens if token.role == role):
+            # A byte-level token may start within the last character of the one before.
             start = max(token.start, done)
             parts += [(text[done:start], 0.0), (text[start : token.end], token.saliency / peak)]
             done = max(token.end, done)

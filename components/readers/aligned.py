@@ -39,6 +39,7 @@ class Aligned(Reader):
     def __init__(self, path: str, layout: FileLayout, marks: Mapping[str, str]) -> None:
         super().__init__(path, layout, list(marks))
         self.names, self.paths = list(marks), aligned_paths(path, marks)
+        self._files = [PlainLines(own, layout, []) for own in self.paths]
         self.start = Span((0,) * len(marks), 1)
 
     def read(self, span: Span) -> Iterator[Cells]:
@@ -63,8 +64,8 @@ class Aligned(Reader):
     def _lines(self, span: Span) -> Iterator[list[Lines]]:
         with contextlib.ExitStack() as stack:
             yield [
-                stack.enter_context(PlainLines(path, self.layout, []).lines(Span(at, span.line)))
-                for path, at in zip(self.paths, span.position, strict=True)
+                stack.enter_context(file.lines(Span(at, span.line)))
+                for file, at in zip(self._files, span.position, strict=True)
             ]
 
     def _rows(self, files: Sequence[Lines]) -> Iterator[tuple[int, Sequence[str]]]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from components.readers.base import fold
 
 Merit = tuple[int, ...]
+IF_THERE_IS_NONE = " If the file has no header row, set data.header."
 
 
 def header_scores(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> list[Merit]:
@@ -21,6 +22,17 @@ def header_scores(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> list[
         return held, is_wide * widths.count(usual)
 
     return list(map(merit, rows))
+
+
+def cell_keys(names: Sequence[str], count: int = 0) -> list[str]:
+    """Returns a distinct key for each of at least `count` columns, so that no cell is lost.
+
+    A column whose name is empty or taken gets its number, as in "Notes (column 4)".
+    """
+    keys: dict[str, None] = {}
+    for number, name in enumerate([*names, *[""] * (count - len(names))], 1):
+        keys[f"{name} (column {number})".strip() if name in keys else name] = None
+    return list(keys)
 
 
 def is_no_row(cells: Sequence[str], names: Sequence[str]) -> bool:

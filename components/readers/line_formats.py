@@ -1,10 +1,9 @@
-"""Reads formats without a header: JSON Lines, and plain text by line or by document."""
+"""Reads plain text: by line, by document, or with fastText's labels."""
 
-import itertools
-import json
+import re
 from collections.abc import Iterator, Sequence
 
-from components.readers.base import HEAD_ROWS, Cells, Lines, TextReader, is_decoded, not_decodable
+from components.readers.base import Cells, Lines, TextReader
 from schemas.sections.data import FileLayout
 
 LONGEST_DOCUMENT = 1 << 16
@@ -12,6 +11,8 @@ LONGEST_DOCUMENT = 1 << 16
 
 This keeps rows bounded in a file that has no blank lines at all.
 """
+FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+?),?(?:\s+,)?(?:\s+|$)")
+"""A label, with the comma that fastText's own examples put between it and the text."""
 
 
 class OneRowALine(TextReader):
@@ -47,28 +48,17 @@ class Documents(PlainLines):
             yield first, "\n".join(held)
 
 
-class JsonLines(OneRowALine):
+class FastText(OneRowALine):
+    """Reads lines such as `__label__a __label__b some text`. A label may stand anywhere."""
+
     def __init__(self, path: str, layout: FileLayout, wanted: Sequence[str]) -> None:
         super().__init__(path, layout, wanted)
-        head = list(itertools.islice(self.read(self.start), HEAD_ROWS))
-        if not head:
-            raise self.refusal("is empty. It needs one JSON object a line.")
-        self.names = list(dict.fromkeys(name for cells in head for name in cells.values))
-        if not self.names:
-            raise self.refusal(head[0].fault or "has only empty objects.", head[0].line)
+        self.names = ["text", "label"]
 
     def cells(self, line: int, content: str) -> Cells | None:
-        # Concatenated files may have a byte-order mark on any line.
-        text = content.lstrip("\ufeff").strip()
+        # doccano appends its comments to the line.
+        text = content.lstrip("\ufeff").partition(" __comment__")[0].strip()
         if not text:
             return None
-        remedy = "Write one object a line."
-        try:
-            values = json.loads(text, strict=False)
-        except (ValueError, RecursionError) as error:
-            reason = getattr(error, "msg", "too large a value")
-            fault = f"is not valid JSON ({reason}). {remedy}"
-            return Cells(line, {}, fault if is_decoded(text) else not_decodable(self.layout))
-        if not isinstance(values, dict):
-            return Cells(line, {}, f"is not a JSON object. {remedy}")
-        return Cells(line, values)
+        labels = FASTTEXT_LABEL.findall(text)
+        return Cells(line, {"text": FASTTEXT_LABEL.sub("", text).strip(), "label": labels})

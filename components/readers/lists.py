@@ -15,12 +15,13 @@ from schemas.errors import counted, listing
 from schemas.roles import Role
 
 _LONGEST_LITERAL = 1 << 20
+_LITERAL = re.compile(r"""(?s)\s*(\[.*\]|[({]\s*['"].*[)}])\s*""")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 
 
 def items(role: Role, cell: Any) -> list[Any]:
     """Returns the items of a list, of its JSON or Python literal, or of delimited text."""
-    cell = _parse_literal(cell)
+    cell = parse_literal(cell)
     if role.kind == "categories":
         cell = _parse_brackets(cell)
     if isinstance(cell, list):
@@ -43,7 +44,7 @@ def array(role: Role, cell: Any) -> np.ndarray:
     Raises:
         ValueError: If the cell is malformed, has the wrong size, or holds a non-finite value.
     """
-    cell = _parse_literal("" if cell is None else cell)
+    cell = parse_literal("" if cell is None else cell)
     if isinstance(cell, str | bytes):
         values = _decode_binary(cell, "<f4")
     else:
@@ -78,14 +79,12 @@ def check_count(role: Role, value: Any, other: str, count: int) -> None:
         raise ValueError(f"{has}, but {other} has {count:,}. Make them agree.")
 
 
-def _parse_literal(cell: Any) -> Any:
+def parse_literal(cell: Any) -> Any:
     """Parses a list that was written as JSON, or as pandas prints Python and NumPy lists.
 
     Any other cell is returned unchanged.
     """
-    if not isinstance(cell, str) or not re.fullmatch(
-        r"""(?s)\s*(\[.*\]|[({]['"].*[)}])\s*""", cell
-    ):
+    if not isinstance(cell, str) or not _LITERAL.fullmatch(cell):
         return cell
     with contextlib.suppress(ValueError, RecursionError):
         return json.loads(cell, strict=False)
@@ -109,15 +108,12 @@ def _parse_brackets(cell: Any) -> Any:
         cell = next(
             csv.reader([" ".join(cell.strip()[1:-1].splitlines())], skipinitialspace=True), []
         )
-    marks = [str(item) for item in cell] if isinstance(cell, list) else []
-    if len(set(marks)) < len(marks) and set(marks) <= {"0", "1", "0.0", "1.0", "True", "False"}:
-        raise ValueError("has a 0 or 1 for each label. List the names of the row's labels instead.")
     return cell
 
 
 def _item(role: Role, item: Any) -> Any:
     if isinstance(item, dict):
-        if not (key := next((name for name in (role.name, "text") if name in item), None)):
+        if not (key := next((name for name in (role.name, "text", "name") if name in item), None)):
             raise ValueError(f"holds an object with {listing(item)}. It needs `{role.name}`.")
         item = item[key]
     if isinstance(item, list | dict):

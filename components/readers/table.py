@@ -1,37 +1,18 @@
 """Reads a file of any supported format, and maps its columns to the task's roles."""
 
-import itertools
 import os
-import pkgutil
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from components.readers import label_cells
 from components.readers.base import Cells, Reader, Span, fold
+from components.readers.files import find_files
+from components.readers.formats import open_reader
 from components.readers.lists import check_count
-from components.readers.values import role_value
+from components.readers.values import label_value, role_value
 from schemas.errors import InputError, Key, Problem, listing, quote, suggestion
 from schemas.roles import Role
 from schemas.sections.data import FileLayout
-from trainer.io import storage
-
-# Readers are imported by name on demand, so that Arrow is imported only for Parquet files.
-_READERS = {
-    "csv": "delimited:Delimited",
-    "tsv": "delimited:Delimited",
-    "jsonl": "line_formats:JsonLines",
-    "lines": "line_formats:PlainLines",
-    "documents": "line_formats:Documents",
-    "parquet": "parquet:Parquet",
-    "xlsx": "workbook:Workbook",
-}
-_FORMATS = {
-    **dict.fromkeys([".csv"], "csv"),
-    **dict.fromkeys([".tsv", ".tab", ".txt"], "tsv"),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
-    **dict.fromkeys([".parquet", ".pq"], "parquet"),
-    **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
-}
 
 
 class Row(NamedTuple):
@@ -42,6 +23,12 @@ class Row(NamedTuple):
     """The raw values by column name."""
     fault: str | None
     """Why the row cannot be used, or None if it can."""
+    number: int = 0
+    """Its place below the header, from 1, where empty rows count too."""
+    labels: Sequence[Any] = ()
+    """Its labels as they are written."""
+    is_unlabelled: bool = False
+    """Whether its only fault is that nobody has labelled it. Such a row is left out freely."""
 
 
 class Table:
@@ -62,10 +49,12 @@ class Table:
     ) -> None:
         self.path = path
         needed = [role for role in roles if role.required or role.name in layout.columns]
-        spellings = {role: _spellings(role, layout) for role in roles}
-        wanted = [name for role in needed for name in spellings[role]]
+        wanted = [name for role in needed for name in _spellings(role, layout)]
         self.reader = reader or open_reader(path, layout, wanted)
+        spellings = {role: _spellings(role, layout, self.reader) for role in roles}
 
+        self.label_columns: list[str] = []
+        """The columns of 0s and 1s, if each label has its own."""
         self.columns: dict[Role, str] = {}
         self.lacking: dict[Role, InputError] = {}
         """The roles that may be empty and have no column here, with the error for each."""
@@ -76,7 +65,10 @@ class Table:
             # Only training uses weights, so a file that is only evaluated may leave them out.
             is_needed = role in needed and role.kind != "weight"
             try:
-                if column := self.find(name, ("data", "columns", role.name), is_needed):
+                key = ("data", "columns", role.name)
+                if isinstance(layout.columns.get(role.name), list):
+                    self.columns[role] = self._find_label_columns(role, names, key)
+                elif column := self.find(name, key, is_needed):
                     self.columns[role] = column
             except InputError as error:
                 if role.may_be_empty and fold(name) not in present:
@@ -98,13 +90,13 @@ class Table:
         names = self.reader.names
         exact = [column for column in names if column == name]
         found = exact or [column for column in names if fold(column) == fold(name)]
-        file = os.path.basename(self.path)
+        file = os.path.basename(self.path.rstrip("/"))
         if len(found) > 1:
             message = f"{file} has {len(found)} columns called {quote(name)}. Rename all but one."
             raise InputError(Problem(message, key=key))
         if not found and is_needed:
             remedy = suggestion(name, names) or (
-                " Name the right one here. If the file has no header row, set data.header."
+                f" Name the right one here.{self.reader.if_a_column_lacks}"
             )
             message = f"{file} has no column {quote(name)}. It has: {listing(filter(None, names))}."
             raise InputError(Problem(message + remedy, key=key))
@@ -114,76 +106,64 @@ class Table:
         """Returns the parsed rows in `span`, or all of them. A bad row has its `fault` set."""
         return map(self._row, self.reader.read(span or self.reader.start))
 
+    def problem(self, row: Row) -> Problem:
+        """Returns a row's fault with its file and line."""
+        return Problem(row.fault or "", *self.reader.place(row.line))
+
+    def _find_label_columns(self, role: Role, names: Sequence[str], key: Key) -> str:
+        """Returns the name under which a row's cells hold the labels of all those columns."""
+        if not role.is_category:
+            message = f"this task reads its {role.name} from one column. Name only one."
+            raise InputError(Problem(message, key=key))
+        self.label_columns = [str(self.find(name, key)) for name in names]
+        self._label_of = dict(zip(self.label_columns, names, strict=True))
+        return f"[{', '.join(self.label_columns)}]"
+
     def _row(self, cells: Cells) -> Row:
         values: dict[str, Any] = {role.name: "" for role in self.lacking}
+        line, raw, number = cells.line, cells.values, cells.number or cells.line
         if cells.fault:
-            return Row(cells.line, values, cells.values, cells.fault)
+            return Row(line, values, raw, cells.fault, number)
+        layout, labels = self.reader.layout, []
         try:
             for role, column in self.columns.items():
-                if role.required and not role.may_be_missing and column not in cells.values:
+                if role.name == "label":
+                    if self.label_columns:
+                        raw = raw | {
+                            column: label_cells.marked_columns(raw, self._label_of, layout)
+                        }
+                    names = self.reader.class_names.get(column)
+                    if label_cells.has_no_label(role, raw.get(column), layout, bool(names)):
+                        if role.may_be_empty:
+                            values["label"] = ""
+                            continue
+                        fault = f"{quote(column)} says that the row has no label."
+                        return Row(line, values, raw, fault, number, is_unlabelled=True)
+                if role.required and not role.may_be_missing and column not in raw:
                     raise ValueError("is missing. Add it, or remove the row.")
-                values[role.name] = role_value(role, cells.values.get(column), self.reader.layout)
+                if role.name == "label" and role.is_category:
+                    labels = label_cells.written_labels(role, raw.get(column), layout, names)
+                    values["label"] = label_value(role, labels, layout)
+                else:
+                    values[role.name] = role_value(role, raw.get(column), layout)
             for role, column in self.columns.items():  # noqa: B007 (the error message uses it)
                 if role.per:
                     check_count(role, values[role.name], role.per, len(values[role.per]))
         except ValueError as error:
-            return Row(cells.line, values, cells.values, f"{quote(column)} {error}")
-        return Row(cells.line, values, cells.values, None)
+            return Row(line, values, raw, f"{quote(column)} {error}", number)
+        return Row(line, values, raw, None, number, labels)
 
 
-def _spellings(role: Role, layout: FileLayout) -> list[str]:
+def _spellings(role: Role, layout: FileLayout, reader: Reader | None = None) -> list[str]:
+    """Returns the names that a role's column may have, the likeliest first."""
     given = layout.columns.get(role.name)
     if given is None:
-        return [role.name, *role.aliases]
+        usual = reader and reader.usual.get(role.name)
+        return [*([usual] if usual else []), role.name, *role.aliases]
+    if isinstance(given, list):
+        return given
     # An id that joins two tables may have the name from the spec in only one of them.
     return [given, role.name, *role.aliases] if role.kind == "id" and role.required else [given]
-
-
-def extension(path: str) -> str:
-    """Returns the file's lower-cased extension, ignoring a final `.gz`."""
-    return os.path.splitext(path.lower().removesuffix(".gz"))[1]
-
-
-def is_plain_text(path: str) -> bool:
-    """Returns whether the file may be plain text: its extension is `.txt` or unknown."""
-    return extension(path) == ".txt" or extension(path) not in _FORMATS
-
-
-def first_lines(path: str, encoding: str, count: int = 1) -> list[str]:
-    reader = open_reader(path, FileLayout(format="lines", encoding=encoding), ["line"])
-    return [cells.values["line"] for cells in itertools.islice(reader.read(reader.start), count)]
-
-
-def starts_with_header(path: str, encoding: str, names: Iterable[str]) -> bool:
-    """Returns whether the first line has one of `names`. On later lines they may be data."""
-    cells = re.split("[,;\t]", "".join(first_lines(path, encoding)))
-    return not {fold(cell.strip('" ')) for cell in cells}.isdisjoint(map(fold, names))
-
-
-def open_reader(path: str, layout: FileLayout, wanted: Sequence[str]) -> Reader:
-    """Returns a reader for the format that `layout` names, or that the extension implies."""
-    name = layout.format or _FORMATS.get(extension(path))
-    if name is None:
-        message = (
-            "its name does not say its format. Weft reads .csv, .tsv, .jsonl, .xlsx and .parquet: "
-            "save it as one of those, or set data.format."
-        )
-        raise InputError(Problem(message, path))
-    return pkgutil.resolve_name(f"components.readers.{_READERS[name]}")(path, layout, wanted)
-
-
-def find_files(patterns: Sequence[str], key: Key) -> dict[str, int]:
-    """Returns the size of each file that matches. Every pattern must match at least one."""
-    files: dict[str, int] = {}
-    for pattern in patterns:
-        found = storage.match(pattern)
-        if not found:
-            is_folder = os.path.isdir(pattern)
-            remedy = f"Name its files: {pattern}/*.csv" if is_folder else "Check the path."
-            what = f"{pattern} is a folder" if is_folder else f"no file matches {pattern}"
-            raise InputError(Problem(f"{what}. {remedy}", key=key))
-        files |= found
-    return files
 
 
 def open_tables(patterns: Sequence[str], key: Key, opener: Callable[[str], Table]) -> list[Table]:

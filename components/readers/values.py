@@ -3,12 +3,13 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from components.readers import lists
-from components.readers.base import is_decoded, not_decodable
+from components.readers import label_cells, lists
+from components.readers.base import Unreadable, is_decoded, not_decodable
 from components.readers.parses import check_parse
 from schemas.errors import quote
 from schemas.roles import Role
@@ -36,13 +37,18 @@ def spelled(value: Any) -> str:
 
 
 def as_name(text: str) -> str:
-    """Normalises a label, id or slice name.
+    """Normalises a label or the name of a slice.
 
     `1.0` becomes `1`, because pandas writes an integer column as floats if it has missing values.
     """
     name = text.strip()
-    whole = re.fullmatch(r"(-?\d+)[.,]0{1,2}", name)
+    whole = name.endswith("0") and re.fullmatch(r"(-?\d+)[.,]0{1,2}", name)
     return whole[1] if whole else name
+
+
+def label_name(text: str, layout: FileLayout) -> str:
+    """Returns a label as it is spelled before `relabel` and `label_case` apply."""
+    return text.strip() if layout.label_decimals == "keep" else as_name(text)
 
 
 def role_value(role: Role, cell: Any, layout: FileLayout) -> Any:
@@ -51,13 +57,27 @@ def role_value(role: Role, cell: Any, layout: FileLayout) -> Any:
     Raises:
         ValueError: If the cell is invalid. The message is worded to follow the column's name.
     """
+    if isinstance(cell, Unreadable) and not (role.kind == "measure" and cell == "#N/A"):
+        raise ValueError(cell.reason)
     if role.kind == "array":
         return lists.array(role, cell)
+    if role.name == "label" and role.is_category:
+        return label_value(role, label_cells.written_labels(role, cell, layout), layout)
     if role.kind not in ("texts", "categories"):
         return _single(role, cell, layout)
-    values = [str(_single(role, item, layout)) for item in lists.items(role, cell)]
-    lines = [re.sub("[\r\n]+", " ", value) for value in values]
-    return "\n".join(lines if role.is_text else sorted(set(lines) - {""}))
+    return _joined(role, lists.items(role, cell), layout)
+
+
+def label_value(role: Role, written: Sequence[Any], layout: FileLayout) -> str:
+    """Converts what `label_cells.written_labels` has found in a cell to the value of `role`."""
+    if role.kind == "categories":
+        return _joined(role, written, layout)
+    if len(written) > 1:
+        raise ValueError(
+            f"holds a list of {len(written)} labels. Give it one value, or set task.multi_label: "
+            "true."
+        )
+    return str(_single(role, written[0] if written else "", layout))
 
 
 def category_names(role: Role, value: str) -> list[str]:
@@ -65,10 +85,14 @@ def category_names(role: Role, value: str) -> list[str]:
     return list(filter(None, value.split("\n") if role.kind == "categories" else [value]))
 
 
+def _joined(role: Role, items: Sequence[Any], layout: FileLayout) -> str:
+    lines = [re.sub("[\r\n]+", " ", str(_single(role, item, layout))) for item in items]
+    return "\n".join(lines if role.is_text else sorted(set(lines) - {""}))
+
+
 def _single(role: Role, cell: Any, layout: FileLayout) -> str | float:
     if isinstance(cell, list | dict):
-        hint = ", or set task.multi_label" if role.kind == "category" else ""
-        raise ValueError(f"holds a list or an object. Give it one value{hint}.")
+        raise ValueError("holds a list or an object. Give it one value.")
     text = as_text(cell)
     if not is_decoded(text):
         raise ValueError(not_decodable(layout))
@@ -76,9 +100,9 @@ def _single(role: Role, cell: Any, layout: FileLayout) -> str | float:
         check_parse(text)
     if role.is_text:
         return text
-    if role.name == "label":
-        text = layout.relabel.get(as_name(text), text)
-    name = as_name(text)
+    if role.name == "label" and layout.relabel:
+        text = layout.relabel.get(text.strip(), layout.relabel.get(label_name(text, layout), text))
+    name = label_name(text, layout) if role.name == "label" else as_name(text)
     if role.kind == "measure" and name.casefold() in NO_NUMBER:
         return math.nan
     may_be_empty = role.may_be_missing or role.kind == "categories"
@@ -87,7 +111,8 @@ def _single(role: Role, cell: Any, layout: FileLayout) -> str | float:
     if role.is_number:
         return _number(role, text.strip())
     if role.kind == "id":
-        return name
+        # A binary float has no spelling of its own. pandas makes one of an integer beside a gap.
+        return name if not name or type(cell) is float else text
     if len(name) > MAX_LABEL_LENGTH:
         raise ValueError(f"is over {MAX_LABEL_LENGTH:,} characters. Is it the right column?")
     return name.lower() if layout.label_case == "lower" else name

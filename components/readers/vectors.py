@@ -18,7 +18,7 @@ def read_vectors(path: str, most: int = MOST_VECTORS) -> dict[str, np.ndarray]:
     reader = PlainLines(path, FileLayout(), ["line"])
     vectors: dict[str, np.ndarray] = {}
     size = 0
-    for line, cells, _ in reader.read(reader.start):
+    for line, cells, *_ in reader.read(reader.start):
         text = cells["line"].strip(" \t")
         if not size and re.fullmatch(r"\d+\s+\d+", text):
             continue  # word2vec's header line

@@ -1,22 +1,26 @@
 """Writes a first spec, and the entry file for the `tfx` command."""
 
-import importlib.resources
-import json
+import math
 import os
 import re
-import string
-from dataclasses import dataclass
+import typing
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-import yaml
-
-from components.readers.table import find_files
-from pipeline.scaffold.spec_inference import InferredSpec, infer_spec
-from schemas.errors import InputError, Problem
-from schemas.sections import beir
-from schemas.sections.base import is_uri
-from schemas.sections.data import FileLayout
-from schemas.sections.model import DEFAULT_ENCODER
+from components.readers.files import find_files
+from pipeline.scaffold.file_options import Tolerant, advising_options, file_settings
+from pipeline.scaffold.inference.result import InferredSpec
+from pipeline.scaffold.preview import preview
+from pipeline.scaffold.repairs import repaired
+from pipeline.scaffold.spec_inference import infer_spec
+from pipeline.scaffold.spec_text import filled, spec_text
+from schemas.errors import InputError, Problem, unknown
+from schemas.sections import beir, split_folders
+from schemas.sections.data import FileLayout, Format
 from schemas.tasks import TASKS
+
+_FILES_SAMPLED = 200
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,9 @@ class Written:
     spec: str
     entry: str
     draft: InferredSpec
+    preview: str = ""
+    """A few rows as the spec reads them, and the labels with their counts."""
+    warnings: list[str] = field(default_factory=list)
 
 
 def init(
@@ -33,67 +40,95 @@ def init(
     force: bool,
     task: str | None,
     collection: dict[str, str],
+    text: str | None = None,
+    label: Sequence[str] = (),
+    format: str | None = None,
+    overrides: Sequence[str] = (),
 ) -> Written:
-    for pattern in collection.values():
-        find_files([pattern], ())
-    first = os.path.abspath(data) if beir.is_beir(data) else next(iter(find_files([data], ())))
-    stem = os.path.basename(output or first).partition(".")[0]
-    name = re.sub(r"[^A-Za-z0-9_-]+", "-", stem).strip("-_")[:63] or "model"
-    spec = output or f"{name}.yaml"
-    entry = os.path.join(os.path.dirname(spec), f"{name}_tfx.py")
-    for path in (spec, entry):
-        if os.path.exists(path) and not force:
-            raise InputError(Problem("exists already. Choose --output, or give --force.", path))
+    """Writes a spec that reads `data`, or nothing if no spec can.
 
-    drafted = infer_spec(first, FileLayout().in_encoding(encoding), task, collection)
-    options, folder = TASKS[drafted.task], os.path.dirname(os.path.abspath(spec))
-    given = {
-        "name": name,
-        "task": drafted.task,
-        "train": _from(folder, data),
-        "encoder": options.defaults.get("model", {}).get("encoder", DEFAULT_ENCODER),
-        "push": f"serving/{name}",
-        "metric": next(iter(options.metrics)),
-        **drafted.values,
-    }
-    values = {key: _spelled(item) for key, item in given.items()}
-    encoder = f"  encoder: {values['encoder']}  # a hub name or a folder\n"
-    values["encoder_key"] = encoder if options.has_encoder else ""
-    columns = [f"    {role}: {_scalar(column)}\n" for role, column in drafted.columns.items()]
-    values["columns"] = "".join(["  columns:  # role: column\n", *columns]) if columns else ""
-    files = (f"  {key}: {_scalar(_from(folder, path))}\n" for key, path in collection.items())
-    values["collection"] = "".join(files)
-    values["encoding"] = "" if encoding == "utf-8" else f"  encoding: {_scalar(encoding)}\n"
-    values["gate"] = drafted.gate and _filled(f"{drafted.gate}.yaml.in", values)
-    _write(spec, f"{drafted.template or options.source}.yaml.in", values)
-    _write(entry, "entry.py.in", {"name": name, "spec": repr(os.path.basename(spec))})
-    return Written(spec, entry, drafted)
+    Args:
+        data: A file, a folder or a glob.
+        output: The spec's path. By default it is named after `data`.
+        encoding: The encoding of the data.
+        force: Whether to replace files that exist.
+        task: The task. By default it is inferred.
+        collection: The files of `corpus` and `queries`, if `data` holds judgments.
+        text: The column of texts.
+        label: The column of labels, or one column for each label.
+        format: The value of `data.format`.
+        overrides: Further keys under `data`, each written as `data.KEY=VALUE`.
 
+    Raises:
+        InputError: If the data cannot be read or fit no task, or a file exists already.
+    """
+    given = _given(encoding, text, label, format, overrides)
+    with advising_options("format", "text", "label"):
+        for pattern in collection.values():
+            find_files([pattern], (), may_hold_splits=True)
+        splits = split_folders.find(data)
+        files = [data] if beir.is_beir(data) else list(find_files(splits.get("train", [data]), ()))
+        source = os.path.abspath(data) if os.path.isdir(data) else files[0].rstrip("/")
+        stem = os.path.basename(output or source).partition(".")[0]
+        name = re.sub(r"[^A-Za-z0-9_-]+", "-", stem).strip("-_")[:63] or "model"
+        spec = output or f"{name}.yaml"
+        entry = os.path.join(os.path.dirname(spec), f"{name}_tfx.py")
+        for path in (spec, entry):
+            if os.path.exists(path) and not force:
+                raise InputError(Problem("exists already. Choose --output, or give --force.", path))
 
-def _from(folder: str, path: str) -> str:
-    return path if is_uri(path) else os.path.relpath(path, folder)
+        first, *others = files[:: math.ceil(len(files) / _FILES_SAMPLED)]
+        drafted = infer_spec(first, Tolerant(**given), task, collection, others)
+        keys = {f"data.{key}": own for key, own in given.items() if key != "columns"}
+        drafted = drafted.changed(keys)
+        if collection:
+            drafted = replace(drafted, columns=given.get("columns", {}))
+        _refuse_unread(given.get("columns", {}), drafted)
 
+        def render(draft: InferredSpec) -> str:
+            return spec_text(draft, name, os.path.dirname(os.path.abspath(spec)), data, collection)
 
-def _spelled(value: object) -> object:
-    if isinstance(value, list):
-        return f"[{', '.join(map(_scalar, value))}]"
-    return _scalar(value) if isinstance(value, str) else value
-
-
-def _scalar(text: str) -> str:
-    is_plain = re.fullmatch(r"[\w./][\w./-]*", text) and yaml.safe_load(text) == text
-    return text if is_plain else json.dumps(text, ensure_ascii=not text.isprintable())
+        drafted, found = repaired(drafted, render, spec, set(keys))
+    _write(spec, render(drafted))
+    _write(entry, filled("entry.py.in", {"name": name, "spec": repr(os.path.basename(spec))}))
+    return Written(spec, entry, drafted, preview(found.heads), found.warnings)
 
 
-def _filled(template: str, values: dict[str, object]) -> str:
-    source = importlib.resources.files(__package__).joinpath(f"templates/{template}").read_text()
-    return string.Template(source).substitute(values)
+def _given(
+    encoding: str,
+    text: str | None,
+    label: Sequence[str],
+    format: str | None,
+    overrides: Sequence[str],
+) -> dict[str, Any]:
+    """Returns the keys of a `FileLayout` that the command's options set."""
+    given = file_settings(overrides, Tolerant)
+    if format:
+        formats = typing.get_args(Format)
+        if format not in formats:
+            raise InputError(Problem(unknown("format", format, formats), "--format"))
+        given["format"] = format
+    if FileLayout().in_encoding(encoding).encoding != "utf-8":
+        given["encoding"] = encoding
+    labels = list(dict.fromkeys(label))
+    named = {"text": text, "label": labels[0] if len(labels) == 1 else labels}
+    columns = given.get("columns", {}) | {role: own for role, own in named.items() if own}
+    return given | ({"columns": columns} if columns else {})
 
 
-def _write(path: str, template: str, values: dict[str, object]) -> None:
+def _refuse_unread(columns: Mapping[str, Any], drafted: InferredSpec) -> None:
+    """Refuses a column that the user has given a role which the task lacks."""
+    is_target = bool(drafted.values.get("targets"))
+    for role in columns.keys() - drafted.columns.keys() - ({"label"} if is_target else set()):
+        message = unknown("role", role, TASKS[drafted.task].role_names())
+        option = f"--{role}" if role in ("text", "label") else "--set"
+        raise InputError(Problem(f"the task {drafted.task} does not read it: {message}", option))
+
+
+def _write(path: str, text: str) -> None:
     try:
         os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
         with open(path, "w", encoding="utf-8") as file:
-            file.write(_filled(template, values))
+            file.write(text)
     except OSError as error:
         raise InputError(Problem(f"cannot be written: {error.strerror}.", path)) from None

@@ -1,8 +1,8 @@
 """Checks a spec, the head of its data and its encoder, without TensorFlow."""
 
 import contextlib
-import itertools
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -10,20 +10,23 @@ import yaml
 
 from components.readers.base import fold
 from components.readers.table import Table
-from components.readers.tables import open_data
+from components.readers.triplets import Triplets
 from components.readers.values import role_value
 from components.readers.vectors import read_vectors
+from pipeline.scaffold import tune_checks
+from pipeline.scaffold.data_checks import HEAD_ROWS, Head, check_data
+from pipeline.scaffold.encoder_checks import unreadable_texts
 from pipeline.scaffold.push_checks import unwritable
+from pipeline.scaffold.vector_checks import missing_prefixes, vector_misfits
 from schemas.errors import InputError, Key, Problem, counted, listing, unknown
 from schemas.sections.base import is_uri
 from schemas.sections.gate import TEXT_LENGTH, MustPass, Rule
 from schemas.spec.file import SpecFile
 from schemas.spec.root import Spec
 from schemas.spec.rule_checks import idle_limits
+from schemas.steps import recipe
+from schemas.steps.training import FEW_ROWS
 from trainer.encoders import pretrained
-
-HEAD_ROWS = 1000
-_FAULTS_A_FILE = 5
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,21 @@ class Checked:
     encoder: pretrained.Pretrained | None
     warnings: list[str] = field(default_factory=list)
     """What does not stop a run, but is unlikely to be meant."""
+    heads: dict[str, Head] = field(default_factory=dict)
+    """The rows that were read of each table."""
 
     def resolved(self) -> str:
         """Returns the spec as YAML, with every default filled in."""
         spec = self.spec.model_dump(mode="json", exclude={"model": self.spec.idle_keys})
         task = self.spec.task
         if not self.spec.data.corpus:
-            columns = {role.name: name for role, name in self.tables["train"][0].columns.items()}
+            table = self.tables["train"][0]
+            columns: dict[str, object] = {role.name: name for role, name in table.columns.items()}
+            if table.label_columns:
+                columns["label"] = self.spec.data.columns["label"]
+            if isinstance(table.reader, Triplets):
+                del columns["label"]
+                columns |= table.reader.columns
             spec["data"]["columns"] = {r: columns[r] for r in columns if r in task.role_names()}
         train = spec["train"]
         if self.encoder:
@@ -50,11 +61,20 @@ class Checked:
         for name, part in self.spec.train.parts.items():
             given = part.model_dump(exclude_none=True)
             train["parts"][name] = train["parts"].pop(name, {}) | given
-        return yaml.safe_dump(spec, sort_keys=False, allow_unicode=True)
+        text = yaml.safe_dump(spec, sort_keys=False, allow_unicode=True)
+        chosen = recipe.recipe_of(self.spec)
+        if chosen.chooses_epochs and chosen.fits_head and not self.spec.train.learning_rate:
+            note = f"  # unless you set it, half of this for under {FEW_ROWS:,} rows"
+            text = re.sub(r"(?m)^  learning_rate: .*", lambda line: line[0] + note, text)
+        return text
 
 
-def check(file: SpecFile) -> Checked:
+def check(file: SpecFile, rows: int = 0) -> Checked:
     """Checks a spec, the first rows of its files, and its encoder.
+
+    Args:
+        file: The spec.
+        rows: How many rows of each table to read, if more than `HEAD_ROWS` of each file.
 
     Raises:
         InputError: With every problem that was found.
@@ -70,14 +90,9 @@ def check(file: SpecFile) -> Checked:
         except InputError as error:
             problems.extend(error.problems)
 
-    data, tables = spec.data, {}
-    problems.extend(misfits(spec))
-    for name in data.tables:
-        with collecting():
-            tables[name] = open_data(data, name, spec.task.chosen_roles)
-    for table in itertools.chain(*tables.values()):
-        with collecting():
-            problems.extend(_faults(table) if not data.max_rejected else [])
+    data, found = spec.data, check_data(spec, rows)
+    tables = found.tables
+    problems += [*misfits(spec), *found.problems]
     for table in tables.get(next(n for n in ("queries", "eval", "train") if n in data.tables), []):
         for key, column in _slices(spec):
             with collecting():
@@ -96,6 +111,7 @@ def check(file: SpecFile) -> Checked:
             roles = [role.name for table in tables.get("train", []) for role in table.columns]
             problems.extend(encoder.config.misfits(spec.model, roles))
             problems.extend(encoder.lacking(spec.task.special_pieces))
+            problems.extend(vector_misfits(spec, encoder))
         elif spec.task.vector_file:
             read_vectors(spec.task.vector_file, HEAD_ROWS)
     for name, source in spec.task.other_encoders.items():
@@ -107,18 +123,24 @@ def check(file: SpecFile) -> Checked:
     if teacher and not (is_uri(teacher) or os.path.isdir(teacher)):
         message = f"{teacher} is no folder. Name one that `weft run` pushed to."
         problems.append(Problem(message, key=("train", "teacher")))
+    problems.extend(tune_checks.obstacles(spec, file.overridden))
+    problems.extend(tune_checks.in_any_trial(spec, misfits))
+    problems.extend(tune_checks.in_any_trial(spec, tune_checks.encoder_problems))
     problems.extend(_overlaps(tables))
     problems.extend(unwritable(spec.push.to))
 
     if problems:
         raise InputError(*dict.fromkeys(map(file.locate, problems)))
-    warnings = [str(file.locate(problem)) for problem in idle_limits(spec.gate)]
-    return Checked(spec, tables, encoder, warnings)
+    doubts = [*idle_limits(spec.gate), *missing_prefixes(spec, encoder)]
+    doubts += unreadable_texts(spec, encoder.vocabulary, found.heads) if encoder else []
+    warnings = [str(file.locate(problem)) for problem in doubts]
+    return Checked(spec, tables, encoder, warnings + found.warnings, found.heads)
 
 
 def misfits(spec: Spec) -> list[Problem]:
     """Returns the problems that show without reading any file."""
-    return [*spec.task.misfits(spec.data, spec.model), *_unavailable_metrics(spec), *_idle(spec)]
+    of_task = spec.task.misfits(spec.data, spec.model)
+    return [*of_task, *recipe.misfits(spec), *_unavailable_metrics(spec), *_idle(spec)]
 
 
 def _idle(spec: Spec) -> Iterator[Problem]:
@@ -138,6 +160,13 @@ def _idle(spec: Spec) -> Iterator[Problem]:
     ):
         message = f"lists labels, and this {task.type} task has none. Remove it."
         yield Problem(message, key=("data", "retired"))
+    has_classes = any(r.name == "label" and r.is_category for r in task.chosen_roles)
+    if spec.data.label_names and not has_classes:
+        message = f"names classes, and this {task.type} task has none. Remove it."
+        yield Problem(message, key=("data", "label_names"))
+    elif spec.data.label_names and isinstance(spec.data.columns.get("label"), list):
+        message = "is not used, as the columns give the labels their names. Remove it."
+        yield Problem(message, key=("data", "label_names"))
     for index, rule in enumerate(spec.gate):
         if isinstance(rule, Rule) and rule.label and "precision_macro" not in task.reported:
             message = (
@@ -190,20 +219,10 @@ def _incomplete_examples(spec: Spec, tables: list[Table]) -> Iterator[Problem]:
                     role_value(role, example[role.name], spec.data)
                 except ValueError as error:
                     yield Problem(str(error), key=(*key, role.name))
+            if "abstained" in example and not getattr(spec.task, "abstention", None):
+                yield Problem("needs task.abstain. Add that.", key=(*key, "abstained"))
             for name in example.keys() - {*inputs, *spec.task.outputs}:
                 yield Problem(unknown("key", name, [*inputs, *spec.task.outputs]), key=(*key, name))
-
-
-def _faults(table: Table) -> list[Problem]:
-    head = list(itertools.islice(table.rows(), HEAD_ROWS))
-    faults = [Problem(row.fault, table.path, row.line) for row in head if row.fault]
-    if len(faults) <= _FAULTS_A_FILE:
-        return faults
-    message = (
-        f"{len(faults):,} of its first {len(head):,} rows cannot be used. Fix them, or let "
-        "data.max_rejected allow a share of rows to be left out."
-    )
-    return [*faults[:_FAULTS_A_FILE], Problem(message, table.path)]
 
 
 def _overlaps(tables: dict[str, list[Table]]) -> Iterator[Problem]:

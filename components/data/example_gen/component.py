@@ -13,14 +13,13 @@ from components.data.example_gen import shards
 from components.data.example_gen.rejections import left_out
 from components.data.example_gen.review import review
 from components.data.example_gen.splits import split_by
-from components.readers.table import find_files
+from components.readers.files import find_files
 from components.readers.tables import open_data
 from schemas.artifacts.manifests import ExamplesManifest
 from schemas.artifacts.release import SplitManifest
 from schemas.sections.data import UNLABELLED
 from schemas.steps.data import ExampleGenConfig
 from trainer.io import storage
-from trainer.io.digests import digest_file
 
 _SPLITS = ("train", UNLABELLED, "validation", "eval")
 
@@ -34,7 +33,8 @@ class Executor(step.Executor):
         data, folder = config.data, examples.uri
         pieces = self.pieces(config, folder, shards.SPAN_ROWS, shards.SPAN_SIZE)
         convert = functools.partial(shards.convert, artefact=folder)
-        sizes = find_files([pattern for files in data.tables.values() for pattern in files], ())
+        found = (find_files(patterns, ("data", name)) for name, patterns in data.tables.items())
+        sizes = {path: size for files in found for path, size in files.items()}
         bundles = shards.bundle(pieces, sizes)
         shared = {piece.table.path: piece.table for piece in pieces if piece.shares}
         split = SplitManifest(by=split_by(list(shared.values()), config.roles))
@@ -45,22 +45,29 @@ class Executor(step.Executor):
         tally = shards.Tally()
         for report in self.jobs.map(convert, bundles, folder):
             tally.add(report)
+        if tally.rows["train"] + tally.rows["validation"] < config.least_to_validate:
+            shards.train_on_validation(folder, tally)
+            data = data.model_copy(update={"validation": 0.0})
 
         manifest = ExamplesManifest(
-            read=tally.rows.total() + tally.rejected.count,
+            read=tally.rows.total() + tally.rejected.count + tally.survey.unlabelled.count,
             rejected=tally.rejected.count,
             rows=in_order(tally.rows),
             files=self.digests(pieces, folder),
-            warnings=review(tally, data, config.roles) + left_out(tally.rejected.count, folder),
+            warnings=[
+                *review(tally, data, config.roles),
+                *passed_over(pieces),
+                *left_out(tally.rejected.count, folder),
+            ],
         )
         storage.write_manifest(folder, manifest)
         # TFX's own components would report rows without a label as anomalies.
         describe(examples, [split for split in manifest.rows if split != UNLABELLED])
 
     def digests(self, pieces: list[shards.Piece], scratch: str) -> dict[str, str]:
-        """Returns the SHA-256 of each file that was read."""
+        """Returns the SHA-256 of each file, or folder of documents, that was read."""
         paths = list(dict.fromkeys(path for piece in pieces for path in piece.table.reader.paths))
-        return dict(zip(paths, self.jobs.map(digest_file, paths, scratch), strict=True))
+        return dict(zip(paths, self.jobs.map(fingerprints.of_path, paths, scratch), strict=True))
 
     def pieces(
         self, config: ExampleGenConfig, scratch: str, rows: int, size: int
@@ -77,6 +84,11 @@ class Executor(step.Executor):
             for number, ((name, table), spans) in enumerate(zip(files, plans, strict=True))
             for part, span in enumerate(spans)
         ]
+
+
+def passed_over(pieces: list[shards.Piece]) -> list[str]:
+    """Returns the readers' warnings about what they did not read."""
+    return list(dict.fromkeys(own for piece in pieces for own in piece.table.reader.warnings))
 
 
 def in_order(rows: Mapping[str, int]) -> dict[str, int]:

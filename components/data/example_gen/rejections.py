@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from components.readers.table import Row, Table
 from schemas.errors import InputError, Problem
 from trainer.io import storage
 
@@ -17,9 +18,14 @@ class Rejection(NamedTuple):
     """One unusable row."""
 
     file: str
-    line: int
+    line: int | None
     reason: str
     cells: dict[str, Any]
+
+    @classmethod
+    def of(cls, table: Table, row: Row) -> "Rejection":
+        """Returns the rejection of a row that has a fault."""
+        return cls(*table.reader.place(row.line), row.fault or "", row.cells)
 
 
 @dataclass

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from components.data.example_gen.shards import Tally
 from components.data.labels import label_spellings
+from components.readers.label_checks import check_labels
 from schemas.errors import InputError, Problem, listing, quote
 from schemas.roles import Role
 from schemas.sections.data import Data
@@ -15,9 +16,11 @@ MAX_CATEGORIES = 50_000
 def review(tally: Tally, data: Data, roles: Sequence[Role]) -> list[str]:
     """Returns warnings, or raises an error if training on these rows would be wrong."""
     tally.rejected.refuse_over(data.max_rejected, tally.rows.total() + tally.rejected.count)
-    unit = "rows with a label" if tally.unlabelled else "usable rows"
+    has_unlabelled = tally.unlabelled or tally.survey.unlabelled.count
+    unit = "rows with a label" if has_unlabelled else "usable rows"
     warnings = review_splits(tally.rows - tally.unlabelled, data, unit)
     _refuse_odd_categories(tally)
+    warnings += tally.survey.warnings + check_labels(tally.survey, data, roles)
     unjudged = [role.name for role in roles if role.trains_only]
     return _unseen_categories(tally, unjudged, _retired(tally, data, roles)) + warnings
 

@@ -7,13 +7,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import tensorflow as tf
+
 from components.data.example_gen.rejections import Rejected, Rejection
 from components.data.example_gen.splits import Copies, choose_row_split, choose_split, row_key
 from components.readers.base import Span
+from components.readers.survey import Survey
 from components.readers.table import Row, Table
 from components.readers.values import as_name, as_text, category_names
 from schemas import records
-from trainer.io.record_io import serialise, write_shard
+from trainer.io.record_io import list_shards, serialise, split_folder, write_shard
 
 SPAN_ROWS = 20_000
 SPAN_SIZE = 8 << 20
@@ -50,6 +53,7 @@ class Tally:
     first_seen: dict[tuple[str, str], tuple[str, int]] = field(default_factory=dict)
     """The file and line, by role and name."""
     rejected: Rejected = field(default_factory=Rejected)
+    survey: Survey = field(default_factory=Survey)
 
     def add(self, later: "Tally") -> None:
         self.rows += later.rows
@@ -57,6 +61,7 @@ class Tally:
         self.categories += later.categories
         self.first_seen = later.first_seen | self.first_seen
         self.rejected.add(later.rejected)
+        self.survey += later.survey
 
 
 def plan(table: Table, rows: int, size: int) -> list[Span]:
@@ -110,8 +115,9 @@ def convert(pieces: Sequence[Piece], artefact: str) -> Tally:
     rejected, seen = [], Copies(first.earlier)
 
     for table, row in ((item.table, row) for item in pieces for row in item.table.rows(item.span)):
+        tally.survey.add(table, row)
         if row.fault:
-            rejected.append(Rejection(table.path, row.line, row.fault, row.cells))
+            rejected += [] if row.is_unlabelled else [Rejection.of(table, row)]
             continue
         split = first.split
         if first.shares and first.earlier is not None:
@@ -132,6 +138,21 @@ def convert(pieces: Sequence[Piece], artefact: str) -> Tally:
     return tally
 
 
+def train_on_validation(artefact: str, tally: Tally) -> None:
+    """Moves the validation split's shards into the training split, and their counts in `tally`."""
+    source, target = (split_folder(artefact, split) for split in ("validation", "train"))
+    for path in list_shards(source):
+        tf.io.gfile.makedirs(target)
+        name = os.path.basename(path).replace(".gz", "-more.gz")
+        tf.io.gfile.rename(path, os.path.join(target, name), overwrite=True)
+    if tf.io.gfile.exists(source):
+        tf.io.gfile.rmtree(source)
+    for counts in (tally.rows, tally.unlabelled):
+        counts["train"] += counts.pop("validation", 0)
+    for split, role, name in [key for key in tally.categories if key[0] == "validation"]:
+        tally.categories["train", role, name] += tally.categories.pop((split, role, name))
+
+
 def short_cells(table: Table, row: Row) -> dict[str, str]:
     """Returns every column's value, shortened to the name of its slice."""
     read = {
@@ -139,11 +160,13 @@ def short_cells(table: Table, row: Row) -> dict[str, str]:
         for role, column in table.columns.items()
     }
     cells = row.cells | read
-    return {name: as_name(as_text(cell)[:_SLICE_LENGTH]) for name, cell in cells.items()}
+    texts = {name: as_text(cell)[:_SLICE_LENGTH] for name, cell in cells.items()}
+    labels = [column for role, column in table.columns.items() if role.is_category]
+    return {name: text if name in labels else as_name(text) for name, text in texts.items()}
 
 
 def _example(table: Table, row: Row, with_cells: bool) -> bytes:
-    file = os.path.basename(table.path)
+    file = table.reader.name
     features: dict[str, Any] = {**row.values, records.FILE: file, records.LINE: row.line}
     features["id"] = row.values.get("id") or f"{file}:{row.line}"
     for role in table.columns:

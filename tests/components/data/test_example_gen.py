@@ -19,11 +19,13 @@ LOCAL = ["--runner=FnApiRunner", "--sdk_container_image=unused"]
 WORKERS = ["--direct_num_workers=2", "--direct_running_mode=multi_processing"]
 
 
-def generate(folder, name="out", options=(), **data):
+def generate(folder, name="out", options=(), least=0, **data):
     examples = standard_artifacts.Examples()
     examples.uri = str(folder / name)
     config = ExampleGenConfig(
-        roles=ClassifyOptions.roles, data=Data(train=str(folder / "train.csv"), **data)
+        roles=ClassifyOptions.roles,
+        data=Data(train=str(folder / "train.csv"), **data),
+        least_to_validate=least,
     )
     context = component.Executor.Context(beam_pipeline_args=[*LOCAL, *options])
     component.Executor(context).run(config, examples)
@@ -55,6 +57,15 @@ def test_a_file_split_among_workers_gives_the_same_rows_in_order(tmp_path, monke
         assert examples == sorted(examples, key=lambda example: example["source_line"])
         found += [(e["source_line"], e["id"].decode(), e["text"].decode()) for e in examples]
     assert sorted(found) == [(2 + 2 * n, row["id"], row["text"]) for n, row in enumerate(rows)]
+
+
+def test_few_rows_are_all_trained_on_apart_from_the_same_eval_rows(tmp_path):
+    toy.write_csv(tmp_path / "train.csv", toy.rows(100))
+    usual, few = generate(tmp_path, "usual").rows, generate(tmp_path, "few", least=100)
+    assert few.rows == {"train": usual["train"] + usual["validation"], "eval": usual["eval"]}
+    assert not few.warnings
+    assert len(list(stored(tmp_path / "few", "train"))) == few.rows["train"]
+    assert list(stored(tmp_path / "few", "eval")) == list(stored(tmp_path / "usual", "eval"))
 
 
 def test_splits_have_their_shares_and_eval_does_not_move_with_validation():
@@ -111,3 +122,14 @@ def test_a_workers_error_arrives_unwrapped(tmp_path):
     with pytest.raises(InputError) as caught:
         generate(tmp_path)
     assert [problem.line for problem in caught.value.problems] == [502]
+
+
+def test_all_rows_are_checked_for_values_that_are_no_label_and_for_empty_texts(tmp_path):
+    rows = list(toy.rows(100))
+    rows[98]["label"], rows[3]["text"] = "N/A", " "
+    toy.write_csv(tmp_path / "train.csv", rows)
+    with pytest.raises(InputError, match=r'train\.csv:100: "N/A" may mean "no label"'):
+        generate(tmp_path, "refused")
+    manifest = generate(tmp_path, no_label=["N/A"])
+    assert (manifest.read, manifest.rejected, sum(manifest.rows.values())) == (100, 0, 99)
+    assert [warning.rpartition(":")[2] for warning in manifest.warnings] == ["5", "100"]

@@ -16,7 +16,7 @@ def table(folder, content):
     [
         'text\n"One,\ttwo\n\nThree',
         '\ufefftext \r\n"One,\ttwo\r\n \t\r\n\r\nThree\r\n\r\n',
-        '\n\ntext\r"One,\ttwo\r\r\ufeffThree\r',
+        '\r\rtext\r"One,\ttwo\r\r\ufeffThree\r',
     ],
 )
 def test_blank_lines_separate_documents(tmp_path, content):

@@ -81,7 +81,7 @@ def test_arrays_as_people_store_them(cell):
         ("regress", {"label": "-1,500"}, '"label" is "-1,500", whose comma may mark'),
         ("two_factor", {"label": 2}, '"label" is "2". Write 1 or 0'),
         ("regress", {"label": "high"}, '"label" is "high". It must be a number'),
-        ("classify", {"label": ["a"]}, '"label" holds a list.*set task.multi_label'),
+        ("classify", {"label": ["a", "b"]}, '"label" holds a list.*set task.multi_label'),
     ],
 )
 def test_a_wrong_cell_is_named_with_its_row(tmp_path, case, change, message):

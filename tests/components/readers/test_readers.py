@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import pickle
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from components.readers import base
-from components.readers.table import Table, find_files, open_tables
+from components.readers.files import find_files
+from components.readers.table import Table, open_tables
 from schemas.errors import InputError
 from schemas.sections.data import FileLayout
 from schemas.tasks import ClassifyOptions
@@ -122,7 +124,7 @@ def test_any_split_into_spans_gives_the_same_rows_and_lines(table, texts, name, 
         ("a.jsonl", b"[1]", "not a JSON object"),
         ("a.jsonl", b'{"label": "x"}', '"text" is missing'),
         ("a.jsonl", b'{"text": "a", "label": null}', '"label" is empty'),
-        ("a.jsonl", b'{"text": "a", "label": ["x"]}', "a list or an object"),
+        ("a.jsonl", b'{"text": "a", "label": ["x", "y"]}', "a list of 2 labels"),
     ],
 )
 def test_a_bad_row_is_named_and_the_next_is_read(table, name, bad, reason):
@@ -143,7 +145,7 @@ def test_a_bad_row_is_named_and_the_next_is_read(table, name, bad, reason):
         ("a.csv", "text,label,label\na,b,c", '2 columns called "label"'),
         ("a.csv", 'text,label\na,b\n"open,b\nc,d\n', "a.csv:3: a quote opens here"),
         ("a.csv", "text,label\na,b".encode("utf-16"), "a.csv:1: is not valid utf-8"),
-        ("a.json", '[\n{"text": "a", "label": "b"},\n]', "one object a line"),
+        ("a.json", '[\n{"text": "a", "label": "b"},\n', "a.json:3: ends before its array"),
         ("a.csv.gz", gzip.compress(b"text,label\na,b", mtime=0)[:-9], "not a valid gzip file"),
         ("a.parquet", "text,label", "not a valid Parquet file"),
         ("a.xlsx", "PK", "not a valid Excel workbook"),
@@ -178,3 +180,15 @@ def test_globs_under_a_folder_with_brackets(tmp_path):
 def test_a_tsv_file_whose_header_is_quoted_has_quoted_cells(table):
     rows = table('"text"\t"label"\n"a\t""b"""\t"x"\n', "a.tsv").rows()
     assert [row.values for row in rows] == [{"text": 'a\t"b"', "label": "x"}]
+
+
+def test_reading_a_gzip_file_span_by_span_unpacks_it_once(table, monkeypatch):
+    lines = "".join(f"{number:0200},x\n" for number in range(5000))
+    opened = table(gzip.compress(f"text,label\n{lines}".encode(), 1), "a.csv.gz")
+    spans, unpacked, read = opened.reader.spans(500, 1 << 30), [], gzip.GzipFile.read
+    monkeypatch.setattr(gzip.GzipFile, "read", lambda *a: unpacked.append(read(*a)) or unpacked[-1])
+    seeks, seek = [], gzip.GzipFile.seek
+    monkeypatch.setattr(gzip.GzipFile, "seek", lambda *a: seeks.append(a) or seek(*a))
+    rows = [row for span in spans for row in pickle.loads(pickle.dumps(opened)).rows(span)]
+    assert [int(row.values["text"]) for row in rows] == list(range(5000))
+    assert (len(seeks), sum(map(len, unpacked)) <= len(lines) + 11) == (1, True)

@@ -1,4 +1,6 @@
 import pickle
+import re
+import zipfile
 
 import openpyxl
 import pytest
@@ -81,3 +83,36 @@ def test_a_workbook_past_the_limit_is_not_unpacked(table, monkeypatch):
 def test_a_spec_is_inferred_from_the_sheet_with_the_table(table):
     opened = table({"About": [["Exported in May"]], "a": [*PLAIN, *ROWS]})
     assert infer_spec(opened.path, FileLayout(), None).columns == {"text": "text", "label": "label"}
+
+
+def test_a_cell_without_a_value_is_never_an_empty_text(table):
+    cells = [["=A1&A1", "x"], ["#REF!", "x"], ["a", "x", "=1/0"], ["=B1", "=B1"], [None, "x"]]
+    first, second, third, fourth, empty = table({"a": [PLAIN[0], *cells]}).rows()
+    assert first.fault == fourth.fault
+    assert first.fault.startswith('"text" is a formula whose result the file does not store')
+    assert second.fault.startswith('"text" holds the error #REF!')
+    assert (third.fault, empty.fault, empty.values["text"]) == (None, None, "")
+
+
+@pytest.mark.parametrize(
+    ("stored", "flag", "text"),
+    [(b' t="str"><f>B1</f><v>a</v>', b"0", "a"), (b' t="str"><f>B1</f><v></v>', b"0", "")]
+    + [(b"><f>B1</f><v>0</v>", flag, text) for flag, text in [(b"0", "0"), (b"1", None)]],
+)
+def test_a_formula_gives_its_stored_result_unless_that_is_a_placeholder(table, stored, flag, text):
+    opened = table({"a": [PLAIN[0], ["=B1", "x"]]})
+    with zipfile.ZipFile(opened.path) as book:
+        parts = {name: book.read(name) for name in book.namelist()}
+    with zipfile.ZipFile(opened.path, "w") as book:
+        for name, part in parts.items():
+            part = re.sub(rb"><f>B1</f><v ?(/>|></v>)", stored, part)
+            book.writestr(name, part.replace(b'OnLoad="1"', b'OnLoad="%s"' % flag))
+    assert next(opened.rows()).values.get("text") == text
+
+
+def test_an_id_has_the_zeros_that_the_sheet_shows(table):
+    opened = table({"a": [["text", "label", "id"], ["a", "x", 7]]})
+    book = openpyxl.load_workbook(opened.path)
+    book["a"]["C2"].number_format = "000"
+    book.save(opened.path)
+    assert next(opened.rows()).values["id"] == "007"

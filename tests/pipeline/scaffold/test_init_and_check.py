@@ -31,6 +31,8 @@ def test_init_writes_a_spec_that_check_accepts(tmp_path):
     result = weft(tmp_path, "check", "my-tickets.yaml")
     resolved = yaml.safe_load(result.stdout)
     assert resolved["data"]["columns"] == {"text": "Body: text", "label": "no"}
+    assert 'my tickets.csv:2  text "' in result.stderr
+    assert '3 labels: "' in result.stderr
     assert resolved["train"]["learning_rate"] == 2e-4
 
     (tmp_path / "my-tickets.yaml").write_text("mine")
@@ -187,10 +189,11 @@ def test_without_the_hub_a_downloaded_encoder_will_do(tmp_path):
     [
         ("toy.yaml", "a: " + "[" * 100_000, "nested deeper"),
         ("toy.yaml", ALIASES, "more than 100,000 values"),
+        ("toy.yaml", f"a: &a {'x' * 900_000}\nb: [{'*a,' * 20_000}]", "aliases expand to over"),
         ("toy.yaml", None, "over 1 MiB"),
         ("train.csv", None, "a row is over"),
     ],
-    ids=["nesting", "aliases", "spec", "row"],
+    ids=["nesting", "aliases", "one large alias", "spec", "row"],
 )
 def test_input_past_a_limit_is_refused_under_caps_on_memory_and_time(
     tmp_path, name, content, message

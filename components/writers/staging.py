@@ -1,0 +1,92 @@
+"""Makes a file or a folder appear whole or not at all."""
+
+import contextlib
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+from schemas.errors import InputError, Problem
+from schemas.sections.base import is_uri
+
+_FULL = "No space left on device|Disk quota exceeded|File too large"
+
+
+@contextlib.contextmanager
+def staged(output: str) -> Iterator[tuple[str, str]]:
+    """Yields a scratch folder beside `output`, and a path in it that becomes `output` on success.
+
+    Raises:
+        InputError: If the output cannot be written. An earlier one then stays as it was.
+    """
+    with scratch_beside(output) as scratch:
+        whole, target = os.path.join(scratch, "whole"), _target(output)
+        yield scratch, whole
+        if is_uri(output):
+            _gfile().rename(whole, target, overwrite=True)
+        else:
+            if os.path.isfile(target):
+                shutil.copymode(target, whole)
+            os.replace(whole, target)
+
+
+@contextlib.contextmanager
+def scratch_beside(output: str) -> Iterator[str]:
+    """Yields a temporary folder beside `output`, and reports a failure to write as that file's."""
+    is_remote = is_uri(output)
+    if not is_remote and os.path.exists(output) and not _is_replaceable(output):
+        raise InputError(Problem("is a device or a pipe. Name an ordinary file.", output))
+    scratch = f"{_target(output)}.{uuid.uuid4().hex[:8]}.partial"
+    try:
+        with (_at_uri if is_remote else _on_disk)(scratch):
+            yield scratch
+    except InputError:
+        raise
+    except OSError as error:
+        reason = error.strerror or str(error)
+        raise InputError(Problem(f"cannot be written: {reason.rstrip('.')}.", output)) from None
+    except Exception as error:
+        # Beam and TensorFlow wrap the error of a full disk in their own.
+        if not (full := re.search(_FULL, str(error))):
+            raise
+        raise InputError(Problem(f"cannot be written: {full[0]}.", output)) from None
+
+
+def _target(output: str) -> str:
+    return output.rstrip("/") if is_uri(output) else os.path.realpath(output)
+
+
+def _is_replaceable(path: str) -> bool:
+    return os.path.isfile(path) or os.path.isdir(path)
+
+
+def _gfile() -> Any:
+    """Returns TensorFlow's file systems, which unlike Beam's can rename a folder."""
+    import tensorflow as tf
+
+    return tf.io.gfile
+
+
+@contextlib.contextmanager
+def _on_disk(scratch: str) -> Iterator[None]:
+    try:
+        os.makedirs(scratch)
+        yield
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def _at_uri(scratch: str) -> Iterator[None]:
+    from tensorflow import errors
+
+    try:
+        _gfile().makedirs(scratch)
+        yield
+    except (errors.PermissionDeniedError, errors.FailedPreconditionError) as error:
+        raise OSError(str(error).rpartition("; ")[2]) from None
+    finally:
+        with contextlib.suppress(errors.OpError):
+            _gfile().rmtree(scratch)
