@@ -21,9 +21,10 @@ class Problem:
     key: Key = ()
 
     def __str__(self) -> str:
-        place = ":".join(str(part) for part in (self.file, self.line) if part)
-        key = ".".join(str(part) for part in self.key)
-        return ": ".join(part for part in (place, key, self.message) if part)
+        place = ":".join(printable(str(part)) for part in (self.file, self.line) if part)
+        key = ".".join(printable(_shortened(str(part))) for part in self.key)
+        message = "\n".join(map(printable, self.message.split("\n")))
+        return ": ".join(part for part in (place, key, message) if part)
 
 
 class InputError(Exception):
@@ -41,11 +42,24 @@ class RunError(Exception):
     """A run failed although its input was valid."""
 
 
+class DivergedError(RunError):
+    """The loss or its gradient stopped being finite."""
+
+
 def quote(value: object) -> str:
     """Returns a user's value quoted on one line, shortened and with control characters escaped."""
-    text = str(value)
-    shown = text if len(text) <= _VALUE_SHOWN else text[:_VALUE_SHOWN] + "..."
-    return json.dumps(shown, ensure_ascii=not shown.isprintable())
+    return printable(json.dumps(_shortened(str(value)), ensure_ascii=False))
+
+
+def printable(text: str) -> str:
+    """Spells out the characters that a terminal would act on or not show, such as an escape."""
+    if text.isprintable():
+        return text
+    return "".join(own if own.isprintable() else json.dumps(own)[1:-1] for own in text)
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _VALUE_SHOWN else text[:_VALUE_SHOWN] + "..."
 
 
 def listing(choices: Iterable[str]) -> str:

@@ -59,8 +59,12 @@ MODULES = {
     ("trainer", "trainer.export"): "example_signatures probes",
     ("trainer", "trainer.io"): "analysis arrays batches digests exported record_io storage",
     ("trainer", "trainer.layers"): "functions noise placement",
-    ("trainer.bert", "trainer.encoders"): "chunks pooling pretrained usage",
-    ("trainer.bert", "trainer.encoders.bert"): "attention config encoder weights",
+    ("trainer.bert", "trainer.encoders"): "chunks pooling pretrained usage weights",
+    ("trainer.bert", "trainer.encoders.families"): "config=bert",
+    ("trainer.bert", "trainer.encoders.transformer"): "attention encoder",
+    ("trainer.encoders.bert", "trainer.encoders"): "weights",
+    ("trainer.encoders.bert", "trainer.encoders.families"): "config=bert",
+    ("trainer.encoders.bert", "trainer.encoders.transformer"): "attention encoder",
     (
         "trainer.checkpoint",
         "trainer.checkpoint.caffe",
@@ -105,6 +109,8 @@ SPLITS = {
     "components.evaluation.gate.bootstrap": "components.evaluation.gate.intervals",
     "components.inference.bulk": "trainer.io.exported",
     "components.inference.predictions": "components.versions.store",
+    "components.readers.line_formats": "components.readers.json_formats",
+    "components.readers.table": "components.readers.formats components.readers.base",
     "components.versions": "components.versions.store",
     "pipeline.checkpoints": "pipeline.cli.checkpoint",
     "pipeline.cli.compile": "pipeline.cli.submit pipeline.cli.step",
@@ -143,7 +149,7 @@ NAMES = {
     "pipeline.local.progress": "LiveRun=RunProgress",
     "pipeline.local.run_cache": "program_of=cache_key remember=save recall=load",
     "pipeline.scaffold.spec_inference": "Draft=InferredSpec draft=infer_spec",
-    "trainer.encoders.bert.weights": (
+    "trainer.encoders.weights": (
         "with_twin=with_second_encoder blaming_the_encoder=encoder_errors"
     ),
     "trainer.tasks.distillation": "Student=DistillationMixin student_of=with_distillation",

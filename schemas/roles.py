@@ -90,6 +90,8 @@ PROSE = replace(TEXT, aliases=("document", "contents", "content", "body"), is_pr
 QUERY = Role("query", "text", served=True, aliases=("question",))
 DOCUMENT = Role("document", "text", served=True, aliases=("passage", "doc"))
 TITLE = Role("title", "text", required=False)
+NEGATIVE = Role("negative", "texts", required=False)
+"""In flat rows: documents that are not relevant. The reader makes a row of each."""
 GRADE = Role("label", "grade", required=False, aliases=("relevance", "relevant", "rel", "score"))
 QUERY_ID = Role("query_id", "id", aliases=("qid",))
 DOCUMENT_ID = Role("document_id", "id", aliases=("corpus_id", "doc_id", "docid", "docno", "pid"))

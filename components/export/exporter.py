@@ -19,10 +19,13 @@ class Executor(step.Executor):
         model: types.Artifact,
         probes: types.Artifact,
         encoder: types.Artifact | None = None,
+        records: types.Artifact | None = None,
     ) -> None:
         task = load_task(config, transform_graph.uri, encoder and encoder.uri)
         folder = path_utils.serving_model_dir(model.uri)
-        export_trained(task, model_run.uri, config.layout, folder, probes.uri)
+        export_trained(
+            task, model_run.uri, config.layout, folder, probes.uri, records and records.uri
+        )
 
 
 class Exporter(
@@ -32,11 +35,12 @@ class Exporter(
         "model_run": standard_artifacts.ModelRun,
         "transform_graph": standard_artifacts.TransformGraph,
         "encoder": standard_artifacts.Model,
+        "records": standard_artifacts.Examples,
     },
-    optional=["encoder"],
+    optional=["encoder", "records"],
     outputs={"model": standard_artifacts.Model, "probes": standard_artifacts.InferenceResult},
 ):
-    """Writes the Trainer's best checkpoint as a SavedModel.
+    """Writes the Trainer's best checkpoint as a SavedModel, and calibrates a classifier.
 
     `probes` holds the network's answers to a few requests, which ServingCheck expects from the
     SavedModel too.

@@ -1,14 +1,14 @@
 """The version of each format that Weft stores. Raise one only together with a migration."""
 
 VERSIONS = {
-    "spec": 2,
-    "examples": 2,
+    "spec": 3,
+    "examples": 3,
     "records": 1,
-    "checkpoint": 2,
-    "export": 2,
-    "results": 2,
-    "release": 2,
-    "definition": 2,
+    "checkpoint": 3,
+    "export": 3,
+    "results": 3,
+    "release": 3,
+    "definition": 3,
 }
 
 

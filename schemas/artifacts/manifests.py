@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, BeforeValidator, PlainSerializer, model_validator
 
+from schemas.artifacts.calibration import Calibration
 from schemas.artifacts.formats import VERSIONS, check_version
 from schemas.errors import counted, listing
 from schemas.roles import ID, Role
@@ -125,6 +126,9 @@ class TrainingManifest(Manifest):
     warm_start: WarmStart
     curves: dict[str, list[tuple[int, Measured]]]
     """Steps and values of the training loss, and of the monitored validation metric."""
+    recipe: str = ""
+    """What the Trainer chose where the spec left it open, in words."""
+    warnings: list[str] = []
 
     @property
     def examples_per_second(self) -> float:
@@ -165,6 +169,8 @@ class ExportManifest(Manifest):
     """For each category role, its names in the order of the outputs."""
     yardstick: dict[str, str] = {}
     """Whatever must be equal in two versions for their metrics to be comparable, by name."""
+    calibration: Calibration | None = None
+    """For a classifier: its temperature and thresholds. Earlier exports have none."""
 
 
 class Check(BaseModel):

@@ -68,7 +68,7 @@ class PushManifest(Manifest):
     kind = "results"
 
     version: str | None
-    """The folder that holds this model, or None after a refusal."""
+    """The folder that holds this model, or None after a refusal or under `--no-push`."""
     is_new: bool
     verdict: Verdict
     """The checks of the gate, of ServingCheck and of the Pusher together."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from schemas.artifacts.calibration import Calibration
 from schemas.artifacts.manifests import Manifest, Measured
 from schemas.tasks.base import Better
 
@@ -82,6 +83,20 @@ class LabelResult(BaseModel):
     f1: Comparison
 
 
+class CrossValidation(BaseModel):
+    """The main metric of the out-of-fold predictions."""
+
+    metric: str
+    estimate: Estimate
+    rows: int
+
+    @property
+    def summary(self) -> str:
+        own = self.estimate
+        interval = "" if own.low is None else f" (95% interval {own.low:.4f} to {own.high:.4f})"
+        return f"{self.metric} {own.value:.4f}{interval} on {self.rows:,} out-of-fold rows"
+
+
 class EvaluationManifest(Manifest):
     file_name = "evaluation.json"
     kind = "results"
@@ -100,6 +115,12 @@ class EvaluationManifest(Manifest):
     baseline: Baseline | None = None
     costs: dict[str, float] = {}
     baseline_costs: dict[str, float] = {}
+    cross_validation: CrossValidation | None = None
+    calibration: Calibration | None = None
+    reliability: list[tuple[float, float, int]] = []
+    """For each bin of confidence: the mean confidence, the accuracy and the number of rows."""
+    accuracy_by_coverage: list[tuple[float, float, float]] = []
+    """Confidence thresholds, each with the share of rows that reach it and their accuracy."""
     notes: list[str] = []
     warnings: list[str] = []
 
@@ -155,3 +176,5 @@ class Profile(Manifest):
     """By split and aspect, such as "text length", how often each value occurs."""
     shared_rows: int
     """The number of eval rows whose inputs also occur in a training row."""
+    warnings: list[str] = []
+    """What `weft audit` would find without a model."""

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -10,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    TypeAdapter,
     ValidationInfo,
     model_validator,
 )
@@ -35,6 +36,17 @@ class Section(BaseModel):
             for key, value in given.items()
             if value is not None or key not in cls.model_fields
         }
+
+
+def or_auto(kind: Any) -> BeforeValidator:
+    """Returns a validator for `auto` or a `kind`. A union would report a bad value twice."""
+
+    def check(given: Any, info: ValidationInfo) -> Any:
+        if isinstance(given, str) and given.lower() == "auto":
+            return "auto"
+        return TypeAdapter(kind).validate_python(given, context=info.context)
+
+    return BeforeValidator(check, json_schema_input_type=kind | Literal["auto"])
 
 
 def is_uri(path: str) -> bool:

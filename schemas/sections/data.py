@@ -14,11 +14,24 @@ from pydantic import (
 )
 
 from schemas.errors import InputError, Problem, quote, unknown
-from schemas.sections import beir
-from schemas.sections.base import ONE_OR_MANY, Location, Names, Section, resolve
+from schemas.sections import beir, split_folders
+from schemas.sections.base import ONE_OR_MANY, Location, Names, Section, or_auto, resolve
 
-Format = Literal["csv", "tsv", "jsonl", "parquet", "xlsx", "lines", "documents"]
+Format = Literal[
+    "csv",
+    "tsv",
+    "jsonl",
+    "json",
+    "parquet",
+    "arrow",
+    "xlsx",
+    "fasttext",
+    "lines",
+    "documents",
+    "folder",
+]
 UNLABELLED = "unlabelled"
+USUAL_SHARE = 0.1
 
 
 Files = Annotated[list[Location], Field(min_length=1), ONE_OR_MANY]
@@ -54,8 +67,8 @@ RoleName = Annotated[str, AfterValidator(_check_role)]
 class FileLayout(Section):
     """How to read a table. Every key has a default that suits ordinary files."""
 
-    columns: dict[RoleName, str] = Field(default={})
-    """`role: column`. A role left out reads the column of its own name."""
+    columns: dict[RoleName, str | list[str]] = Field(default={})
+    """`role: column`, by default the role's name. `label` may list one 0/1 column a label."""
     format: Format | None = None
     """By default, what the file's name says. `documents` is text with blank lines between rows."""
     header: list[str] | None = Field(default=None, min_length=1)
@@ -64,6 +77,8 @@ class FileLayout(Section):
     """By default the comma, semicolon or tab under which a header row holds the columns."""
     quoted: bool | None = None
     """Whether double quotes enclose cells. By default they do, except under a bare TSV header."""
+    escape: str | None = None
+    """In CSV and TSV, the character that makes a quote or delimiter after it ordinary text."""
     comment: str | None = Field(default=None, min_length=1)
     """In CSV and TSV, a row that starts with this is skipped."""
     sheet: str | None = None
@@ -72,6 +87,12 @@ class FileLayout(Section):
     """The encoding of every text file, such as `cp1252` or `utf-16`."""
     label_case: Literal["keep", "lower"] = "keep"
     """`lower` merges labels that differ only in letter case, which are otherwise an error."""
+    label_decimals: Literal["auto", "keep", "drop"] = "auto"
+    """`drop` reads the label `1.0` as `1`. So does `auto`, unless that would merge two labels."""
+    label_names: list[str] | None = Field(default=None, min_length=2)
+    """The names of the classes 0, 1, 2 and so on, or of the places in a vector of 0s and 1s."""
+    no_label: Names = Field(default=[])
+    """The values that mean "no label", such as `N/A` or "". Their rows are left out."""
     relabel: dict[str, str] = Field(default={})
     """Renames labels, as `old: new`, in the data and in the baseline. "" stands for no label."""
 
@@ -83,6 +104,34 @@ class FileLayout(Section):
             raise ValueError(f'write one character, such as "|", or `tab`. Got {quote(given)}.')
         return delimiter
 
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _few_lists(cls, given: Any) -> Any:
+        for role, named in given.items() if isinstance(given, dict) else ():
+            if isinstance(named, str):
+                continue
+            is_list = isinstance(named, list) and all(isinstance(own, str) for own in named)
+            if not is_list or role not in ("label", "negative"):
+                raise ValueError(f"give {quote(role)} the name of one column. Got {quote(named)}.")
+            if not named or len(set(named)) < len(named):
+                raise ValueError(f"list each column of {quote(role)} once. Got {quote(named)}.")
+        return given
+
+    @field_validator("escape")
+    @classmethod
+    def _one_escape(cls, given: str | None) -> str | None:
+        if given is not None and (len(given) != 1 or given in '",;\t\r\n'):
+            message = "write one character that is no quote or delimiter, such as '\\'."
+            raise ValueError(f"{message} Got {quote(given)}.")
+        return given
+
+    @field_validator("label_names")
+    @classmethod
+    def _distinct_names(cls, given: list[str] | None) -> list[str] | None:
+        if given and len({name.strip() for name in given} - {""}) < len(given):
+            raise ValueError("give each class a name of its own.")
+        return given
+
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, given: str) -> str:
@@ -91,6 +140,17 @@ class FileLayout(Section):
         except LookupError:
             raise ValueError(f"{quote(given)} is no text encoding. Try utf-8 or cp1252.") from None
         return codecs.lookup(given).name
+
+    def column(self, role: str) -> str | None:
+        """Returns the column that `columns` gives a role, unless it gives none or a list."""
+        named = self.columns.get(role)
+        return named if isinstance(named, str) else None
+
+    @property
+    def for_labels(self) -> "FileLayout":
+        """Only the keys that change a label's name."""
+        keys = {"relabel", "label_case", "label_decimals", "label_names"}
+        return FileLayout(**self.model_dump(include=keys))
 
     def in_encoding(self, encoding: str | None) -> "FileLayout":
         """Applies a command's `--encoding`."""
@@ -102,11 +162,11 @@ class FileLayout(Section):
 
 class Data(FileLayout):
     train: Files
-    """A path, glob or URI, or a list, relative to the spec. For search, a BEIR folder."""
-    eval: FilesOrShare = 0.1
+    """A file, folder, glob or URI, or a list, relative to the spec. A folder may hold splits."""
+    eval: FilesOrShare = USUAL_SHARE
     """The rows that the gate judges: files, or a share of `train` chosen by hash."""
-    validation: FilesOrShare = 0.1
-    """The rows that choose the checkpoint and stop training early: files, a share, or 0."""
+    validation: Annotated[list[str] | float | Literal["auto"], or_auto(FilesOrShare)] = USUAL_SHARE
+    """The rows that choose the checkpoint: files, a share, or 0. `classify` has `auto`."""
     unlabelled: Files | None = None
     """Further rows to train on, with the answers of `train.teacher` in place of labels."""
     retired: Names = Field(default=[])
@@ -124,13 +184,15 @@ class Data(FileLayout):
 
     @model_validator(mode="before")
     @classmethod
-    def _beir_folder(cls, given: Any, info: ValidationInfo) -> Any:
+    def _folder_of_splits(cls, given: Any, info: ValidationInfo) -> Any:
         train = given.get("train") if isinstance(given, dict) and info.context else None
         try:
             folder = resolve(train, info) if isinstance(train, str) else None
         except ValueError:
             return given  # `train` reports it, with its own line
-        return beir.expand(given, folder) if folder and beir.is_beir(folder) else given
+        if folder and beir.is_beir(folder):
+            return beir.expand(given, folder)
+        return split_folders.expand(given, folder) if folder else given
 
     @model_validator(mode="after")
     def _leaves_rows(self) -> "Data":
@@ -167,5 +229,6 @@ class Data(FileLayout):
     @property
     def shares(self) -> dict[str, float]:
         """The splits that are cut from the `train` table."""
-        given = {"eval": self.eval, "validation": self.validation}
+        validation = USUAL_SHARE if self.validation == "auto" else self.validation
+        given = {"eval": self.eval, "validation": validation}
         return {name: share for name, share in given.items() if isinstance(share, float)}

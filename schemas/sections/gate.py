@@ -121,7 +121,7 @@ class Rule(Bounds):
 def _text_or_bounds(given: Any) -> Any:
     if isinstance(given, dict):
         return Bounds.model_validate(given)
-    if isinstance(given, list):
+    if isinstance(given, list | bool):
         return json.dumps(given)
     if not isinstance(given, str | Bounds):
         raise ValueError("write a text, or bounds on a number: {at_least: 0.5}.")

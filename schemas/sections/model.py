@@ -22,11 +22,12 @@ DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 ENCODER_KEYS = ("encoder", "vocabulary_subset", "layers", "pooling")
 """The keys that do not apply to a task without an encoder."""
 
-Pooling = Literal["pooler", "cls", "mean", "fresh"]
+Pooling = Literal["pooler", "cls", "mean", "max", "fresh"]
 
 
 def is_hub_name(source: str) -> bool:
-    return re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", source) is not None
+    """Returns whether `source` has the form `owner/name`, or `owner/name@revision`."""
+    return re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?(@\w[\w./-]*)?", source) is not None
 
 
 def _path_or_hub_name(source: str, info: ValidationInfo) -> str:
@@ -87,16 +88,16 @@ EncoderChoice = Annotated[str | EncoderSize, BeforeValidator(_source_or_size)]
 
 class Model(Section):
     encoder: EncoderChoice = DEFAULT_ENCODER
-    """A BERT model's hub name, folder, checkpoint or pushed version, or the size of a new one."""
+    """A hub model (`name` or `name@revision`), folder, checkpoint or pushed version, or a size."""
     vocabulary_subset: Location | None = None
     """A file with one word piece per line. The encoder keeps only these, in this order."""
     layers: PositiveInt | Annotated[list[NonNegativeInt], Field(min_length=1)] | None = None
     """Prunes the encoder to the listed layers (counted from 0), or to this many evenly spaced."""
     max_length: int = Field(default=128, ge=5, le=8192)
-    """The maximum tokens per row, including `[CLS]` and `[SEP]`. Longer texts are truncated."""
+    """The maximum tokens per row, including special ones. Longer texts are truncated."""
     pooling: Pooling | None = None
-    """By default `pooler`, BERT's tanh layer on `[CLS]`. `retrieve` follows the checkpoint."""
+    """By default `pooler`. `retrieve` and the recipe of `classify` follow the checkpoint."""
     dropout: float | None = Field(default=None, ge=0, le=0.9)
-    """The dropout rate. By default the encoder keeps its own rates, and the head uses 0.1."""
+    """The dropout rate. By default the encoder and its head keep the rates of their config."""
     explain: bool = True
     """Whether the export can also return each token's saliency, if the task supports it."""

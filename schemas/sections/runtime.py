@@ -23,8 +23,8 @@ class Hardware(Section):
     """`local` on a TPU machine, or the name of a slice of several machines."""
     accumulate: int = Field(default=1, ge=1, le=256)
     """Accumulates gradients over this many micro-batches per device, which needs less memory."""
-    strands: Literal["auto"] | Annotated[int, Field(ge=1, le=16)] = 1
-    """Runs this many micro-batches at once, one per CPU core. `auto` does so if it is faster."""
+    strands: Literal["auto"] | Annotated[int, Field(ge=1, le=16)] = "auto"
+    """Runs this many micro-batches of a step at once on a CPU. `auto` does so where it pays."""
     xla: bool = False
     """Compiles the training step with XLA, using batches of fixed shapes. A TPU always does."""
     checkpoint_seconds: NonNegativeFloat = 300

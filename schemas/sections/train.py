@@ -9,14 +9,16 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    field_validator,
 )
 
-from schemas.sections.base import Location, Section
+from schemas.sections.base import Location, Section, or_auto
 from schemas.sections.gate import MetricName
 
 OptimizerName = Literal[
     "lazy_adamw", "adamw", "bert_adam", "adam", "sgd", "adagrad", "ftrl", "adafactor"
 ]
+USUAL_EPOCHS = 3
 Decay = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -62,10 +64,14 @@ def _as_teacher(given: Any) -> Any:
 
 
 class Train(Section):
-    epochs: NonNegativeInt = 3
-    """The number of passes over the training data. 0 exports the initial weights unchanged."""
+    epochs: Annotated[int | Literal["auto"], or_auto(NonNegativeInt)] = USUAL_EPOCHS
+    """Passes over the data; 0 exports the initial weights. `classify` has `auto`, its recipe."""
     steps: NonNegativeInt | None = None
     """The number of training steps. If set, it replaces `epochs`."""
+    fit_head: bool | None = None
+    """For `classify`: whether a new head is first fitted to frozen vectors, as in its recipe."""
+    folds: int | None = Field(default=None, ge=0, le=20)
+    """For `classify`: the folds of cross-validation, or 0. Its recipe chooses for few rows."""
     batch_size: int = Field(default=32, ge=1, le=65536)
     """The number of records per step, over all devices together."""
     learning_rate: PositiveFloat | None = None
@@ -109,5 +115,14 @@ class Train(Section):
     patience: NonNegativeInt = 3
     """Stops after this many validations in a row without improvement. 0 never stops early."""
 
+    @field_validator("folds")
+    @classmethod
+    def _several_folds(cls, given: int | None) -> int | None:
+        if given == 1:
+            raise ValueError("one fold would leave no rows to train on. Write 0, or 2 or more.")
+        return given
+
     def total_steps(self, per_epoch: int) -> int:
-        return self.epochs * per_epoch if self.steps is None else self.steps
+        """Returns the run's length. A recipe replaces `auto` before training, if there is one."""
+        epochs = USUAL_EPOCHS if self.epochs == "auto" else self.epochs
+        return epochs * per_epoch if self.steps is None else self.steps

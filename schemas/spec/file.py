@@ -72,17 +72,23 @@ class SpecFile:
         holder[key[-1]] = value
         self._overridden.append(key)
 
+    @property
+    def overridden(self) -> list[str]:
+        """The dotted keys that have been set since the file was read."""
+        return [".".join(map(str, key)) for key in self._overridden]
+
     def validate(self) -> tuple[Spec | None, list[Problem]]:
         """Returns a spec of the valid sections, so that checking can go on, and all problems."""
         try:
             return self._spec(self._values), []
         except ValidationError as error:
-            problems = [self.locate(_problem(details)) for details in error.errors()]
+            problems = [self.locate(as_problem(details)) for details in error.errors()]
         broken = {problem.key[0] for problem in problems if problem.key}
         if broken.intersection(_REQUIRED):
             return None, problems
         sound = {key: value for key, value in self._values.items() if key not in broken}
-        return self._spec(sound), problems
+        # Its values can only be checked against the sections that they belong to.
+        return self._spec(sound | {"tune": None}), problems
 
     def locate(self, problem: Problem) -> Problem:
         """Adds the file and line where a key was set to a problem that names only the key."""
@@ -115,7 +121,8 @@ def _read(path: str) -> str:
         raise InputError(Problem("not UTF-8 text. Save it as UTF-8.", path, line)) from None
 
 
-def _problem(details: ErrorDetails) -> Problem:
+def as_problem(details: ErrorDetails) -> Problem:
+    """Returns one of pydantic's errors as a problem that names its key."""
     given, kind = details["input"], details["type"]
     if kind == "extra_forbidden":
         message = given

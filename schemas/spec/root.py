@@ -11,6 +11,8 @@ from schemas.sections.gate import AnyRule, metric_rules
 from schemas.sections.model import ENCODER_KEYS, Model
 from schemas.sections.runtime import Runtime
 from schemas.sections.train import Train
+from schemas.sections.tune import Tune
+from schemas.spec import tuning
 from schemas.tasks import AnyTask, options_class
 from schemas.tasks.search import MAX_DEPTH
 
@@ -27,6 +29,8 @@ class Evaluate(Section):
 class Push(Section):
     to: Location
     """The folder of numbered versions. By default `serving/<name>` beside the spec."""
+    enabled: bool = True
+    """If false, as with `weft run --no-push`, a model is judged but left for `weft promote`."""
 
 
 class Spec(Section):
@@ -42,6 +46,8 @@ class Spec(Section):
     """The encoder, and how it reads a row."""
     train: Train = Train()
     """The optimizer, the schedule, and when to stop."""
+    tune: Tune | None = None
+    """Settings to search for. Without it, there is one training."""
     evaluate: Evaluate = Evaluate()
     """What is measured beyond the task's metrics."""
     gate: list[AnyRule] = Field(default=[])
@@ -70,11 +76,30 @@ class Spec(Section):
     def _task_defaults(cls, given: Any, info: ValidationInfo) -> Any:
         folder = info.context and info.context["folder"]
         task = options_class(given.get("task"), folder) if isinstance(given, dict) else None
+        model = task and (given.get("model") or {})
+        if task and isinstance(model, dict) and (implied := task.implied(model)):
+            own = {"type": given["task"]} if isinstance(given["task"], str) else given["task"]
+            if isinstance(own, dict):
+                unset = {key: value for key, value in implied.items() if own.get(key) is None}
+                given = {**given, "task": own | unset}
         for name, defaults in task.defaults.items() if task else ():
             if isinstance(section := given.get(name) or {}, dict):
                 chosen = {key: value for key, value in section.items() if value is not None}
                 given = {**given, name: defaults | chosen}
         return given
+
+    @model_validator(mode="after")
+    def _at_first_trial(self, info: ValidationInfo) -> "Spec":
+        # Steps validate the spec again, without a context, once this has been done.
+        return tuning.at_first_trial(self, info.context) if self.tune and info.context else self
+
+    @field_validator("data")
+    @classmethod
+    def _validation_by_size(cls, data: Data, info: ValidationInfo) -> Data:
+        # Not in the task's `defaults`, which would hide the validation files of a folder of splits.
+        is_classify = "task" in info.data and info.data["task"].type == "classify"
+        is_unset = "validation" not in data.model_fields_set
+        return data.model_copy(update={"validation": "auto"}) if is_classify and is_unset else data
 
     @field_validator("version")
     @classmethod

@@ -9,6 +9,7 @@ from schemas.tasks import TASKS
 
 _RANGES = {
     "bleu": (0, 100),
+    "ece": (0, 1),
     "pearson": (-1, 1),
     "spearman": (-1, 1),
     "perplexity": (1, math.inf),

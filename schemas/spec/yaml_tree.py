@@ -12,14 +12,25 @@ from schemas.errors import InputError, Key, Problem, quote
 
 MAX_DEPTH = 20
 MAX_VALUES = 100_000
+MAX_CHARACTERS = 2 << 20
+"""The most characters in all keys and values, where an alias counts each time that it is used."""
 
 
 def parse(text: str, file: str) -> tuple[Any, dict[Key, int]]:
     """Returns the YAML's values and the line number of each key. Errors cite `file`."""
     lines: dict[Key, int] = {}
+    size = 0
 
     def refuse(node: yaml.Node, message: str) -> InputError:
         return InputError(Problem(message, file, node.start_mark.line + 1))
+
+    def text_of(node: yaml.ScalarNode) -> str:
+        nonlocal size
+        size += len(node.value)
+        if size > MAX_CHARACTERS:
+            message = f"its aliases expand to over {MAX_CHARACTERS:,} characters. Use fewer."
+            raise refuse(node, message)
+        return node.value
 
     def convert(node: yaml.Node, key: Key) -> Any:
         lines.setdefault(key, node.start_mark.line + 1)
@@ -28,14 +39,14 @@ def parse(text: str, file: str) -> tuple[Any, dict[Key, int]]:
         if len(lines) > MAX_VALUES:
             raise refuse(node, f"more than {MAX_VALUES:,} values. Use globs for long lists.")
         if isinstance(node, yaml.ScalarNode):
-            return None if node.tag.endswith(":null") else node.value
+            return None if node.tag.endswith(":null") else text_of(node)
         if isinstance(node, yaml.SequenceNode):
             return [convert(item, (*key, index)) for index, item in enumerate(node.value)]
         mapping = {}
         for name, value in node.value:
             if not isinstance(name, yaml.ScalarNode):
                 raise refuse(name, "a key must be a plain name.")
-            child = (*key, name.value)
+            child = (*key, text_of(name))
             if name.value in mapping:
                 first = lines[child]
                 raise refuse(name, f"{quote(name.value)} is already set on line {first}. Keep one.")

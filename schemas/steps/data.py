@@ -20,6 +20,8 @@ class ProfilerConfig(BaseModel):
 class ExampleGenConfig(BaseModel):
     roles: list[Role]
     data: Data
+    least_to_validate: int = 0
+    """With fewer rows for training and validation together, all of them are training rows."""
 
 
 class EncoderImportConfig(BaseModel):
@@ -43,6 +45,8 @@ class CandidateGenConfig(BaseModel):
     rankers: dict[str, Ranker]
     """What ranks the candidates of each split."""
     depth: int
+    prefixes: dict[str, str] = {}
+    """The task's own `query_prefix` and `document_prefix`, if the miner is the task's encoder."""
 
 
 class TransformConfig(TaskConfig):

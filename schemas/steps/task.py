@@ -14,6 +14,8 @@ class TaskConfig(BaseModel):
     model: Model = Model()
     extra_metrics: list[str] = []
     teaching: Teaching | None = None
+    fits_head: bool = False
+    """Whether the head is fitted to frozen vectors, which needs the encoder's own pooling."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Unpickling validates again, which imports the module of a user's own task.

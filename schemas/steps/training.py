@@ -1,13 +1,27 @@
 """The configurations of the steps from records to a model."""
 
+from pydantic import BaseModel
+
 from schemas.sections.data import FileLayout
 from schemas.sections.runtime import Hardware
 from schemas.sections.train import Train
 from schemas.steps.task import TaskConfig
 
+FEW_ROWS = 5000
+"""With fewer training rows, `classify`'s recipe cross-validates and cuts no validation split."""
+
+
+class Recipe(BaseModel):
+    """What the spec leaves to the Trainer of `classify`."""
+
+    chooses_epochs: bool = False
+    fits_head: bool = False
+    may_cross_validate: bool = False
+
 
 class TrainerConfig(TaskConfig):
     train: Train
+    recipe: Recipe = Recipe()
     layout: FileLayout = FileLayout()
     """Set only in a definition without an Exporter, whose Trainer writes the export."""
     hardware: Hardware = Hardware()

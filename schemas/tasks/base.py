@@ -1,5 +1,6 @@
 """The base class of every task's options, and the registry of tasks."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import BeforeValidator, NonNegativeFloat
@@ -72,6 +73,11 @@ class TaskOptions(Section):
         names = () if is_borrowed else self.export_only
         defaults = {name: fields[name].get_default(call_default_factory=True) for name in names}
         return self.model_copy(update=defaults)
+
+    @classmethod
+    def implied(cls, model: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns the defaults of options that depend on which keys of `model` a spec writes."""
+        return {}
 
     @classmethod
     def role_names(cls) -> list[str]:

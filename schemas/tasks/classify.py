@@ -1,13 +1,13 @@
 """The options of `classify` and `domain_adapt`."""
 
 from dataclasses import replace
-from typing import ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, NonNegativeFloat, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, field_validator, model_validator
 
 from schemas import roles
 from schemas.roles import Role
-from schemas.sections.base import Names
+from schemas.sections.base import Names, Section, or_auto
 from schemas.tasks.base import Better, ClassWeights, TaskOptions, register
 
 METRICS: dict[str, Better] = {
@@ -17,8 +17,35 @@ METRICS: dict[str, Better] = {
     "recall_macro": "higher",
     "auc": "higher",
     "log_loss": "lower",
+    "ece": "lower",
 }
+ABSTENTION_METRICS = ("coverage", "answered_accuracy")
 _SEPARATORS = ",;|"
+
+
+class Abstain(Section):
+    """When the export answers `abstained`. The Exporter fits the thresholds to held-out rows."""
+
+    precision: float = Field(gt=0, lt=1)
+    """The share of the answered rows that must be right."""
+    confidence: float = Field(default=0.95, ge=0.5, le=0.999)
+    """How sure it must be that the threshold keeps that precision."""
+    novelty: float = Field(default=0.05, ge=0, le=0.5)
+    """Text less like the training rows than all but this share of held-out rows is declined."""
+    label: str | None = Field(default=None, min_length=1)
+    """The label of the training rows that are examples of what to decline, such as `other`."""
+
+    @field_validator("precision", "confidence", mode="before")
+    @classmethod
+    def _no_percentage(cls, given: Any) -> Any:
+        number = str(given).removesuffix("%").strip()
+        if number.replace(".", "", 1).isdecimal() and 1 < float(number) < 100:
+            raise ValueError(f"write a share. For {number}%, that is {float(number) / 100:g}.")
+        return given
+
+
+def _as_abstain(given: Any) -> Any:
+    return {"precision": given} if isinstance(given, str | float) else given
 
 
 class LabelOptions(TaskOptions):
@@ -27,8 +54,18 @@ class LabelOptions(TaskOptions):
     class_weights: ClassWeights = None
     """Each label's weight in the loss; one left out weighs 1. `balanced` evens the labels out."""
 
-    outputs: ClassVar[tuple[str, ...]] = ("label",)
+    outputs: ClassVar[tuple[str, ...]] = ("label", "confidence")
     metrics: ClassVar = METRICS
+
+    @property
+    def abstention(self) -> Abstain | None:
+        """When the export abstains, if it ever does."""
+        return None
+
+    @property
+    def fitted(self) -> str | None:
+        """The option that the Exporter must fit to held-out rows, if any."""
+        return None
 
     @property
     def imitated(self) -> str | None:
@@ -44,18 +81,39 @@ class ClassifyOptions(LabelOptions):
     """Whether a row has any number of labels, each of which gets a sigmoid of its own."""
     separators: str = _SEPARATORS
     """For `multi_label`: the characters that separate the labels in a cell."""
-    threshold: float = Field(default=0.5, gt=0, lt=1)
-    """For `multi_label`: the export answers the labels that are at least this probable."""
+    threshold: Annotated[float | Literal["auto"], or_auto(Annotated[float, Field(gt=0, lt=1)])] = (
+        0.5
+    )
+    """For `multi_label`: the least probability that is answered. `auto` fits one for each label."""
+    abstain: Annotated[
+        Abstain | None, BeforeValidator(_as_abstain, json_schema_input_type=float | Abstain | None)
+    ] = None
+    """Makes the export say when it is not sure, so that its other answers keep a precision."""
 
     roles = (roles.TEXT, roles.TEXT_PAIR, roles.LABEL, roles.WEIGHT, roles.ID)
     padded: ClassVar = {"labels": "label_count"}
-    export_only = ("threshold",)
+    outputs: ClassVar = ("label", "confidence", "abstained")
+    defaults: ClassVar = {"train": {"epochs": "auto"}}
+    unvalidated = ABSTENTION_METRICS
+    export_only = ("threshold", "abstain")
 
     @model_validator(mode="after")
     def _keys_apply(self) -> "ClassifyOptions":
         if not self.multi_label and (self.separators, self.threshold) != (_SEPARATORS, 0.5):
             raise ValueError("`separators` and `threshold` need `multi_label: true`.")
+        if self.multi_label and self.abstain:
+            raise ValueError(
+                "`abstain` is for one label a row. For several, set `threshold: auto`."
+            )
         return self
+
+    @property
+    def abstention(self) -> Abstain | None:
+        return self.abstain
+
+    @property
+    def fitted(self) -> str | None:
+        return "abstain" if self.abstain else "threshold" if self.threshold == "auto" else None
 
     @property
     def implementation(self) -> str:  # type: ignore[override]
@@ -64,7 +122,9 @@ class ClassifyOptions(LabelOptions):
 
     @classmethod
     def direction(cls, metric: str) -> Better | None:
-        return "higher" if metric == "f1_micro" else super().direction(metric)
+        return (
+            "higher" if metric in ("f1_micro", *ABSTENTION_METRICS) else super().direction(metric)
+        )
 
     @property
     def chosen_roles(self) -> list[Role]:
@@ -73,9 +133,12 @@ class ClassifyOptions(LabelOptions):
 
     @property
     def reported(self) -> list[str]:
-        return ["f1_micro"] * self.multi_label + list(self.metrics)
+        names = ["f1_micro"] * self.multi_label + list(self.metrics)
+        return [*names, *ABSTENTION_METRICS] if self.abstain else names
 
     def why_not(self, metric: str, depth: int) -> str | None:
+        if metric in ABSTENTION_METRICS and not self.abstain:
+            return "needs a model that abstains. Set task.abstain, as in {precision: 0.95}."
         is_idle = metric == "f1_micro" and not self.multi_label
         return "equals accuracy when a row has one label. Use accuracy." if is_idle else None
 

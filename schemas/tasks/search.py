@@ -1,6 +1,7 @@
 """The options of `rerank` and `retrieve`."""
 
 import re
+from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
@@ -69,6 +70,10 @@ class SearchOptions(RankingOptions):
     """The tokens between two windows' starts. By default three quarters of a window's text."""
     query_length: PositiveInt | None = None
     """The most tokens of a query that are read. By default half a window, or for `retrieve` all."""
+    query_prefix: str | None = None
+    """A text to put before each query, such as `"query: "`. By default the model's saved prompt."""
+    document_prefix: str | None = None
+    """A text to put before each window of a document. By default the model's saved prompt."""
     negatives: Negatives | None = None
     """The negatives to add.
 
@@ -91,7 +96,7 @@ class SearchOptions(RankingOptions):
 
     @classmethod
     def role_names(cls) -> list[str]:
-        return [*super().role_names(), roles.TITLE.name]
+        return [*super().role_names(), roles.TITLE.name, roles.NEGATIVE.name]
 
     @property
     def other_encoders(self) -> dict[str, str]:
@@ -118,6 +123,9 @@ class SearchOptions(RankingOptions):
         if "title" in data.columns and not data.corpus:
             message = "only data.corpus has titles. In flat rows, make it part of the document."
             return [Problem(message, key=("data", "columns", "title"))]
+        if "negative" in data.columns and data.corpus:
+            message = "only flat rows have it. With data.corpus, give a judgment the label 0."
+            return [Problem(message, key=("data", "columns", "negative"))]
         return []
 
     def _rankers(self, first_stage: Ranker) -> dict[str, Ranker]:
@@ -203,7 +211,12 @@ class RetrieveOptions(SearchOptions):
     towers: Literal["shared", "separate"] | None = None
     """Whether queries have their own encoder. By default only if the checkpoint has one."""
     similarity: Literal["cosine", "dot"] | None = None
-    """By default cosine for `in_batch`, and the dot product for the other losses."""
+    """By default an embedding model's own, or else cosine for `in_batch` and dot for the rest."""
+    saved_length: bool | None = None
+    """Whether a window is no longer than the length that the embedding model was saved with.
+
+    By default it is, unless the spec sets `model.max_length`.
+    """
     scale: PositiveFloat | None = None
     """What scores are multiplied by in the loss. By default 20 for cosine, and 1 for dot."""
 
@@ -212,6 +225,10 @@ class RetrieveOptions(SearchOptions):
     defaults: ClassVar = {"model": {"max_length": 256}, "train": {"batch_size": 16}}
     rate_factor = 0.25
     depth = 1000
+
+    @classmethod
+    def implied(cls, model: Mapping[str, Any]) -> dict[str, Any]:
+        return {"saved_length": model.get("max_length") is None}
 
     @property
     def default_negatives(self) -> Negatives:

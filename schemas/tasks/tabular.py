@@ -145,7 +145,7 @@ class TabularOptions(LabelOptions):
         for name in data.columns.keys() - chosen:
             message = "is not read: `task` names targets, or a column of this name. Remove it."
             problems.append(Problem(message, key=("data", "columns", name)))
-        label = data.columns.get("label", "label")
+        label = data.column("label") or "label"
         if not self.targets and input_name(label) in chosen:
             message = f"{quote(label)} is the label, so it cannot be an input too. Remove it here."
             problems.append(Problem(message, key=("task",)))

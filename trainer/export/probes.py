@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from schemas.roles import Role
 from trainer.io import storage
+from trainer.io.graphs import unoptimised
 from trainer.layers.core import Part
 from trainer.tasks.base import Task
 
@@ -36,6 +37,7 @@ def inputs(roles: Sequence[Role]) -> dict[str, list[Any]]:
     return columns
 
 
+@unoptimised()
 def write(task: Task, network: Part, folder: str) -> None:
     described = {}
     for name, signature in task.signatures().items():

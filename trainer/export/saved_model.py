@@ -15,6 +15,7 @@ from trainer.io import storage
 from trainer.io.record_io import parse_columns, role_spec
 from trainer.layers.core import Part
 from trainer.tasks.base import Outputs, Signature, Task
+from trainer.tasks.labelled import Labelled
 from trainer.tasks.protocols import ExportsEncoder, HasFrozenNetwork, HasYardstick, implements
 
 
@@ -63,6 +64,7 @@ def export(task: Task, network: Part, layout: FileLayout, folder: str) -> None:
         layout=layout,
         vocabularies=task.vocabularies,
         yardstick=task.yardstick if implements(task, HasYardstick) else {},
+        calibration=task.calibration if isinstance(task, Labelled) else None,
     )
     storage.write_manifest(folder, manifest)
     if implements(task, ExportsEncoder) and (encoder := task.as_encoder()):

@@ -2,13 +2,22 @@
 
 from schemas.sections.data import FileLayout
 from trainer.export import probes
+from trainer.export.calibrating import calibrate
 from trainer.export.saved_model import export
+from trainer.layers.draws import deferring
+from trainer.layers.memory import release
 from trainer.tasks.base import Task
+from trainer.tasks.labelled import Labelled
 from trainer.training import checkpoints
 
 
 def export_trained(
-    task: Task, model_run: str, layout: FileLayout, folder: str, probes_folder: str
+    task: Task,
+    model_run: str,
+    layout: FileLayout,
+    folder: str,
+    probes_folder: str,
+    records: str | None = None,
 ) -> None:
     """Writes the SavedModel, which computes in float32 whatever precision training used.
 
@@ -18,8 +27,13 @@ def export_trained(
         layout: How the training files were read.
         folder: Where to write the SavedModel.
         probes_folder: Where to write the answers that ServingCheck compares it with.
+        records: RecordGen's output folder, which a classifier needs to fit thresholds.
     """
-    network = task.network()
+    with deferring():
+        network = task.network()
     checkpoints.restore(checkpoints.best_checkpoint(model_run), network.named_variables())
+    if isinstance(task, Labelled):
+        calibrate(task, network, model_run, records)
     export(task, network, layout, folder)
     probes.write(task, network, probes_folder)
+    release(network.named_variables().values())

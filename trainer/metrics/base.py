@@ -7,6 +7,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import scipy.sparse
 
+from trainer.metrics.confidence import Confidences
+
 
 class Examined(NamedTuple):
     """How an export did on some rows: the numbers for the metrics, and words for the report."""
@@ -62,6 +64,14 @@ class Metrics(abc.ABC):
         They are fitted to these very units, so a model that always gives one answer is no better.
         """
         return {}
+
+    def counted(self, name: str, observations: np.ndarray) -> int:
+        """Returns how many of the units a metric rests on."""
+        return len(observations)
+
+    def confidences(self, observations: np.ndarray) -> Confidences | None:
+        """Returns how probable the model held each answer to be, if it gives probabilities."""
+        return None
 
     def measure(self, observations: np.ndarray) -> dict[str, float]:
         """Returns every metric over all the units. A value that is not finite makes them NaN."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from trainer.metrics.base import Examined, Metrics, by_group, ratio
+from trainer.metrics.confidence import Confidences
 
 UNSEEN = -1
 """A label that no training row has takes this id, or a lower one. It is always answered wrongly."""
@@ -32,6 +33,8 @@ class ClassificationMetrics(Metrics):
         if name == "log_loss":
             losses = -np.log(np.maximum(of_label(observations), LEAST_PROBABILITY))
             return counts @ losses / counts.sum(1)
+        if name == "ece":
+            return _confidences(observations).calibration_error(counts)
         predicted = probabilities.argmax(1)
         if name == "accuracy":
             return counts @ (predicted == labels) / counts.sum(1)
@@ -41,6 +44,9 @@ class ClassificationMetrics(Metrics):
         actual, claimed = (by_group(counts, part, len(classes)) for part in (truth, guesses))
         right = by_group(counts * (truth == guesses), truth, len(classes))
         return macro_mean(name, right, actual, claimed)
+
+    def confidences(self, observations: np.ndarray) -> Confidences:
+        return _confidences(observations)
 
     def trivial(self, observations: np.ndarray) -> dict[str, np.ndarray]:
         labels = observations[:, 0].astype(int)
@@ -78,7 +84,43 @@ class BinaryMetrics(ClassificationMetrics):
         return super().examine(names, {**answers, "label": answered}, ["0", "1"])
 
 
-class ConfidenceMetrics(ClassificationMetrics):
+class _WithLastColumn(ClassificationMetrics):
+    """Observes one more number after the probabilities, which is 0 for a trivial answer."""
+
+    def confidences(self, observations: np.ndarray) -> Confidences:
+        return super().confidences(observations[:, :-1])
+
+    def trivial(self, observations: np.ndarray) -> dict[str, np.ndarray]:
+        plain = super().trivial(observations[:, :-1])
+        return {title: np.pad(numbers, [(0, 0), (0, 1)]) for title, numbers in plain.items()}
+
+
+class AbstentionMetrics(_WithLastColumn):
+    """`coverage` is the share of rows that are answered, and `answered_accuracy` their accuracy.
+
+    The other metrics judge the likeliest label of every row. A model without the output
+    `abstained`, such as an earlier version, answers every row.
+    """
+
+    def observe(self, targets: Mapping[str, Any], answers: Mapping[str, np.ndarray]) -> np.ndarray:
+        plain = super().observe(targets, answers)
+        return np.column_stack([plain, answers.get("abstained", np.zeros(len(plain), bool))])
+
+    def weighted(self, name: str, observations: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        is_answered = observations[:, -1] == 0
+        if name == "coverage":
+            return counts @ is_answered / counts.sum(1)
+        if name == "answered_accuracy":
+            is_right = self.confidences(observations).is_right
+            return ratio(counts @ (is_answered & is_right), counts @ is_answered)
+        return super().weighted(name, observations[:, :-1], counts)
+
+    def counted(self, name: str, observations: np.ndarray) -> int:
+        is_left_out = (observations[:, -1] > 0) & (name == "answered_accuracy")
+        return int((~is_left_out).sum())
+
+
+class ConfidenceMetrics(_WithLastColumn):
     """`confident_accuracy` is the accuracy on the half of the rows with the higher `confidence`."""
 
     def observe(self, targets: Mapping[str, Any], answers: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -95,9 +137,10 @@ class ConfidenceMetrics(ClassificationMetrics):
         shares = ratio(np.clip(room, 0, totals), totals, 0)
         return super().weighted("accuracy", plain, counts * shares[:, ranks])
 
-    def trivial(self, observations: np.ndarray) -> dict[str, np.ndarray]:
-        plain = super().trivial(observations[:, :-1])
-        return {title: np.pad(numbers, [(0, 0), (0, 1)]) for title, numbers in plain.items()}
+
+def _confidences(observations: np.ndarray) -> Confidences:
+    probabilities = observations[:, 1:]
+    return Confidences(probabilities.max(1), probabilities.argmax(1) == observations[:, 0])
 
 
 def of_label(observations: np.ndarray) -> np.ndarray:

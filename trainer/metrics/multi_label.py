@@ -7,6 +7,7 @@ import numpy as np
 
 from trainer.metrics.base import Examined, Metrics, ratio
 from trainer.metrics.classification import LEAST_PROBABILITY, macro_mean, mean_area
+from trainer.metrics.confidence import Confidences
 
 
 class MultiLabelMetrics(Metrics):
@@ -37,6 +38,8 @@ class MultiLabelMetrics(Metrics):
         truth, chosen, probabilities = np.split(observations[:, 2:], 3, axis=1)
         if name == "accuracy":
             return counts @ ((truth == chosen).all(1) & (missed + stray == 0)) / counts.sum(1)
+        if name == "ece":
+            return self.confidences(observations).calibration_error(counts)
         if name == "log_loss":
             return counts @ _losses(truth, probabilities) / counts.sum(1)
         if name == "auc":
@@ -46,6 +49,12 @@ class MultiLabelMetrics(Metrics):
         if name == "f1_micro":
             return ratio(2 * right.sum(1), (actual + claimed).sum(1) + counts @ (missed + stray))
         return macro_mean(name, right, actual, claimed)
+
+    def confidences(self, observations: np.ndarray) -> Confidences:
+        """Returns the probability of each row's whole answered set, and whether that is right."""
+        truth, chosen, probabilities = np.split(observations[:, 2:], 3, axis=1)
+        is_right = (truth == chosen).all(1) & ~observations[:, :2].any(1)
+        return Confidences(np.where(chosen, probabilities, 1 - probabilities).prod(1), is_right)
 
     def trivial(self, observations: np.ndarray) -> dict[str, np.ndarray]:
         """Answers as many of the commonest labels as give the highest micro F1."""

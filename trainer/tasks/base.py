@@ -204,5 +204,7 @@ def load_task(config: TaskConfig, transform_graph: str, encoder: str | None) -> 
     analysis, kind = Analysis(transform_graph), task_class(config.task)
     if config.teaching:
         kind = pkgutil.resolve_name("trainer.tasks.distillation:with_distillation")(kind)
-    context = Context(config.model, analysis, start, config.extra_metrics, config.teaching)
+    context = Context(
+        config.model, analysis, start, config.extra_metrics, config.teaching, config.fits_head
+    )
     return kind(config.task, context)

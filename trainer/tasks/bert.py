@@ -1,4 +1,4 @@
-"""The base class of the tasks that use a BERT encoder."""
+"""The base class of the tasks that use a pretrained encoder, of any family."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from schemas.artifacts.manifests import WarmStart
 from schemas.errors import InputError, Problem
 from schemas.records import Tokens
 from schemas.sections.model import Pooling
-from trainer.encoders.bert import weights
+from trainer.encoders import weights
 from trainer.encoders.pooling import EncoderWithHead
 from trainer.encoders.pretrained import Pretrained
 from trainer.encoders.saliency import Explained, Saliency
@@ -27,6 +27,9 @@ from trainer.tokenizers import sequences
 from trainer.tokenizers.tokenizer import Tokenizer
 
 HEAD_DROPOUT = 0.1
+"""BERT's usual dropout before a head. `EncoderConfig.dropouts` has each encoder's own."""
+_PROBLEM_TYPES = {"categories": "multi_label_classification"}
+"""What tells `transformers` to apply a sigmoid to each logit, by the kind of the label."""
 TWO_VIEWS = {"input": ("text", "text_pair"), "input2": ("text2", "text2_pair")}
 TWO_INPUTS = {"input": Tokens(), "input2": Tokens("input2_ids", "segment2_ids")}
 
@@ -64,6 +67,10 @@ class BertTask(Task[Options]):
         with tf.init_scope():
             return Tokenizer(self.context.encoder.vocabulary)
 
+    def lead(self, role: str) -> str:
+        """Returns the text that is tokenised before each text of a role."""
+        return ""
+
     def arrange(self, ids: Mapping[str, tf.RaggedTensor]) -> Mapping[str, Sequences]:
         """Returns the encoder's inputs, from the token ids of each text role."""
         limit = self.context.model.max_length
@@ -82,7 +89,10 @@ class BertTask(Task[Options]):
 
     def caveats(self, columns: Columns) -> Mapping[str, tf.Tensor]:
         limit, ids = self.context.model.max_length, self._tokenise(columns)
-        cut = [sequences.is_cut([ids[r] for r in roles], limit) for roles in self.views.values()]
+        cut = [
+            sequences.is_cut([ids[role] for role in roles], limit, self.tokenizer)
+            for roles in self.views.values()
+        ]
         phrase = f"were cut to {limit} tokens. Raise model.max_length to read them whole."
         return {phrase: tf.reduce_any(cut, 0)}
 
@@ -125,9 +135,7 @@ class BertTask(Task[Options]):
         }
 
     def encoder_with_head(self, outputs: int) -> EncoderWithHead:
-        model = self.context.model
-        dropout = HEAD_DROPOUT if model.dropout is None else model.dropout
-        return EncoderWithHead(self.config, self.pooling, outputs, dropout)
+        return EncoderWithHead(self.config, self.pooling, outputs, self.config.dropouts.head)
 
     def warm_start(self, network: Part) -> WarmStart:
         if not self.context.encoder.weight_files:
@@ -147,7 +155,9 @@ class BertTask(Task[Options]):
         pooling = "pooler" if self.pooling == "fresh" else self.pooling
         usage = Usage(pooling=pooling, max_length=self.context.model.max_length)
         labels = dict(enumerate(self.vocabularies.get("label", [])))
-        config = self.context.encoder.config.model_copy(update={"id2label": labels})
+        kinds = [_PROBLEM_TYPES.get(role.kind) for role in self.roles if role.name == "label"]
+        described = {"id2label": labels, "problem_type": kinds[0] if kinds else None}
+        config = self.context.encoder.config.model_copy(update=described)
         return Pretrained(config, self.context.encoder.vocabulary, [], usage)
 
     @functools.cached_property

@@ -1,12 +1,16 @@
 """Predicts one label for a text or a pair of texts, by softmax cross-entropy."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
+import tensorflow as tf
 
 from schemas.records import Scalar, Tokens
+from schemas.sections.model import Pooling
 from schemas.tasks.classify import ClassifyOptions
+from trainer.encoders.pretrained import Pretrained
 from trainer.io.batches import Batch
 from trainer.layers.noise import Noise
 from trainer.tasks.base import Outputs
@@ -18,6 +22,25 @@ class Classifier(Labelled[Options], BertTask[Options]):
     """An encoder with a classification head."""
 
     layout = {"input": Tokens(), "label": Scalar("int64")}
+
+    @property
+    def starts_from_classifier(self) -> bool:
+        """Whether the checkpoint names a head's labels. Some embedding models name one in vain."""
+        return bool(self.config.id2label) and not self.context.encoder.usage.similarity
+
+    @property
+    def default_pooling(self) -> Pooling:
+        """The checkpoint's own, if it has a head to keep or its vectors are to be fitted to."""
+        usage, has_head = self.context.encoder.usage, self.starts_from_classifier
+        if usage.pooling in ("cls", "mean", "max") and (has_head or self.context.fits_head):
+            return cast(Pooling, usage.pooling)
+        return "mean" if self.context.fits_head and not has_head else "pooler"
+
+    def as_encoder(self) -> Pretrained:
+        encoder = super().as_encoder()
+        if (temperature := self.calibration.temperature) == 1:
+            return encoder
+        return replace(encoder, usage=encoder.usage.model_copy(update={"temperature": temperature}))
 
     def network(self) -> Any:
         return self.encoder_with_head(len(self.labels))
@@ -31,6 +54,8 @@ class Classifier(Labelled[Options], BertTask[Options]):
         if names == [f"LABEL_{index}" for index in range(count)]:
             numbers = [str(index) for index in range(count)]
             names = numbers if sorted(numbers) == self.labels else self.labels
+        elif self.context.encoder.usage.pooling is None:
+            names = _as_in_data(names, self.labels)
         if sorted(names) == self.labels and all(part.shape[-1] == count for part in head.values()):
             order = [names.index(label) for label in self.labels]
             weights |= {name: part[..., order] for name, part in head.items()}
@@ -41,4 +66,22 @@ class Classifier(Labelled[Options], BertTask[Options]):
 
 
 class Classify(Classifier[ClassifyOptions]):
-    pass
+    @property
+    def has_vectors(self) -> bool:  # type: ignore[override]
+        # A user's own subclass may have another network.
+        return self.options.type == "classify"
+
+    def forward(self, network: Any, batch: Batch, noise: Noise) -> Outputs:
+        if not self.has_vectors:
+            return super().forward(network, batch, noise)
+        vectors = network.pool(batch["input"], noise)  # [rows, hidden]
+        return {"logits": network.logits(vectors, noise), "vectors": tf.cast(vectors, tf.float32)}
+
+
+def _as_in_data(names: list[str], labels: list[str]) -> list[str]:
+    """Returns a published head's labels as the data writes them: by number, or in another case."""
+    numbers = [str(index) for index in range(len(names))]
+    if sorted(names) != labels and sorted(numbers) == labels:
+        return numbers
+    spelt = {label.casefold(): label for label in labels}
+    return [name if name in labels else spelt.get(name.casefold(), name) for name in names]

@@ -8,8 +8,8 @@ import tensorflow as tf
 
 from schemas.records import Scalar
 from schemas.tasks import ConfidenceOptions
-from trainer.encoders.bert.weights import with_second_encoder
 from trainer.encoders.pooling import EncoderWithHead
+from trainer.encoders.weights import with_second_encoder
 from trainer.io.batches import Batch
 from trainer.layers.noise import Noise
 from trainer.metrics.classification import ConfidenceMetrics

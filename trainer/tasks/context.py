@@ -20,6 +20,7 @@ class Context:
     start: Pretrained | WordVectors
     extra_metrics: Sequence[str] = ()
     teaching: Teaching | None = None
+    fits_head: bool = False
 
     @property
     def encoder(self) -> Pretrained:

@@ -5,7 +5,7 @@ import tensorflow as tf
 from schemas.errors import InputError, Problem, quote, unknown
 from schemas.records import Scalar
 from schemas.tasks import DomainAdaptOptions
-from trainer.encoders.bert.config import BertConfig
+from trainer.encoders.families.base import EncoderConfig
 from trainer.encoders.pooling import EncoderWithHead
 from trainer.io.analysis import Columns
 from trainer.io.arrays import index_of
@@ -26,7 +26,7 @@ class DomainHead(Part):
     under Adam.
     """
 
-    def __init__(self, config: BertConfig, domains: int) -> None:
+    def __init__(self, config: EncoderConfig, domains: int) -> None:
         super().__init__()
         size = config.hidden_size
         self.hidden = Dense(size, size, size**-0.5 / HEAD_RATE_FACTOR)

@@ -3,14 +3,16 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
+import numpy as np
 import tensorflow as tf
 
+from schemas.artifacts.calibration import Calibration
 from schemas.errors import InputError, Problem, quote, unknown
 from schemas.tasks.classify import LabelOptions
 from trainer.io.analysis import Columns
 from trainer.io.arrays import index_of
 from trainer.io.batches import Batch, Features
-from trainer.metrics.classification import NO_LABEL, ClassificationMetrics
+from trainer.metrics.classification import NO_LABEL, AbstentionMetrics, ClassificationMetrics
 from trainer.tasks.base import Context, Mean, Outputs, Task
 
 Options = TypeVar("Options", bound=LabelOptions)
@@ -21,6 +23,13 @@ class Labelled(Task[Options]):
 
     measured_by = ClassificationMetrics
     fewest_labels = 2
+    is_multi_label = False
+    has_vectors = False
+    """Whether `forward` also returns the `vectors` [rows, size] that the head reads."""
+    calibration = Calibration()
+    """The Exporter sets it. Until then the probabilities are those of the raw logits."""
+    prototypes: np.ndarray | None = None
+    """For `task.abstain`, the Exporter sets the unit vectors that stand for the training rows."""
 
     def __init__(self, options: Options, context: Context) -> None:
         super().__init__(options, context)
@@ -35,6 +44,29 @@ class Labelled(Task[Options]):
         self.class_weights = (
             self.balanced(counts) if given == "balanced" else _listed(given or {}, self.labels)
         )
+        if abstain := options.abstention:
+            if abstain.label and abstain.label not in self.labels:
+                message = unknown("label", abstain.label, self.labels)
+                raise InputError(Problem(message, key=("task", "abstain", "label")))
+            if self.measured_by is ClassificationMetrics:
+                self.metrics = AbstentionMetrics(list(self.directions))
+
+    @property
+    def stranger_id(self) -> int:
+        """The id of the label that stands for text to decline, or one that no label has."""
+        name = self.options.abstention and self.options.abstention.label
+        return self.labels.index(name) if name else len(self.labels)
+
+    @property
+    def can_calibrate(self) -> bool:
+        """Whether `scores` can read the observations, which a task's own metrics may rearrange."""
+        return type(self.metrics).observe.__module__.startswith("trainer.metrics.")
+
+    def scores(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the logits of the labelled rows, up to a shift, and their one-hot labels."""
+        kept, count = observations[observations[:, 0] != NO_LABEL].astype(float), len(self.labels)
+        logits = np.log(np.maximum(kept[:, 1 : count + 1], np.finfo(np.float32).tiny))
+        return logits, (kept[:, :1] == np.arange(count)).astype(float)
 
     def balanced(self, counts: Mapping[str, int]) -> list[float]:
         rows = sum(counts.values())
@@ -63,11 +95,28 @@ class Labelled(Task[Options]):
 
     def answers(self, outputs: Outputs) -> Outputs:
         logits = outputs["logits"]
-        return {
-            "label": tf.gather(self.labels, tf.argmax(logits, -1)),
-            "probabilities": tf.nn.softmax(logits),
-            "logits": logits,
+        ids, probabilities = tf.argmax(logits, -1), tf.nn.softmax(self.tempered(logits))
+        answers = {
+            "label": tf.gather(self.labels, ids),
+            "confidence": tf.reduce_max(probabilities, -1),
         }
+        if self.calibration.abstention:
+            answers["abstained"] = self._abstains(ids, answers["confidence"], outputs)
+        return answers | {"probabilities": probabilities, "logits": logits}
+
+    def tempered(self, logits: tf.Tensor) -> tf.Tensor:
+        """Returns the calibrated logits."""
+        return logits / self.calibration.temperature
+
+    def _abstains(self, ids: tf.Tensor, confidence: tf.Tensor, outputs: Outputs) -> tf.Tensor:
+        fitted = self.calibration.abstention
+        assert fitted
+        is_answered = (confidence >= fitted.threshold) & (ids != self.stranger_id)
+        if fitted.least_similarity is not None:
+            vectors = tf.math.l2_normalize(outputs["vectors"], -1)
+            nearest = tf.reduce_max(tf.matmul(vectors, self.prototypes, transpose_b=True), -1)
+            is_answered &= nearest >= fitted.least_similarity
+        return ~is_answered
 
 
 def _listed(given: Mapping[str, float], labels: list[str]) -> list[float]:

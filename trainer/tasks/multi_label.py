@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+import scipy.special
 import tensorflow as tf
 
 from schemas.records import Tokens, Values
@@ -11,18 +13,20 @@ from trainer.io.arrays import index_of, lines
 from trainer.io.batches import Batch, Features
 from trainer.metrics.multi_label import MultiLabelMetrics
 from trainer.tasks.base import Context, Mean, Outputs
-from trainer.tasks.classify import Classifier
+from trainer.tasks.classify import Classify
 
 
-class MultiLabel(Classifier[ClassifyOptions]):
+class MultiLabel(Classify):
     """A class weight multiplies the loss of the rows that have that label."""
 
     layout = {"input": Tokens(), "label": Values("int64")}
     fewest_labels = 1
+    is_multi_label = True
 
     def __init__(self, options: ClassifyOptions, context: Context) -> None:
         super().__init__(options, context)
-        self.metrics = MultiLabelMetrics(list(self.directions), self.labels, options.threshold)
+        self._threshold = 0.5 if options.threshold == "auto" else options.threshold
+        self.metrics = MultiLabelMetrics(list(self.directions), self.labels, self._threshold)
 
     @classmethod
     def analyse(cls, options: ClassifyOptions, columns: Columns) -> Columns:
@@ -52,9 +56,15 @@ class MultiLabel(Classifier[ClassifyOptions]):
     def log_chances(self, logits: tf.Tensor) -> tf.Tensor:
         return tf.math.log_sigmoid(tf.stack([logits, -logits], 2))
 
+    def scores(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        truth, _, probabilities = np.split(observations[:, 2:].astype(float), 3, axis=1)
+        limits = np.finfo(np.float32)
+        return scipy.special.logit(np.clip(probabilities, limits.tiny, 1 - limits.epsneg)), truth
+
     def answers(self, outputs: Outputs) -> Outputs:
-        probabilities = tf.sigmoid(outputs["logits"])
-        is_chosen = probabilities >= self.options.threshold
+        probabilities = tf.sigmoid(self.tempered(outputs["logits"]))
+        fitted = self.calibration.thresholds
+        is_chosen = probabilities >= [fitted.get(label, self._threshold) for label in self.labels]
         order = tf.argsort(tf.cast(~is_chosen, tf.int32), stable=True)
         labels = tf.gather(tf.where(is_chosen, self.labels, ""), order, batch_dims=1)
         joined = tf.strings.regex_replace(tf.strings.reduce_join(labels + "\n", 1), "\n+$", "")
@@ -62,6 +72,7 @@ class MultiLabel(Classifier[ClassifyOptions]):
             "label": tf.strings.regex_replace(joined, "\n", self._joint),
             "labels": tf.ensure_shape(labels, [None, len(self.labels)]),
             "label_count": tf.reduce_sum(tf.cast(is_chosen, tf.int32), 1),
+            "confidence": tf.reduce_prod(tf.where(is_chosen, probabilities, 1 - probabilities), 1),
             "probabilities": probabilities,
             "logits": outputs["logits"],
         }

@@ -1,4 +1,7 @@
-"""Runs TFMA over stored scores, and reads its sliced metrics back."""
+"""Runs TFMA over stored scores, and reads its sliced metrics back.
+
+The Evaluator stores the same metrics from the gate's samples, without this Beam job.
+"""
 
 import collections
 import dataclasses
@@ -20,18 +23,24 @@ Shards = Sequence[tuple[str, str | None]]
 """Each of the candidate's shards of units, with the baseline's."""
 
 
-def analyse(
-    pipeline: beam.Pipeline, source: TaskSource, shards: Shards, columns: list[str], folder: str
-) -> EvaluationManifest:
-    arguments = {**dataclasses.asdict(source), "has_baseline": shards[0][1] is not None}
+def eval_config(source: TaskSource, columns: list[str], has_baseline: bool) -> tfma.EvalConfig:
+    """Returns TFMA's description of a task's metrics, overall and for each value of `columns`."""
+    arguments = {**dataclasses.asdict(source), "has_baseline": has_baseline}
     metric = tfma.MetricConfig(
         module=TaskMetrics.__module__, class_name=TaskMetrics.__name__, config=json.dumps(arguments)
     )
-    config = tfma.EvalConfig(
+    return tfma.EvalConfig(
         model_specs=[tfma.ModelSpec()],
         metrics_specs=[tfma.MetricsSpec(metrics=[metric])],
         slicing_specs=[tfma.SlicingSpec(), *(tfma.SlicingSpec(feature_keys=[c]) for c in columns)],
     )
+
+
+def analyse(
+    pipeline: beam.Pipeline, source: TaskSource, shards: Shards, columns: list[str], folder: str
+) -> EvaluationManifest:
+    """Runs TFMA in `pipeline`, writes its files to `folder`, and returns their metrics."""
+    config = eval_config(source, columns, shards[0][1] is not None)
     with pipeline:
         _ = (
             pipeline

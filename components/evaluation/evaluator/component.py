@@ -10,11 +10,13 @@ from tfx.utils import path_utils
 from components.base import step
 from components.base.task_source import TaskSource, load_export
 from components.data import overlap
-from components.evaluation.evaluator.analysis import Shards, analyse
+from components.evaluation.evaluator.analysis import Shards, eval_config
+from components.evaluation.evaluator.confidence import judge_confidence
 from components.evaluation.evaluator.findings import Finder
-from components.evaluation.evaluator.results import complete
+from components.evaluation.evaluator.results import complete, measured
 from components.evaluation.evaluator.saliency import add_saliency
 from components.evaluation.evaluator.samples import read_references, read_samples
+from components.evaluation.evaluator.tfma_files import write_tfma_files
 from components.evaluation.gate.decision import Evidence, decide
 from components.evaluation.gate.must_pass import check_examples
 from components.evaluation.gate.rules import Gate
@@ -52,6 +54,7 @@ class Executor(step.Executor):
         blessing: types.Artifact,
         encoder: types.Artifact | None = None,
         reference_scores: types.Artifact | None = None,
+        model_run: types.Artifact | None = None,
     ) -> None:
         source = TaskSource.of(config, transform_graph, encoder)
         task = source.load()
@@ -64,7 +67,6 @@ class Executor(step.Executor):
         gated = [rule.slice for rule in metric_rules(config.gate) if rule.slice]
         columns = list(dict.fromkeys([*config.slices, *gated]))
 
-        results = analyse(self.jobs.pipeline(), source, shards, columns, evaluation.uri)
         export = path_utils.serving_model_dir(model.uri)
         if gates_latency(config.gate):
             ours.costs = measure_costs(export, ours.sample)
@@ -82,6 +84,8 @@ class Executor(step.Executor):
             theirs.baseline.name if theirs.baseline and theirs.is_scored else None,
             "query" if (ours.unit or counts.unit) == "queries" else "row",
         )
+        results = measured(gate)
+        write_tfma_files(evaluation.uri, eval_config(source, columns, theirs.is_scored), results)
         complete(results, gate, {rule.metric for rule in metric_rules(config.gate)})
 
         evidence = Evidence(
@@ -105,6 +109,7 @@ class Executor(step.Executor):
         idle = [str(problem) for problem in idle_limits(config.gate)]
         results.warnings = warnings + ours.warnings + idle
         results.notes += _rename_notes(theirs)
+        checks += judge_confidence(results, task, gate, export, model_run and model_run.uri)
         storage.write_manifest(evaluation.uri, results)
         findings = finder.findings()
         if config.task.source == "rows":
@@ -156,9 +161,10 @@ class Evaluator(
         "scores": standard_artifacts.InferenceResult,
         "baseline_scores": standard_artifacts.InferenceResult,
         "reference_scores": standard_artifacts.InferenceResult,
+        "model_run": standard_artifacts.ModelRun,
         "profile": standard_artifacts.ExampleStatistics,
     },
-    optional=["encoder", "reference_scores"],
+    optional=["encoder", "reference_scores", "model_run"],
     outputs={
         "evaluation": standard_artifacts.ModelEvaluation,
         "blessing": standard_artifacts.ModelBlessing,

@@ -1,13 +1,33 @@
-"""Adds intervals, labels and references to the sliced metrics that TFMA computed."""
+"""Collects the metrics, their intervals, the labels and the references from the gate's samples."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
+from components.evaluation.gate.bootstrap import Sample
 from components.evaluation.gate.rules import Gate
 from components.evaluation.gate.scopes import slice_scope
 from components.evaluation.gate.trivial import trivial_answers
 from schemas.artifacts.results import EvaluationManifest, Slice
 from schemas.sections.gate import LEAST_ROWS
+
+
+def measured(gate: Gate) -> EvaluationManifest:
+    """Returns the metrics of all units and of each slice. The gate's rules reuse the values."""
+
+    def named(values: Mapping[str, float]) -> dict[str, float]:
+        return {name: values[name] for name in gate.directions if name in values}
+
+    def of(sample: Sample) -> dict[str, Any]:
+        before = named(sample.baseline_values)
+        return {"rows": len(sample), "metrics": named(sample.values), "baseline_metrics": before}
+
+    slices = [
+        Slice(column=column, value=value, **of(parts[value]))
+        for column, parts in sorted(gate.slices.items())
+        for value in sorted(parts)
+    ]
+    return EvaluationManifest(**of(gate.overall), slices=slices)
 
 
 def complete(results: EvaluationManifest, gate: Gate, gated: Collection[str]) -> None:

@@ -8,6 +8,7 @@ from components.inference.explanations import explain
 from schemas.artifacts.manifests import ExportManifest
 from schemas.artifacts.results import Case
 from trainer.io import record_io, storage
+from trainer.io.graphs import unoptimised
 
 
 def add_saliency(cases: Sequence[Case], export: str, examples: str) -> None:
@@ -24,7 +25,8 @@ def add_saliency(cases: Sequence[Case], export: str, examples: str) -> None:
         if row["id"] in ids
     }
     asked = [rows[case.id, str(case.inputs)] for case in cases]
-    explanations = explain(load_export(export), asked, "gradient_x_input")
+    with unoptimised():
+        explanations = list(explain(load_export(export), asked, "gradient_x_input"))
     for case, explanation in zip(cases, explanations, strict=True):
         case.explained = explanation.explained
         case.saliency = {

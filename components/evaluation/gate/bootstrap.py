@@ -84,8 +84,9 @@ class Sample:
         if comparison.change and not math.isnan(comparison.change.value):
             intervals.set_interval(comparison.change, draws[0] - draws[1], tail, len(self))
         if name not in self.metrics.unbounded:
-            intervals.allow_for_unseen(comparison.candidate, tail, len(self), 0)
-            intervals.allow_for_unseen(comparison.change, tail, len(self), -1)
+            units = self.metrics.counted(name, self.candidate)
+            intervals.allow_for_unseen(comparison.candidate, tail, units, 0)
+            intervals.allow_for_unseen(comparison.change, tail, units, -1)
         return comparison
 
     @functools.cached_property

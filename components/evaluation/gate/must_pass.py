@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from components.readers.values import as_name, category_names, role_value
+from components.readers.values import category_names, label_name, role_value
 from schemas.artifacts.manifests import Check
 from schemas.errors import counted, quote
 from schemas.roles import Role
@@ -13,6 +13,7 @@ from schemas.sections.gate import Bounds, MustPass
 from trainer.io.exported import Exported
 
 _FAILURES_SHOWN = 10
+_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 
 
 def check_examples(rule: MustPass, export: Exported, label: Role | None = None) -> list[Check]:
@@ -48,10 +49,13 @@ def _faults(
             names = category_names(label, role_value(label, wanted, layout))
             if set(names) != {item.decode() for item in answers["labels"][0]} - {""}:
                 yield f"{subject} gave label {quote(value.decode())}, not {quote(wanted)}"
+        elif isinstance(value, np.bool_):
+            if _TRUTHS.get(wanted.lower()) != value:
+                yield f"{subject} gave {name} {str(value).lower()}, not {wanted}"
         elif isinstance(value, np.floating) and (found := re.fullmatch(r"-?\d+\.?(\d*)", wanted)):
             if round(float(value), len(found[1])) != float(wanted):
                 yield f"{subject} gave {name} {value!s}, which does not round to {wanted}"
-        elif (text := value.decode() if isinstance(value, bytes) else str(value)) != as_name(
-            wanted
+        elif (text := value.decode() if isinstance(value, bytes) else str(value)) != label_name(
+            wanted, layout
         ):
             yield f"{subject} gave {name} {quote(text)}, not {quote(wanted)}"

@@ -40,6 +40,33 @@ def curve(values: Sequence[tuple[int, float]]) -> Curve | None:
     )
 
 
+class Plot(NamedTuple):
+    """A drawing of shares: the horizontal axis runs from 0 to 1, the vertical from `low` to 1."""
+
+    low: float
+
+    def x(self, share: float) -> float:
+        return round(LEFT + (RIGHT - LEFT) * share, 1)
+
+    def y(self, share: float) -> float:
+        return round(BOTTOM - (BOTTOM - TOP) * (share - self.low) / (1 - self.low), 1)
+
+    @property
+    def x_ticks(self) -> list[tuple[float, str]]:
+        return [(self.x(fifth / 5), f"{fifth / 5:g}") for fifth in range(6)]
+
+    @property
+    def y_ticks(self) -> list[tuple[float, str]]:
+        values = (self.low + (1 - self.low) * fifth / 5 for fifth in range(6))
+        return [(self.y(value), f"{value:.3g}") for value in values]
+
+
+def plot(shares: Sequence[float]) -> Plot:
+    """Returns a plot whose vertical axis starts at a round value below all the `shares`."""
+    least = min((share for share in shares if math.isfinite(share)), default=0)
+    return Plot(next(low for low in (0.95, 0.9, 0.8, 0.75, 0.5, 0) if low <= least))
+
+
 def _ticks(low: float, high: float) -> list[float]:
     """Returns a few round values that enclose the range."""
     span = (high - low) or abs(high) / 10 or 1

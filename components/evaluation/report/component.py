@@ -14,7 +14,14 @@ from trainer.io import storage
 
 
 class Executor(step.Executor):
-    def run(self, config: Spec, report: types.Artifact, **inputs: types.Artifact) -> None:
+    def run(
+        self,
+        config: Spec,
+        report: types.Artifact,
+        tuning: types.Artifact | None = None,
+        **inputs: types.Artifact,
+    ) -> None:
+        inputs |= {step.TUNING: tuning} if tuning else {}
         record = RunRecord({name: artefact.uri for name, artefact in inputs.items()})
         storage.write_text(os.path.join(report.uri, REPORT_FILE), render(config, record))
 

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 import yaml
 
-from components.evaluation.report import charts
+from components.evaluation.report import charts, trial_charts
 from components.evaluation.report.run_record import RunRecord
 from components.versions import publishing
 from schemas.errors import counted
@@ -37,6 +37,7 @@ def templates() -> jinja2.Environment:
 def render(spec: Spec, run: RunRecord) -> str:
     environment = templates()
     environment.globals |= {"charts": charts, "direction": spec.task.direction}
+    environment.globals["trial_charts"] = trial_charts
     main, better = spec.task.main_metric
     # A runner's options may hold credentials.
     hidden: dict[str, Any] = {"runtime": True, "model": spec.idle_keys}

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from schemas.artifacts import manifests, results
 from schemas.artifacts.release import PushManifest
+from schemas.artifacts.tuning import Tuning
 from trainer.io.storage import read_manifest
 
 
@@ -18,9 +19,11 @@ class RunRecord:
         self.evaluation = read_manifest(folders["evaluation"], results.EvaluationManifest)
         self.findings = read_manifest(folders["evaluation"], results.Findings)
         self.push = read_manifest(folders["pushed_model"], PushManifest)
+        self.tuning = read_manifest(folders["tuning"], Tuning) if "tuning" in folders else None
         self.verdict = self.push.verdict
-        steps = self.examples, self.records, self.evaluation, self.push
+        steps = self.examples, self.profile, self.records, self.training, self.evaluation, self.push
         self.warnings = [warning for step in steps for warning in step.warnings]
+        self.warnings += self.tuning.warnings if self.tuning else []
 
     @property
     def unit(self) -> str:

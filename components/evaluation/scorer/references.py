@@ -22,6 +22,7 @@ from schemas.steps.release import ReferenceScorerConfig
 from schemas.tasks import RerankOptions
 from trainer.export.saved_model import export
 from trainer.io import storage
+from trainer.layers.draws import deferring
 from trainer.metrics.ranking import Hit
 
 
@@ -68,8 +69,9 @@ class Executor(step.Executor):
         task = source.load()
         if config.is_trained and task.context.encoder.weight_files:
             keras.utils.set_random_seed(0)  # for a head that the checkpoint lacks
-            network = task.network()
-            task.warm_start(network)
+            with deferring() as deferred:
+                network = task.network()
+            deferred.draw(network.named_variables(), task.warm_start(network).loaded)
             export(task, network, FileLayout(), untrained)
             kind = CandidateScoring if is_reranker else CorpusScoring
             score(kind, "the untrained encoder", "untrained")

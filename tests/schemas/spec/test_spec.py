@@ -131,3 +131,10 @@ def test_the_stored_json_schema_is_current():
 
 def test_the_reference_is_current():
     assert (toy.ROOT / "docs/reference.md").read_text(encoding="utf-8") == reference()
+
+
+def test_an_unknown_key_is_printed_without_its_terminal_escapes():
+    values = {"name": "m", "task": "classify", "data": {"train": "a", "\x1b[2J\x9b\u202e": "1"}}
+    [problem] = SpecFile.from_values(values).validate()[1]
+    assert str(problem).startswith(r"data.\u001b[2J\u009b\u202e: unknown key")
+    assert str(problem).isprintable()

@@ -9,7 +9,7 @@ from schemas.tasks import TASKS, ClassifyOptions, TaskOptions
 from tests import toy
 
 CHANGES = {
-    "classify": {"threshold": 0.2},
+    "classify": {"threshold": "auto", "abstain": 0.9},
     "seq2seq": {"beam": 2, "length_penalty": 0.5},
     "pretrain": {"top_k": 2, "max_masks": 1},
     "lstm_lm": {"top_k": 2},
@@ -45,8 +45,8 @@ def first_changed_step(folder, task, *changes):
 
 @pytest.mark.parametrize("name", [name for name, options in TASKS.items() if options.export_only])
 def test_an_export_only_option_first_changes_the_exporter(tmp_path, name):
-    task = {"type": name, **({"multi_label": True} if name == "classify" else {})}
     for key in TASKS[name].export_only:
+        task = {"type": name, **({"multi_label": True} if key == "threshold" else {})}
         assert first_changed_step(tmp_path, task, f"task.{key}={CHANGES[name][key]}") == "Exporter"
 
 

@@ -63,6 +63,7 @@ def test_metrics_by_hand():
             "f1_macro": 0.8,
             "auc": 5 / 6,
             "log_loss": -math.log(0.9 * 0.8 * 0.3 * 0.6 * 0.9) / 5,
+            "ece": (0.1 + 0.2 + 0.7 + 0.4 + 0.1) / 5,
         }
     )
 

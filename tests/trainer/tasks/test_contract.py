@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import pathlib
 import subprocess
 import sys
@@ -11,7 +12,11 @@ import pytest
 import tensorflow as tf
 import tensorflow_model_analysis as tfma
 
-from components.base.task_source import load_export
+from components.base.jobs import Jobs
+from components.base.runners import beam_options
+from components.base.task_source import TaskSource, load_export
+from components.evaluation.evaluator.analysis import analyse
+from components.evaluation.scorer.units import unit_shards
 from components.inference.bulk import usable_rows
 from components.inference.predictions import open_inputs, write_answers
 from components.versions.store import find_export
@@ -31,16 +36,21 @@ from trainer.training import checkpoints
 from trainer.training.loop import best_checkpoint
 
 # The operations of TensorFlow Text that TensorFlow Serving 2.14 to 2.20 all link, and Weft uses.
-TEXT_OPERATIONS = {"FastWordpieceTokenizeWithOffsets"}
+TEXT_OPERATIONS = {"FastWordpieceTokenizeWithOffsets", "RegexSplitWithOffsets"}
 
 # Each of these costs a run several seconds, so only some cases have them.
 EXPLAINING = {"own", "rerank"}
 VALIDATING = {"multi_label", "domain_adapt", "multimodal", "lstm_lm", "seq2seq"}
+# One whole pipeline for each family of tasks runs in CI.
 QUICK = [
     "domain_adapt",
+    "evidence",
+    "multimodal",
     "own",
+    "pretrain",
     "regress",
     "retrieve",
+    "rnn_classify",
     "seq2seq",
     "tabular",
 ]
@@ -82,11 +92,13 @@ class Trained:
             data={"train": "train.jsonl", "eval": 0.2, "validation": 0.1 * (name in VALIDATING)},
             model=model,
             train={"steps": 3, "precision": "bfloat16"},
+            # Without a flag, so few rows would not go through Beam.
+            runtime={"beam_options": ["--direct_num_workers=1"]},
         )
         file = SpecFile(str(path))
         self.outcome, spec = run_spec(file), file.validate()[0]
         folders = self.outcome.folders
-        config = TaskConfig(task=spec.task, model=spec.model)
+        self.config = config = TaskConfig(task=spec.task, model=spec.model)
         self.task = load_task(config, folders["transform_graph"], folders.get("encoder"))
         self.network = self.task.network()
         checkpoints.restore(best_checkpoint(folders["model_run"]), self.network.named_variables())
@@ -98,6 +110,7 @@ class Trained:
         self.inputs = self.raw(self.rows[:5])
         self.folder = self.outcome.push.version
         self.exported = load_export(self.folder)
+        self.task.calibration = self.exported.manifest.calibration
 
     def raw(self, rows):
         return {role.name: [row[role.name] for row in rows] for role in self.task.inputs}
@@ -178,6 +191,20 @@ def test_tfma_reads_every_declared_metric(trained):
     assert stored.keys() == {*trained.task.options.reported, "example_count"}
     assert stored["example_count"]["doubleValue"] == outcome.evaluation.rows
     assert 0 < outcome.evaluation.rows <= outcome.examples.rows["eval"]
+
+
+def test_tfmas_own_job_computes_the_stored_metrics(trained, tmp_path):
+    if trained.name != "own":
+        pytest.skip("the files are written in the same way for every task")
+    folders = trained.outcome.folders
+    shards = [(path, None) for path in unit_shards(folders["scores"])]
+    source = TaskSource(
+        trained.config.model_dump_json(), folders["transform_graph"], folders["encoder"]
+    )
+    job = Jobs(beam_options([])).pipeline()
+    computed = analyse(job, source, shards, [], str(tmp_path))
+    assert computed.metrics == pytest.approx(trained.outcome.evaluation.metrics, nan_ok=True)
+    assert set(os.listdir(tmp_path)) <= set(os.listdir(folders["evaluation"]))
 
 
 def test_predictions_pass_the_ids_through(trained, tmp_path):

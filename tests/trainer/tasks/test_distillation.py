@@ -12,8 +12,7 @@ from schemas.records import TAUGHT, TAUGHT_WEIGHT
 from schemas.sections.data import FileLayout
 from schemas.sections.train import Teaching
 from tests.trainer.stand_ins import of_case, stored_encoder
-from trainer.encoders import pretrained
-from trainer.encoders.bert import weights
+from trainer.encoders import pretrained, weights
 from trainer.io.batches import Items
 from trainer.tasks.distillation import with_distillation
 

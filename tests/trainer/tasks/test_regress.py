@@ -14,10 +14,10 @@ from schemas.tasks import RegressOptions, TabularOptions
 from tests import toy
 from tests.trainer.stand_ins import GivenAnalysis, ask, on_rows, records_of, started, stored_encoder
 from trainer.encoders import pretrained
-from trainer.encoders.bert.weights import read_weights
 from trainer.encoders.convert import hugging_face, tf1
 from trainer.encoders.convert.portable import portable
 from trainer.encoders.label_scaling import VARIABLES
+from trainer.encoders.weights import read_weights
 from trainer.io.exported import Exported
 from trainer.layers.noise import Noise
 from trainer.tasks.base import Context

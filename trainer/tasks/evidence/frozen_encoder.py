@@ -3,11 +3,12 @@
 import tensorflow as tf
 
 from schemas.errors import InputError, Problem
-from trainer.encoders.bert import weights
+from trainer.encoders import weights
 from trainer.encoders.chunks import in_chunks
 from trainer.encoders.pooling import PooledEncoder
 from trainer.encoders.pretrained import Pretrained
 from trainer.io.packing import Packed
+from trainer.layers.draws import deferring
 from trainer.layers.noise import Noise
 from trainer.tasks.search.towers import embedding_pooling
 from trainer.tokenizers import sequences
@@ -26,7 +27,8 @@ class FrozenEncoder:
         self.positions, self.size = 3 if self.is_together else 4, encoder.config.hidden_size
         self._tokenizer, self._max_length = tokenizer, max_length
         pooling = embedding_pooling(encoder, weights.KEY) if embeds else "mean"
-        self.network = PooledEncoder(encoder.config, pooling)
+        with deferring():
+            self.network = PooledEncoder(encoder.config, pooling)
         stored = weights.read_weights(encoder.weight_files)
         weights.warm_start(self.network.named_variables(), stored, list(stored))
 
@@ -42,13 +44,13 @@ class FrozenEncoder:
         if not self.is_together:
             own = self.texts(pieces)
             return tf.stack([own, vectors, own * vectors, tf.abs(own - vectors)], 1)
-        inputs = sequences.join(self._tokenizer, [claims, pieces], self._max_length)
-        return tf.reshape(in_chunks(self._summaries, inputs, 3 * self.size), [-1, 3, self.size])
+        joining = self._tokenizer, [claims, pieces], self._max_length
+        parts = sequences.join(*joining, number_parts=True).segments
+        summaries = in_chunks(self._summaries, sequences.join(*joining), 3 * self.size, parts)
+        return tf.reshape(summaries, [-1, 3, self.size])
 
-    def _summaries(self, packed: Packed) -> tf.Tensor:
-        """Returns the concatenation of `[CLS]`, the claim's mean state and the piece's."""
+    def _summaries(self, packed: Packed, parts: tf.RaggedTensor) -> tf.Tensor:
+        """Returns the concatenation of the first state, the claim's mean state and the piece's."""
         states, count = self.network.encoder(packed, noise=Noise()), tf.size(packed.firsts)
-        means = tf.math.unsorted_segment_mean(
-            states, 2 * packed.owners + packed.segments, 2 * count
-        )
+        means = tf.math.unsorted_segment_mean(states, 2 * packed.owners + parts.values, 2 * count)
         return tf.concat([tf.gather(states, packed.firsts), tf.reshape(means, [count, -1])], 1)

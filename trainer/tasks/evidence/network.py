@@ -2,9 +2,9 @@
 
 import tensorflow as tf
 
-from trainer.encoders.bert.attention import Attention
-from trainer.encoders.bert.config import BertConfig
-from trainer.encoders.bert.encoder import Block
+from trainer.encoders.families.base import EncoderConfig
+from trainer.encoders.transformer.attention import Attention
+from trainer.encoders.transformer.encoder import Block
 from trainer.io.packing import Packed
 from trainer.layers.core import Dense, LayerNorm, Part
 from trainer.layers.functions import segment_softmax
@@ -19,7 +19,7 @@ class EvidenceNetwork(Part):
     """
 
     def __init__(
-        self, config: BertConfig, claim_size: int, shape: tuple[int, int, int], labels: int
+        self, config: EncoderConfig, claim_size: int, shape: tuple[int, int, int], labels: int
     ) -> None:
         """`shape` is [pieces, positions, size] of a row's evidence."""
         super().__init__()

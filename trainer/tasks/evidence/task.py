@@ -8,7 +8,7 @@ from schemas.artifacts.manifests import WarmStart
 from schemas.errors import InputError
 from schemas.records import Scalar, Tokens, Values
 from schemas.tasks import EvidenceOptions
-from trainer.encoders.bert.config import BertConfig
+from trainer.encoders.families import plain_config
 from trainer.io.analysis import Columns
 from trainer.io.arrays import fitted, lines
 from trainer.io.batches import Batch, Features
@@ -74,21 +74,18 @@ class Evidence(Classifier[EvidenceOptions]):
             pieces = tf.strings.split(columns["evidence"], "\n")
             has_more = tf.reduce_any(pieces[:, most:] != "", 1)
             lengths = pieces.with_values(self.tokenizer(pieces.values).ids.row_lengths())
-            beside = self.tokenizer(columns["claim"]).ids.row_lengths() + 1
+            beside = self.tokenizer(columns["claim"]).ids.row_lengths()
             longest = tf.reduce_max(lengths[:, :most], 1) + beside * int(self.reader.is_together)
-            is_cut |= longest + 2 > self.context.model.max_length
+            overhead = self.tokenizer.overhead(1 + self.reader.is_together)
+            is_cut |= longest + overhead > self.context.model.max_length
         more = f"have over {most} pieces. Raise task.max_pieces to read them all."
         return {phrase: is_cut, more: has_more}
 
     def network(self) -> EvidenceNetwork:
         options = self.options
-        config = BertConfig(
-            vocab_size=1,
-            hidden_size=options.hidden,
-            num_hidden_layers=options.layers,
-            num_attention_heads=options.hidden // 32,
-            intermediate_size=4 * options.hidden,
-        ).with_dropout(self.context.model.dropout)
+        hidden = options.hidden
+        config = plain_config(hidden, options.layers, hidden // 32, 4 * hidden, pieces=1)
+        config = config.with_dropout(self.context.model.dropout)
         shape = (options.max_pieces, self.positions, self.size)
         return EvidenceNetwork(config, self.reader.size, shape, len(self.labels))
 

@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from trainer.encoders.bert.config import BertConfig
-from trainer.encoders.bert.encoder import Inserted
+from trainer.encoders.families.base import EncoderConfig
+from trainer.encoders.transformer.encoder import Inserted
 from trainer.io.batches import Batch
 from trainer.io.packing import Packed
 from trainer.layers.core import Dense, Part
@@ -17,7 +17,7 @@ An Adam step then moves their projection equally far, whatever the detector's sc
 
 
 class RegionEmbedding(Part):
-    def __init__(self, config: BertConfig, feature_size: int | None) -> None:
+    def __init__(self, config: EncoderConfig, feature_size: int | None) -> None:
         super().__init__()
         self.box = Dense(GEOMETRY, config.hidden_size, 0.0)
         if feature_size:

@@ -1,4 +1,4 @@
-"""Predicts whether a query matches a product, from `[CLS] query [SEP] regions [SEP]`."""
+"""Predicts whether a query matches a product, from the query and its regions as a pair."""
 
 from collections.abc import Mapping
 
@@ -38,8 +38,8 @@ class Multimodal(BertTask[MultimodalOptions]):
                 raise InputError(Problem(message, key=("task", "negatives")))
             self.roles.append(MATCH)  # the validation rows may have it all the same
         self.has_features = any(role.name == "features" for role in self.inputs)
-        self.query_length = (context.model.max_length - 3) // 2
-        self.max_regions = context.model.max_length - 3 - self.query_length
+        room = context.model.max_length - self.tokenizer.overhead(2)
+        self.query_length, self.max_regions = room // 2, room - room // 2
         self.layout = {
             "input": Tokens(lengths="input_lengths"),
             "geometry": Values("float32", regions.GEOMETRY),
@@ -95,7 +95,7 @@ class Multimodal(BertTask[MultimodalOptions]):
 
     @property
     def _stand_in(self) -> int:
-        return self.tokenizer.ids["[UNK]"]
+        return self.tokenizer.unknown_id
 
     def _lists(self, columns: Columns, lists: tf.RaggedTensor) -> Features:
         """Returns the features of `lists`, which names the rows of each query's products."""
@@ -107,7 +107,9 @@ class Multimodal(BertTask[MultimodalOptions]):
             tf.gather(queries, lists.value_rowids()),
             places.with_values(tf.fill(tf.shape(places.values)[:1], self._stand_in)),
         ]
-        inputs = sequences.join(self.tokenizer, parts, self.context.model.max_length)
+        inputs = sequences.join(
+            self.tokenizer, parts, self.context.model.max_length, number_parts=True
+        )
         splits = tf.gather(places.row_splits, lists.row_splits)
         return {
             "input": Sequences(*map(lists.with_values, inputs)),

@@ -7,10 +7,14 @@ import numpy as np
 import tensorflow as tf
 
 from trainer.io.runs import runs
-from trainer.tokenizers.vocabulary import SPECIAL_TOKENS
+from trainer.tokenizers.tokenizer import Tokenizer
+from trainer.tokenizers.vocabulary import Vocabulary
 
-_LEVELS = 1 << 21
+_BITS, _BIN_BITS = 21, 17
+_LEVELS = 1 << _BITS
 """A 64-bit hash yields three random draws, each with this many possible values."""
+_ORDER, _TREATMENT, _SUBSTITUTE = range(3)
+_BINS = _LEVELS >> _BIN_BITS
 _HIDDEN, _REPLACED = 0.8, 0.1
 
 
@@ -32,85 +36,110 @@ class Masked(NamedTuple):
         return self.ids.with_values(ids)
 
 
+class _Words(NamedTuple):
+    """The runs of tokens that are masked together."""
+
+    firsts: tf.Tensor  # [words], an index into all the tokens
+    sizes: tf.Tensor  # [words]
+    rows: tf.Tensor  # [words]
+
+    def take(self, chosen: tf.Tensor) -> "_Words":
+        return _Words(*(tf.gather(part, chosen) for part in self))
+
+
 class Masking:
     """Masks tokens. A row's masks depend only on its key, not on the other rows."""
 
     def __init__(
         self,
-        pieces: Sequence[str],
+        pieces: Tokenizer | Sequence[str],
         rate: float = 0.15,
         most: int | None = None,
         whole_word: bool = False,
     ) -> None:
+        """Takes a tokenizer that has a mask token, or the pieces of a BERT's vocabulary."""
+        if not isinstance(pieces, Tokenizer):
+            pieces = Tokenizer(Vocabulary(pieces=list(pieces)))
         self._rate, self._most, self._whole_word = rate, min(most or 2**30, 2**30), whole_word
-        self._mask = len(pieces) - 1 - pieces[::-1].index("[MASK]")
-        self._is_ordinary = np.array([piece not in SPECIAL_TOKENS for piece in pieces])
+        self._tokenizer, self._mask, self._is_ordinary = pieces, pieces.mask_id, ~pieces.is_special
         self._ordinary = np.flatnonzero(self._is_ordinary).astype(np.int32)
-        self.continues_word = np.array([piece.startswith("##") for piece in pieces])
+
+    @property
+    def continues_word(self) -> np.ndarray:
+        return self._tokenizer.word_edges.continues
 
     def __call__(self, ids: tf.RaggedTensor, keys: tf.Tensor) -> Masked:
         """Masks `ids` [rows, (tokens)], with one of `keys` (int64) for each row."""
+        ids = ids.with_row_splits_dtype(tf.int32)
         # From here on, special tokens are left out.
         places = _indices(tf.gather(self._is_ordinary, ids.values))
-        every = runs(tf.zeros_like(ids.row_lengths()), ids.row_lengths())
-        positions, rows, originals = (tf.gather(part, places) for part in (*every, ids.values))
-        order, treatment, substitute = _draws(tf.gather(keys, rows), positions)
+        splits = tf.searchsorted(places, ids.row_splits)
+        words = self._words(ids.values, places, splits)
 
-        opens = tf.ones_like(places, tf.bool)
-        if self._whole_word:
-            follows = (places == _previous(places) + 1) & (rows == _previous(rows))
-            opens = ~(follows & tf.gather(self.continues_word, originals))
-        chosen, firsts = self._choose(rows, opens, order, ids.nrows())
-        places, rows, positions, originals, substitute = (
-            tf.gather(part, chosen) for part in (places, rows, positions, originals, substitute)
-        )
+        def draws(places: tf.Tensor, rows: tf.Tensor, number: int) -> tf.Tensor:
+            return _draws(tf.gather(keys, rows), places - tf.gather(ids.row_splits, rows), number)
 
-        share = tf.cast(tf.gather(treatment, firsts), tf.float32) / _LEVELS
-        others = tf.gather(self._ordinary, substitute % max(len(self._ordinary), 1))
+        wanted = self._rate * tf.cast(splits[1:] - splits[:-1], tf.float32)
+        words = words.take(self._choose(words, draws(words.firsts, words.rows, _ORDER), wanted))
+        # Only a row's first word can be longer than the limit.
+        places, owners = runs(words.firsts, tf.minimum(words.sizes, self._most))
+        rows, originals = tf.gather(words.rows, owners), tf.gather(ids.values, places)
+
+        treatment = tf.gather(draws(words.firsts, words.rows, _TREATMENT), owners)
+        share = tf.cast(treatment, tf.float32) / _LEVELS
+        substitute = draws(places, rows, _SUBSTITUTE) % max(len(self._ordinary), 1)
+        others = tf.gather(self._ordinary, substitute)
         shown = tf.where(share < _HIDDEN + _REPLACED, others, originals)
         shown = tf.where(share < _HIDDEN, self._mask, shown)
-        by_row = tf.RaggedTensor.from_value_rowids(positions, rows, ids.nrows(), validate=False)
+        by_row = tf.RaggedTensor.from_row_splits(
+            places - tf.gather(ids.row_splits, rows),
+            tf.searchsorted(places, ids.row_splits),
+            validate=False,
+        )
         masked = tf.tensor_scatter_nd_update(ids.values, places[:, None], shown)
         return Masked(ids.with_values(masked), by_row, by_row.with_values(originals))
 
-    def _choose(
-        self, rows: tf.Tensor, opens: tf.Tensor, order: tf.Tensor, count: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the chosen tokens, and for each the first token of its word.
-
-        Each row takes its words in random order, until it is as close to the mask rate as it can
-        get.
-        """
-        firsts, words = _indices(opens), tf.cumsum(tf.cast(opens, tf.int32)) - 1
-        sizes = tf.concat([firsts, [tf.size(opens)]], 0)[1:] - firsts
-        owners = tf.gather(firsts, words)
-        word_rows = tf.gather(rows, firsts)
-        queue = tf.argsort(tf.cast(word_rows, tf.int64) * _LEVELS + tf.gather(order, firsts))
-        totals = tf.math.unsorted_segment_sum(sizes, word_rows, count)
-        queued = tf.cumsum(tf.gather(sizes, queue), exclusive=True)
-        before = tf.gather(queued, tf.math.invert_permutation(queue))
-        before -= tf.gather(tf.cumsum(totals, exclusive=True), word_rows)
-
-        wanted = tf.gather(self._rate * tf.cast(totals, tf.float32), word_rows)
-        is_nearer = tf.cast(2 * before + sizes, tf.float32) <= 2 * wanted
-        is_taken = (before == 0) | (is_nearer & (before + sizes <= self._most))
-        # Only a row's first word can be longer than the limit.
-        chosen = _indices(
-            tf.gather(is_taken, words) & (tf.range(tf.size(words)) - owners < self._most)
+    def _words(self, ids: tf.Tensor, places: tf.Tensor, splits: tf.Tensor) -> _Words:
+        """Groups the tokens at `places`, whose row splits are `splits`, into what is masked."""
+        _, rows = runs(splits[:-1], splits[1:] - splits[:-1])
+        if not self._whole_word:
+            return _Words(places, tf.ones_like(places), rows)
+        continues, is_open = (
+            tf.gather(flags, tf.gather(ids, places)) for flags in self._tokenizer.word_edges
         )
-        return chosen, tf.gather(owners, chosen)
+        follows = (places == tf.roll(places, 1, 0) + 1) & (rows == tf.roll(rows, 1, 0))
+        firsts = _indices(~(follows & continues & tf.roll(is_open, 1, 0)))
+        sizes = tf.concat([firsts, [tf.size(places)]], 0)[1:] - firsts
+        return _Words(tf.gather(places, firsts), sizes, tf.gather(rows, firsts))
+
+    def _choose(self, words: _Words, order: tf.Tensor, wanted: tf.Tensor) -> tf.Tensor:
+        """Returns the indices of the chosen words, rising.
+
+        Each row takes its words in `order`, until it is as close to `wanted` tokens as it can get.
+        """
+        # Sorting is slow, so a histogram first rules out the words that come far too late.
+        cells = words.rows * _BINS + tf.bitwise.right_shift(tf.cast(order, tf.int32), _BIN_BITS)
+        counts = tf.math.unsorted_segment_sum(words.sizes, cells, tf.size(wanted) * _BINS)
+        earlier = tf.cumsum(tf.reshape(counts, [-1, _BINS]), 1, exclusive=True)
+        is_early = tf.cast(earlier, tf.float32) <= wanted[:, None]
+        early = _indices(tf.gather(tf.reshape(is_early, [-1]), cells))
+
+        rows = tf.gather(words.rows, early)
+        queue = tf.argsort(tf.cast(rows, tf.int64) * _LEVELS + tf.gather(order, early))
+        sizes = tf.gather(words.sizes, tf.gather(early, queue))
+        totals = tf.math.unsorted_segment_sum(sizes, rows, tf.size(wanted))
+        before = tf.cumsum(sizes, exclusive=True)
+        before -= tf.gather(tf.cumsum(totals, exclusive=True), rows)
+        is_nearer = tf.cast(2 * before + sizes, tf.float32) <= 2 * tf.gather(wanted, rows)
+        is_taken = (before == 0) | (is_nearer & (before + sizes <= self._most))
+        return tf.gather(early, _indices(tf.gather(is_taken, tf.math.invert_permutation(queue))))
 
 
-def _draws(keys: tf.Tensor, positions: tf.Tensor) -> list[tf.Tensor]:
+def _draws(keys: tf.Tensor, positions: tf.Tensor, number: int) -> tf.Tensor:
     pairs = tf.stack([keys, tf.cast(positions, tf.int64)], 1)
     bits = tf.bitcast(tf.reshape(tf.fingerprint(pairs), [-1, 8]), tf.int64)
-    shifted = (tf.bitwise.right_shift(bits, shift) for shift in (0, 21, 42))
-    return [tf.bitwise.bitwise_and(part, _LEVELS - 1) for part in shifted]
+    return tf.bitwise.bitwise_and(tf.bitwise.right_shift(bits, _BITS * number), _LEVELS - 1)
 
 
 def _indices(mask: tf.Tensor) -> tf.Tensor:
-    return tf.cast(tf.where(mask)[:, 0], tf.int32)
-
-
-def _previous(values: tf.Tensor) -> tf.Tensor:
-    return tf.pad(values, [[1, 0]], constant_values=-2)[:-1]
+    return tf.cast(tf.squeeze(tf.where(mask), 1), tf.int32)

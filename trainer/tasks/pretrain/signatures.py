@@ -23,9 +23,9 @@ class MaskedLmSignatures:
 
     def fill(self, texts: tf.Tensor, max_masks: int, top_k: int) -> Outputs:
         """Returns candidates [texts, max_masks, top_k]. A long text is read around each mask."""
-        ids = self.tokenizer(texts).ids
+        ids = self.tokenizer(self.tokenizer.with_own_masks(texts)).ids
         every = tf.ragged.range(ids.row_lengths(), row_splits_dtype=tf.int32)
-        found = tf.ragged.boolean_mask(every, ids.with_values(ids.values == self._mask))
+        found = tf.ragged.boolean_mask(every, ids.with_values(ids.values == self.tokenizer.mask_id))
         masks = windows.heads(found, max_masks)
         rows, numbers = masks.value_rowids(), _numbers(masks)
 
@@ -60,17 +60,17 @@ class MaskedLmSignatures:
         vocabulary get the same test, however they were trained.
         """
         ids = self.tokenizer(texts).ids
-        masked = Masking(self.pieces)(ids, tf.strings.to_hash_bucket_fast(texts, 2**62))
+        masked = Masking(self.tokenizer)(ids, tf.strings.to_hash_bucket_fast(texts, 2**62))
         # One more than the original's id at a chosen token, and 0 at the others.
         marks = tf.scatter_nd(
             masked.places[:, None], masked.originals.values + 1, tf.shape(ids.values)
         )
-        room = self.max_length - 2
+        room = self._room
         cut = windows.cut(ids.row_lengths(), room, room, 2**30)
 
         def sums(packed: Packed, wanted: tf.RaggedTensor) -> tf.Tensor:  # [windows, 3]
             owners = wanted.value_rowids()
-            places = tf.gather(packed.firsts, owners) + 1 + _numbers(wanted)
+            places = tf.gather(packed.firsts, owners) + self.tokenizer.leading(1) + _numbers(wanted)
             owners, places, originals = (
                 tf.boolean_mask(part, wanted.values > 0)
                 for part in (owners, places, wanted.values - 1)
@@ -86,12 +86,12 @@ class MaskedLmSignatures:
         return dict(zip(("loss", "restored", "masked"), tf.unstack(totals, axis=1), strict=True))
 
     @property
-    def _mask(self) -> int:
-        return self.tokenizer.ids["[MASK]"]
+    def _room(self) -> int:
+        return self.max_length - self.tokenizer.overhead(1)
 
     def _states(self, ids: tf.RaggedTensor, masks: tf.RaggedTensor, width: int) -> tf.Tensor:
         """Returns the states [masks, hidden]. A text that fits one window takes a single pass."""
-        room, rows, numbers = self.max_length - 2, masks.value_rowids(), _numbers(masks)
+        room, rows, numbers = self._room, masks.value_rowids(), _numbers(masks)
         lengths, offsets = tf.gather(ids.row_lengths(), rows), tf.gather(ids.row_starts(), rows)
         starts = offsets + tf.maximum(tf.minimum(masks.values - room // 2, lengths - room), 0)
         distinct, window = tf.unique(starts)
@@ -99,7 +99,8 @@ class MaskedLmSignatures:
         sizes = tf.math.unsorted_segment_max(tf.minimum(lengths, room), window, count)
         places = tf.ragged.range(distinct, distinct + sizes, row_splits_dtype=tf.int32)
         pieces = places.with_values(tf.gather(ids.values, places.values))
-        positions = tf.scatter_nd(cells, offsets + masks.values - starts + 1, [count, width])
+        inside = offsets + masks.values - starts + self.tokenizer.leading(1)
+        positions = tf.scatter_nd(cells, inside, [count, width])
         hidden = self.network.encoder.config.hidden_size
 
         def at_masks(packed: Packed, wanted: tf.Tensor) -> tf.Tensor:

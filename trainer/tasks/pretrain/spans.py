@@ -76,7 +76,9 @@ class Batch:
         """Returns the boundary after `start` that is nearest to `length` tokens before `end`."""
         for places in (edges, self.words):
             if inner := _inner(places, start, end):
-                return min((places[at] for at in inner), key=lambda at: abs(end - at - length))
+                later = bisect.bisect_left(places, end - length, inner[0], inner[-1])
+                low, high = places[max(later - 1, inner[0])], places[later]
+                return low if abs(end - length - low) <= abs(end - length - high) else high
         return start
 
     def _end(self, start: int, stop: int, room: int) -> int:

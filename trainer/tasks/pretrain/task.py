@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from schemas import roles
-from schemas.errors import InputError, counted
+from schemas.errors import InputError, Problem, counted
 from schemas.records import Scalar, Tokens, Values
 from schemas.tasks import PretrainOptions
 from trainer.encoders.pretrained import Pretrained
@@ -35,12 +35,18 @@ from trainer.tasks.pretrain.spans import SENTENCE_END
 class Pretrain(BertTask[PretrainOptions]):
     can_explain = False
     # The larger a batch, the more of its words repeat, and those are tokenised once.
-    rows_at_once, bytes_at_once = 1024, 2 << 20
+    rows_at_once, bytes_at_once = 4096, 4 << 20
 
     def __init__(self, options: PretrainOptions, context: Context) -> None:
         super().__init__(options, context)
         if problems := self.config.misfits(context.model, ["text_pair"] * options.next_sentence):
             raise InputError(*problems)
+        if not self.config.tie_word_embeddings:
+            message = (
+                "has tie_word_embeddings: false, and pretraining predicts pieces with the word "
+                "embeddings. Choose another."
+            )
+            raise InputError(Problem(message, key=("model", "encoder")))
         self.layout = {
             "input": Tokens(),
             "masked_lm_positions": Values("int64"),
@@ -52,7 +58,7 @@ class Pretrain(BertTask[PretrainOptions]):
         self.pieces = context.encoder.vocabulary.pieces
         self.metrics = MaskedLmMetrics(list(self.directions), len(self.pieces))
         self.masking = Masking(
-            self.pieces, options.mask_rate, options.max_predictions, options.whole_word
+            self.tokenizer, options.mask_rate, options.max_predictions, options.whole_word
         )
 
     @property
@@ -92,8 +98,10 @@ class Pretrain(BertTask[PretrainOptions]):
 
     def as_encoder(self) -> Pretrained:
         # Pretraining trains no pooling, so the checkpoint's own is kept.
-        pooling = self.context.encoder.usage.pooling
-        usage = Usage(pooling=pooling if pooling in ("cls", "mean") else None)
+        saved = self.context.encoder.usage
+        usage = Usage(pooling=saved.pooling if saved.pooling in ("cls", "mean", "max") else None)
+        if saved.similarity:
+            usage.query_prefix, usage.document_prefix = saved.query_prefix, saved.document_prefix
         return replace(super().as_encoder(), usage=usage)
 
     def forward(self, network: Pretrainer, batch: Batch, noise: Noise) -> Outputs:
@@ -146,7 +154,7 @@ class Pretrain(BertTask[PretrainOptions]):
     def signatures(self) -> dict[str, Signature]:
         def ask(network: Pretrainer) -> MaskedLmSignatures:
             return MaskedLmSignatures(
-                network, self.tokenizer, self.pieces, self.context.model.max_length
+                network, self.tokenizer, self.tokenizer.spellings, self.context.model.max_length
             )
 
         limits = self.options.max_masks, self.options.top_k
@@ -159,7 +167,7 @@ class Pretrain(BertTask[PretrainOptions]):
             ),
         }
         # Exported even without `next_sentence`, so that a later version with it can be compared.
-        if self.config.type_vocab_size > 1:
+        if self.config.reads_pairs:
             signatures["next_sentence"] = Signature(
                 [roles.TEXT, roles.TEXT_PAIR],
                 lambda network, raw: ask(network).follows(raw["text"], raw["text_pair"]),

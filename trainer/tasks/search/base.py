@@ -1,12 +1,17 @@
 """The base class of `rerank` and `retrieve`, whose records are lists of documents."""
 
 import abc
+import functools
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import tensorflow as tf
 
+from schemas.errors import InputError, Problem
 from schemas.tasks.search import SearchOptions
+from trainer.encoders.pretrained import Pretrained
+from trainer.encoders.usage import Usage
 from trainer.io.analysis import Columns
 from trainer.io.batches import Features
 from trainer.io.packing import Sequences
@@ -14,6 +19,7 @@ from trainer.metrics.ranking import RankingMetrics
 from trainer.tasks.base import Context, Outputs, Signature
 from trainer.tasks.bert import BertTask
 from trainer.tasks.search.lists import LAYOUT, Grouping
+from trainer.tasks.search.prefixes import Prefix
 from trainer.tokenizers.tokenizer import Tokens
 from trainer.tokenizers.windows import NO_SCORE, Windows
 
@@ -35,6 +41,42 @@ class SearchTask(BertTask[Options]):
         super().__init__(options, context)
         self.layout = LAYOUT
         self.metrics = RankingMetrics(list(self.directions), options.relevant_from)
+        usage = self.saved_usage
+        self.prefix_texts = {
+            "query": _first(options.query_prefix, usage.query_prefix),
+            "document": _first(options.document_prefix, usage.document_prefix),
+        }
+
+    @property
+    def saved_usage(self) -> Usage:
+        """What the checkpoint says of its use, as far as that applies to this task."""
+        return self.context.encoder.usage
+
+    @functools.cached_property
+    def prefixes(self) -> dict[str, Prefix]:
+        return {role: Prefix(self.tokenizer, text) for role, text in self.prefix_texts.items()}
+
+    def tokens(self, role: str, texts: tf.Tensor) -> Tokens:
+        """Tokenises queries or documents. `windows` adds the constant ids of their prefixes."""
+        return self.prefixes[role].tokens(texts)
+
+    def lead(self, role: str) -> str:
+        return self.prefixes[role].lead
+
+    def check_room(self, query: int, document: int) -> None:
+        """Raises `InputError` if a prefix fills all of the tokens that a text may have."""
+        for role, room in (("query", query), ("document", document)):
+            if self.prefix_texts[role] and (length := self.prefixes[role].length) >= room:
+                message = (
+                    f"has {length} tokens, and a {role} may have only {room}. Shorten it, or raise "
+                    "model.max_length."
+                )
+                raise InputError(Problem(message, key=("task", f"{role}_prefix")))
+
+    def as_encoder(self) -> Pretrained:
+        encoder = super().as_encoder()
+        prefixes = {f"{role}_prefix": text for role, text in self.prefix_texts.items()}
+        return replace(encoder, usage=encoder.usage.model_copy(update=prefixes))
 
     @abc.abstractmethod
     def windows(self, queries: tf.RaggedTensor, ids: tf.RaggedTensor) -> tuple[Sequences, Windows]:
@@ -60,7 +102,8 @@ class SearchTask(BertTask[Options]):
         }
 
     def caveats(self, columns: Columns) -> Mapping[str, tf.Tensor]:
-        is_long = self.tokenizer(columns["query"]).ids.row_lengths() > self.query_length
+        room = self.query_length - len(self.prefixes["query"].ids)
+        is_long = self.tokens("query", columns["query"]).ids.row_lengths() > room
         return {"query": is_long, "document": self._list_windows(columns)[1].unread > 0}
 
     @property
@@ -118,5 +161,9 @@ class SearchTask(BertTask[Options]):
 
     def _list_windows(self, columns: Columns) -> tuple[Sequences, Windows]:
         documents = columns["document"]
-        queries = tf.gather(self.tokenizer(columns["query"]).ids, documents.value_rowids())
+        queries = tf.gather(self.tokens("query", columns["query"]).ids, documents.value_rowids())
         return self.windows(queries, documents.values)
+
+
+def _first(chosen: str | None, saved: str) -> str:
+    return saved if chosen is None else chosen

@@ -3,9 +3,9 @@
 import keras
 import tensorflow as tf
 
-from trainer.encoders.bert.attention import Attention
-from trainer.encoders.bert.config import BertConfig
-from trainer.encoders.bert.encoder import Block
+from trainer.encoders.families.base import EncoderConfig
+from trainer.encoders.transformer.attention import Attention
+from trainer.encoders.transformer.encoder import Block
 from trainer.io.packing import Packed
 from trainer.layers.core import Dense, Part
 from trainer.layers.noise import Noise
@@ -20,7 +20,7 @@ class Combiner(Part):
     The correction starts at zero, so this untrained part does not harm a pretrained ranker.
     """
 
-    def __init__(self, config: BertConfig, max_windows: int, outputs: int) -> None:
+    def __init__(self, config: EncoderConfig, max_windows: int, outputs: int) -> None:
         super().__init__()
         self.config, self.width = config, max_windows + 1
         start = keras.initializers.TruncatedNormal(stddev=config.initializer_range)

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from trainer.encoders.bert import weights
+from trainer.encoders import weights
 from trainer.encoders.pretrained import Pretrained
+from trainer.layers.draws import deferring
 from trainer.tasks.search import towers
+from trainer.tasks.search.prefixes import Prefix
 from trainer.tokenizers.tokenizer import Tokenizer
 
 _USUAL_LENGTH = 256
@@ -19,15 +21,21 @@ class Embedder:
     def __init__(self, encoder: Pretrained) -> None:
         config, usage = encoder.config, encoder.usage
         pooling = towers.embedding_pooling(encoder, ("task", "miner"))
-        separate = towers.has_query_tower(encoder)
-        network = towers.Towers(config, pooling, usage.similarity or "cosine", separate)
+        similarity = towers.embedding_similarity(encoder, ("task", "miner")) or "cosine"
+        separate, tokenizer = towers.has_query_tower(encoder), Tokenizer(encoder.vocabulary)
+        length = min(usage.max_length or _USUAL_LENGTH, config.most_tokens)
+        prefixes = Prefix(tokenizer, usage.query_prefix), Prefix(tokenizer, usage.document_prefix)
+        reading = towers.TowerInputs(
+            tokenizer, length, length - tokenizer.overhead(1), prefixes=prefixes
+        )
+        skipped = reading.skipped(usage)
+        with deferring():
+            network = towers.Towers(config, pooling, similarity, separate, usage, skipped)
         stored = weights.read_weights(encoder.weight_files)
         weights.warm_start(network.named_variables(), stored, list(stored))
-        length = min(usage.max_length or _USUAL_LENGTH, config.max_position_embeddings)
-        reading = towers.TowerInputs(Tokenizer(encoder.vocabulary), length, length - 2)
 
         def documents(texts: tf.Tensor) -> tf.Tensor:
-            return reading.window_vectors(network, reading.tokenizer(texts).ids)[0]
+            return reading.window_vectors(network, reading.document_prefix.tokens(texts).ids)[0]
 
         texts = [tf.TensorSpec([None], tf.string)]
         self._documents = tf.function(documents, texts, autograph=False)

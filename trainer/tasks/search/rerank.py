@@ -1,15 +1,16 @@
-"""A cross-encoder: reads `[CLS] query [SEP] piece [SEP]` for each window of a document."""
+"""A cross-encoder: reads the query together with each window of a document."""
 
 from collections.abc import Mapping
 
 import numpy as np
 import tensorflow as tf
 
-from schemas.errors import InputError
+from schemas.errors import InputError, Problem
 from schemas.tasks import RerankOptions
 from trainer.encoders.chunks import in_chunks
 from trainer.encoders.pooling import EncoderWithHead
 from trainer.encoders.saliency import Explained
+from trainer.encoders.usage import Usage
 from trainer.io.analysis import Columns
 from trainer.io.batches import Batch
 from trainer.io.packing import Packed, Sequences
@@ -27,9 +28,22 @@ class Rerank(SearchTask[RerankOptions]):
         super().__init__(options, context)
         if problems := self.config.misfits(context.model, ["text_pair"]):
             raise InputError(*problems)
-        self.room = context.model.max_length - 3
+        self.room = context.model.max_length - self.tokenizer.overhead(2)
         self.query_length = options.query_length or self.room // 2
+        if not 0 < self.query_length < self.room:
+            message = (
+                f"leaves {self.room} tokens beside this encoder's special ones, too few for a "
+                "query and a document. Raise it, or lower task.query_length."
+            )
+            raise InputError(Problem(message, key=("model", "max_length")))
         self.max_windows = 1 if options.combine == "first" else options.max_windows
+        self.check_room(self.query_length, self.room - self.query_length)
+
+    @property
+    def saved_usage(self) -> Usage:
+        """An embedding model's prefixes were not meant for a pair."""
+        usage = self.context.encoder.usage
+        return Usage() if usage.similarity else usage
 
     @property
     def cut_warning(self) -> str | None:
@@ -38,10 +52,11 @@ class Rerank(SearchTask[RerankOptions]):
     def windows(
         self, queries: tf.RaggedTensor, ids: tf.RaggedTensor
     ) -> tuple[Sequences, windows.Windows]:
-        queries = windows.heads(queries, self.query_length)
-        pieces = self.room - queries.row_lengths()
+        prefix = self.prefixes["document"]
+        queries = windows.heads(self.prefixes["query"].before(queries), self.query_length)
+        pieces = self.room - len(prefix.ids) - queries.row_lengths()
         cut = windows.cut(ids.row_lengths(), pieces, self.options.stride, self.max_windows)
-        parts = [tf.gather(queries, cut.owners), cut.pieces(ids)]
+        parts = [tf.gather(queries, cut.owners), prefix.before(cut.pieces(ids))]
         return sequences.join(self.tokenizer, parts, self.context.model.max_length), cut
 
     def network(self) -> EncoderWithHead:
@@ -71,8 +86,8 @@ class Rerank(SearchTask[RerankOptions]):
         return {"pointwise": self._pointwise(outputs, lists)}
 
     def score(self, network: EncoderWithHead, columns: Columns) -> Outputs:
-        tokens = self.tokenizer(columns["document"])
-        inputs, cut = self.windows(self.tokenizer(columns["query"]).ids, tokens.ids)
+        tokens = self.tokens("document", columns["document"])
+        inputs, cut = self.windows(self.tokens("query", columns["query"]).ids, tokens.ids)
         pooled = in_chunks(
             lambda part: network.pool(part, Noise()), inputs, self.config.hidden_size
         )

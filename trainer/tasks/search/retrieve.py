@@ -11,9 +11,9 @@ from schemas import roles
 from schemas.records import Tokens
 from schemas.sections.model import Pooling
 from schemas.tasks import RetrieveOptions
-from trainer.encoders.bert.weights import with_second_encoder
 from trainer.encoders.pretrained import Pretrained
 from trainer.encoders.saliency import Explained
+from trainer.encoders.weights import with_second_encoder
 from trainer.io.analysis import Columns
 from trainer.io.batches import Batch, Features
 from trainer.io.packing import Packed, Sequences
@@ -23,7 +23,13 @@ from trainer.tasks.search import losses
 from trainer.tasks.search.base import SearchTask
 from trainer.tasks.search.lists import Grouping, Lists
 from trainer.tasks.search.losses import InBatchCandidates
-from trainer.tasks.search.towers import TowerInputs, Towers, embedding_pooling, has_query_tower
+from trainer.tasks.search.towers import (
+    TowerInputs,
+    Towers,
+    embedding_pooling,
+    embedding_similarity,
+    has_query_tower,
+)
 from trainer.tokenizers.windows import Windows
 
 
@@ -31,17 +37,27 @@ class Retrieve(SearchTask[RetrieveOptions]):
     def __init__(self, options: RetrieveOptions, context: Context) -> None:
         super().__init__(options, context)
         self.layout = {**self.layout, "query": Tokens("query_ids", "query_segment_ids")}
-        longest = self.config.max_position_embeddings - 2
-        self.query_length = min(options.query_length or context.model.max_length - 2, longest)
+        encoder, overhead = context.encoder, self.tokenizer.overhead(1)
+        self.max_length = context.model.max_length
+        if options.saved_length and encoder.usage.similarity and encoder.usage.max_length:
+            self.max_length = min(self.max_length, encoder.usage.max_length)
+        longest = self.config.most_tokens - overhead
+        self.query_length = min(options.query_length or self.max_length - overhead, longest)
+        self.check_room(self.query_length, self.max_length - overhead)
         self.max_windows = options.max_windows
-        self.similarity = options.similarity or ("cosine" if options.loss == "in_batch" else "dot")
+        self.similarity = (
+            options.similarity
+            or embedding_similarity(encoder, ("task", "similarity"))
+            or ("cosine" if options.loss == "in_batch" else "dot")
+        )
         self.scale = options.scale or (20.0 if self.similarity == "cosine" else 1.0)
         self.couples_rows = options.loss == "in_batch"
 
     @functools.cached_property
     def reading(self) -> TowerInputs:
-        limits = (self.context.model.max_length, self.query_length)
-        return TowerInputs(self.tokenizer, *limits, self.options.stride, self.max_windows)
+        limits = (self.max_length, self.query_length, self.options.stride, self.max_windows)
+        prefixes = self.prefixes["query"], self.prefixes["document"]
+        return TowerInputs(self.tokenizer, *limits, prefixes)
 
     @property
     def default_pooling(self) -> Pooling:
@@ -51,20 +67,27 @@ class Retrieve(SearchTask[RetrieveOptions]):
         return self.reading.documents(ids)
 
     def encode(self, columns: Columns) -> Features:
-        queries = self.reading.queries(self.tokenizer(columns["query"]).ids)
+        queries = self.reading.queries(self.tokens("query", columns["query"]).ids)
         return {**super().encode(columns), "query": queries}
 
     def network(self) -> Towers:
         chosen = self.options.towers
         separate = chosen == "separate" if chosen else has_query_tower(self.context.encoder)
-        return Towers(self.config, self.pooling, self.similarity, separate)
+        usage = self.context.encoder.usage
+        skipped = self.reading.skipped(usage)
+        return Towers(self.config, self.pooling, self.similarity, separate, usage, skipped)
 
     def adapt(self, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         return with_second_encoder(super().adapt(stored), "query")
 
     def as_encoder(self) -> Pretrained:
         encoder = super().as_encoder()
-        usage = encoder.usage.model_copy(update={"similarity": self.similarity})
+        saved = self.context.encoder.usage.with_pooling(self.pooling)
+        kept = {
+            name: getattr(saved, name) for name in ("projections", "dimensions", "pools_prefix")
+        }
+        own = {"similarity": self.similarity, "max_length": self.max_length}
+        usage = encoder.usage.model_copy(update=kept | own)
         return replace(encoder, usage=usage)
 
     def forward(self, network: Towers, batch: Batch, noise: Noise) -> Outputs:
@@ -101,7 +124,7 @@ class Retrieve(SearchTask[RetrieveOptions]):
         return {name: loss}
 
     def score(self, network: Towers, columns: Columns) -> Outputs:
-        tokens = self.tokenizer(columns["document"])
+        tokens = self.tokens("document", columns["document"])
         vectors, cut = self.reading.window_vectors(network, tokens.ids)
         queries = self.reading.query_vectors(network, columns["query"])
         scores = tf.reduce_sum(vectors * tf.gather(queries, cut.owners), 1)
@@ -123,7 +146,7 @@ class Retrieve(SearchTask[RetrieveOptions]):
             return {"vector": self.reading.query_vectors(network, columns["query"])}
 
         def documents(network: Towers, columns: Columns) -> Outputs:
-            tokens = self.tokenizer(columns["document"])
+            tokens = self.tokens("document", columns["document"])
             vectors, cut = self.reading.window_vectors(network, tokens.ids)
             table = cut.table(vectors, self.max_windows, 0)
             return {"vector": table[:, 0], "window_vectors": table, **self.extents(tokens, cut)}

@@ -12,7 +12,7 @@ import keras
 import tensorflow as tf
 
 from schemas.tasks import Seq2seqOptions
-from trainer.encoders.bert.attention import Attention
+from trainer.encoders.transformer.attention import Attention
 from trainer.io.packing import Packed
 from trainer.layers.core import Embedding, LayerNorm, Linear, Part
 from trainer.layers.noise import Noise

@@ -12,8 +12,7 @@ from schemas.tasks import PretrainOptions
 from tests import toy
 from tests.trainer import stand_ins
 from tests.trainer.stand_ins import ask, shares, started
-from trainer.encoders import pretrained
-from trainer.encoders.bert import weights
+from trainer.encoders import pretrained, weights
 from trainer.io import record_io
 from trainer.io.batches import collate
 from trainer.layers.noise import Noise
