@@ -13,6 +13,8 @@ packages. The first call starts the worker, and later calls reuse it.
 from weft.client import shutdown
 from weft.commands import check, clean, compile, init, rollback, run, submit, versions
 from weft.errors import InputError, Problem, RunError, WeftError
+from weft.experiments import compare, promote, runs
+from weft.labelling import audit, suggest
 from weft.model import Model, load
 from weft.results import Check, CheckResult, InitResult, Report, RollbackResult, RunResult, Verdict
 
@@ -31,14 +33,19 @@ __all__ = [
     "RunResult",
     "Verdict",
     "WeftError",
+    "audit",
     "check",
     "clean",
+    "compare",
     "compile",
     "init",
     "load",
+    "promote",
     "rollback",
     "run",
+    "runs",
     "shutdown",
     "submit",
+    "suggest",
     "versions",
 ]

@@ -1,6 +1,7 @@
 """Checks the arguments that name a path, a spec or rows, and converts them for the worker."""
 
 import enum
+import json
 import numbers
 import os
 from collections.abc import Iterable, Mapping
@@ -14,6 +15,14 @@ Spec = Path | Mapping[str, Any]
 
 _TABLES = ("train", "eval", "validation", "unlabelled", "corpus", "queries", "candidates")
 _MAX_DEPTH = 20
+
+
+def override_texts(values: Mapping[str, Any] | None) -> list[str]:
+    """Returns values by dotted key as the `KEY=VALUE` texts of `--set`."""
+    return [
+        f"{key}={json.dumps(own, ensure_ascii=False, default=str)}"
+        for key, own in (values or {}).items()
+    ]
 
 
 def path_text(value: object, argument: str) -> str:

@@ -1,13 +1,13 @@
 """One function for each command that works on a spec or on a folder of versions."""
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from weft.arguments import Path, Spec, optional_path, path_text, spec_source
+from weft.arguments import Path, Spec, optional_path, override_texts, path_text, spec_source
 from weft.client import call
 from weft.errors import InputError, Problem
-from weft.results import Check, CheckResult, InitResult, Report, RollbackResult, RunResult, Verdict
+from weft.results import CheckResult, InitResult, Report, RollbackResult, RunResult, Verdict
 
 
 def run(
@@ -16,6 +16,7 @@ def run(
     set: Mapping[str, Any] | None = None,
     workdir: Path | None = None,
     quiet: bool = False,
+    push: bool = True,
 ) -> RunResult:
     """Trains and evaluates a model, and pushes it if it passes the gate, as `weft run` does.
 
@@ -26,6 +27,7 @@ def run(
         set: Values that replace the spec's, by dotted key, such as `{"train.epochs": 1}`.
         workdir: The work folder. By default it is `.weft/NAME` beside the spec.
         quiet: Whether to print nothing, instead of the progress and a summary.
+        push: If false, the model is judged and reported on, and left for `promote`.
 
     Returns:
         The result. If the gate refused the model, `pushed` is None and `verdict` says why.
@@ -35,22 +37,18 @@ def run(
         RunError: If a step fails for another reason.
         KeyboardInterrupt: After an interrupt, once the run has stopped. The same call resumes it.
     """
+    source = spec_source(spec, set)
+    if not push:
+        source["overrides"]["push.enabled"] = "false"
     reply = call(
         "commands:run",
         quiet=quiet,
-        source=spec_source(spec, set),
+        source=source,
         workdir=optional_path(workdir, "workdir"),
     )
     if reply is None:
         return RunResult(None, {}, Verdict(False, ()), Report(), [], {}, is_chief=False)
-    details, gate = reply["details"], reply["details"]["gate"]
-    report = Report(details["report"])
-    report.html = reply["html"]
-    checks = tuple(Check(own["passed"], own["reason"]) for own in gate["checks"])
-    verdict = Verdict(gate["blessed"], checks)
-    return RunResult(
-        details["pushed"], details["metrics"], verdict, report, details["warnings"], details
-    )
+    return RunResult.of(reply)
 
 
 def check(spec: Spec, *, set: Mapping[str, Any] | None = None) -> CheckResult:
@@ -78,17 +76,25 @@ def init(
     output: Path | None = None,
     encoding: str = "utf-8",
     force: bool = False,
+    text: str | None = None,
+    label: str | Sequence[str] = (),
+    format: str | None = None,
+    set: Mapping[str, Any] | None = None,
 ) -> InitResult:
     """Looks at a data file and writes a first spec for it, as `weft init` does.
 
     Args:
-        data: A table, a text file or a BEIR folder.
+        data: A table, a text file, a folder or a glob.
         task: The task's name. By default it is inferred from the data.
         corpus: The table of documents, if `data` holds relevance judgments.
         queries: The table of queries for those judgments.
         output: The spec to write. By default it is named after `data`, in the current folder.
         encoding: The encoding of the data file.
         force: Whether to replace files that exist.
+        text: The column of texts. By default it is inferred.
+        label: The column of labels, or a list with a column of 0s and 1s for each label.
+        format: The file's format, if its name does not say it.
+        set: Further keys on how to read the file, such as `{"data.sheet": "May"}`.
 
     Returns:
         The paths that were written, and the task.
@@ -105,6 +111,10 @@ def init(
         force=bool(force),
         task=task and str(task),
         collection={key: path_text(own, key) for key, own in tables.items() if own is not None},
+        text=text and str(text),
+        label=[label] if isinstance(label, str) else list(map(str, label or ())),
+        format=format and str(format),
+        overrides=override_texts(set),
     )
     return InitResult(**written)
 

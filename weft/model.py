@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from weft.arguments import Path, input_rows, path_text
+from weft.arguments import Path, input_rows, override_texts, path_text
 from weft.client import call
 from weft.tables import is_instance
 
@@ -182,19 +182,26 @@ class Model:
         *,
         encoding: str | None = None,
         beam_options: Sequence[str] = (),
+        top: int | None = None,
+        set: Mapping[str, Any] | None = None,
     ) -> None:
         """Answers each row of a file of any size, as `weft predict --output` does.
 
         Args:
-            file: A CSV, TSV, JSON Lines, Parquet or text file, or a glob.
-            output: The JSON Lines file to write. A failure leaves an earlier one as it was.
+            file: A table, a text file, a folder or a glob.
+            output: The file to write. `.csv`, `.tsv`, `.xlsx` and `.parquet` give a table with the
+                input's columns, and any other suffix JSON Lines. A failure leaves an earlier file
+                as it was.
             encoding: The file's encoding. By default it is that of the training files.
             beam_options: Flags such as `--direct_num_workers=4`. With any, the job runs on Beam.
+            top: How many of the likeliest labels to name.
+            set: How to read the file, by dotted key, such as `{"data.sheet": "May"}`.
 
         Raises:
             InputError: If a row cannot be read, or the output cannot be written.
         """
-        self._call("predict_file", **_file_arguments(file, output, encoding, beam_options))
+        arguments = _file_arguments(file, output, encoding, beam_options, set)
+        self._call("predict_file", top=top and int(top), **arguments)
 
     def embed_file(
         self,
@@ -204,21 +211,23 @@ class Model:
         queries: bool = False,
         encoding: str | None = None,
         beam_options: Sequence[str] = (),
+        set: Mapping[str, Any] | None = None,
     ) -> None:
         """Writes the vectors of a corpus of any size to Parquet, as `weft embed` does.
 
         Args:
-            file: A table or a text file, or a glob.
+            file: A table, a text file, a folder or a glob.
             output: A `.parquet` file, or a new folder for several.
             queries: Whether the texts are queries.
             encoding: The file's encoding. By default it is that of the training files.
             beam_options: Flags for Beam, such as `--direct_num_workers=4`.
+            set: How to read the file, as for `predict_file`.
 
         Raises:
             InputError: If the model's task is not `retrieve`, a row cannot be read, or the output
                 cannot be written.
         """
-        arguments = _file_arguments(file, output, encoding, beam_options)
+        arguments = _file_arguments(file, output, encoding, beam_options, set)
         self._call("embed_file", queries=bool(queries), **arguments)
 
     def _call(self, function: str, **arguments: Any) -> Any:
@@ -226,12 +235,17 @@ class Model:
 
 
 def _file_arguments(
-    file: Path, output: Path, encoding: str | None, flags: Sequence[str]
+    file: Path,
+    output: Path,
+    encoding: str | None,
+    flags: Sequence[str],
+    set: Mapping[str, Any] | None,
 ) -> dict[str, Any]:
     return {
         "file": path_text(file, "file"),
         "output": path_text(output, "output"),
         "encoding": encoding and str(encoding),
+        "overrides": override_texts(set),
         "flags": [flags] if isinstance(flags, str) else [str(flag) for flag in flags],
     }
 

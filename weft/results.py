@@ -54,7 +54,7 @@ class RunResult:
     """How a run ended, whether its model was pushed or refused. A notebook displays its report.
 
     Attributes:
-        pushed: The folder of the version that holds the model, or None after a refusal.
+        pushed: The folder of the version that holds the model, or None if it was not pushed.
         metrics: Each metric on the eval rows. An undefined metric is None.
         verdict: The gate's decision.
         report: The path of the HTML report.
@@ -72,6 +72,23 @@ class RunResult:
     details: dict[str, Any] = field(repr=False)
     is_chief: bool = field(default=True, repr=False)
 
+    @classmethod
+    def of(cls, reply: dict[str, Any]) -> "RunResult":
+        """Returns the result that the worker process has described."""
+        details, gate = reply["details"], reply["details"]["gate"]
+        report = Report(details["report"])
+        report.html = reply["html"]
+        checks = tuple(Check(own["passed"], own["reason"]) for own in gate["checks"])
+        verdict = Verdict(gate["blessed"], checks)
+        return cls(
+            details["pushed"], details["metrics"], verdict, report, details["warnings"], details
+        )
+
+    @property
+    def run(self) -> int | None:
+        """The run's number, which `promote` and `compare` take."""
+        return self.details.get("run")
+
     def _repr_html_(self) -> str | None:
         return self.report._repr_html_()
 
@@ -84,11 +101,13 @@ class CheckResult:
         spec: The spec with every default filled in.
         warnings: What is allowed but probably not meant.
         yaml: `spec` as text.
+        preview: A few rows of each table as they are read, and the labels with their counts.
     """
 
     spec: dict[str, Any]
     warnings: list[str]
     yaml: str = field(repr=False)
+    preview: str = field(default="", repr=False)
 
     def __str__(self) -> str:
         return self.yaml
@@ -103,12 +122,16 @@ class InitResult:
         entry: The path of the entry file for the `tfx` command.
         task: The task that was chosen.
         reads: Which columns the spec reads, in words.
+        notes: What was decided and why, and any warnings. A doubt starts with "Unsure".
+        preview: A few rows as the spec reads them, and the labels with their counts.
     """
 
     spec: str
     entry: str
     task: str
     reads: str
+    notes: tuple[str, ...] = ()
+    preview: str = field(default="", repr=False)
 
     def __fspath__(self) -> str:
         return self.spec

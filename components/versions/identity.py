@@ -25,12 +25,15 @@ _ENCODER_FILE = "assets.extra/encoder.json"
 _NEVER_SERVED = {
     "format_version",
     "task.module_folder",
+    "calibration.rows",
+    "calibration.source",
     # These show in the label names, which count.
     "layout.relabel",
     "layout.label_case",
     "config.id2label",
     "config.hidden_dropout_prob",
     "config.attention_probs_dropout_prob",
+    "config.classifier_dropout",
     "config.initializer_range",
 }
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from components.versions import store
 from components.versions.damage import find_damage
+from components.versions.eval_sets import eval_set, letters
 from components.versions.layout import is_version
 from schemas.errors import InputError, Problem
 
@@ -19,8 +20,9 @@ def list_versions(base: str) -> list[dict[str, Any]]:
 
     Returns:
         One dict for each numbered folder, lowest first, with `version` (its number), `in_service`,
-        `withdrawn`, `is_whole`, `damage` (what is wrong with its files, or None) and `release` (its
-        release manifest without the data profile, or None).
+        `withdrawn`, `is_whole`, `damage` (what is wrong with its files, or None), `eval_rows`,
+        `eval_set` (a letter that versions with the same eval data share) and `release` (its
+        release manifest without the data profile). The last three may be None.
 
     Raises:
         InputError: If `base` holds no numbered folder.
@@ -35,6 +37,8 @@ def list_versions(base: str) -> list[dict[str, Any]]:
     damaged = {
         folder: find_damage(folder) for folder in older if is_version(folder)
     } | service.damaged
+    releases = [store.read_release(folder) for folder in folders.values()]
+    sets = letters([eval_set(own.spec, own.data, own.rows) if own else None for own in releases])
     return [
         {
             "version": number,
@@ -42,8 +46,9 @@ def list_versions(base: str) -> list[dict[str, Any]]:
             "is_whole": store.is_export(folder) and not damaged.get(folder),
             "damage": (damage := damaged.get(folder)) and damage.cause,
             "withdrawn": number not in sound,
-            "release": (release := store.read_release(folder))
-            and release.model_dump(mode="json", exclude={"profile"}),
+            "eval_rows": release and release.rows.get("eval"),
+            "eval_set": letter,
+            "release": release and release.model_dump(mode="json", exclude={"profile"}),
         }
-        for number, folder in folders.items()
+        for (number, folder), release, letter in zip(folders.items(), releases, sets, strict=True)
     ]

@@ -17,7 +17,7 @@ class Pushed(NamedTuple):
     """The outcome of `push`."""
 
     version: str | None
-    """The folder that holds the model, or None if it was refused."""
+    """The folder that holds the model, or None if it was refused or held back."""
     is_new: bool
     verdict: Verdict
     warnings: list[str]
@@ -29,6 +29,7 @@ def push(
     release: Release,
     main_metric: tuple[str, Better],
     extras: Mapping[str, bytes] | None = None,
+    is_enabled: bool = True,
 ) -> Pushed:
     """Publishes a model as the next version, unless it is refused or already in service.
 
@@ -40,6 +41,7 @@ def push(
         main_metric: The name and direction of the metric by which the candidate must match a
             damaged version, whose recorded score is all that is left to compare with.
         extras: Further files for the version, by relative path.
+        is_enabled: If false, every check is made but nothing is published.
 
     Returns:
         The version that holds the model, if any, and the verdict with this function's own checks.
@@ -59,8 +61,8 @@ def push(
     warnings = [f"In {base}, {service.describe(folder)}." for folder in service.passed_over]
     warnings += _split_warnings(current, release)
     verdict = Verdict.of(checks)
-    if not verdict.blessed or is_served:
-        return Pushed(current if verdict.blessed else None, False, verdict, warnings)
+    if not verdict.blessed or is_served or not is_enabled:
+        return Pushed(current if verdict.blessed and is_served else None, False, verdict, warnings)
 
     checksums = {
         "model_digest": layout.model_digest(export),

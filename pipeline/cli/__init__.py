@@ -11,18 +11,23 @@ import typer
 
 from pipeline.cli import checkpoint
 from pipeline.cli.arguments import TAKES_BEAM_FLAGS
+from pipeline.cli.audit import audit
 from pipeline.cli.check import check
 from pipeline.cli.clean import clean
+from pipeline.cli.compare import compare
 from pipeline.cli.compile import compile_spec
 from pipeline.cli.embed import embed
 from pipeline.cli.explain import explain
 from pipeline.cli.init import init
 from pipeline.cli.predict import predict
+from pipeline.cli.promote import promote
 from pipeline.cli.rollback import rollback
 from pipeline.cli.run import run
+from pipeline.cli.runs import runs
 from pipeline.cli.serve import serve
 from pipeline.cli.step import step
 from pipeline.cli.submit import submit
+from pipeline.cli.suggest import suggest
 from pipeline.cli.versions import versions
 from pipeline.local.terminal import reporting_errors
 from trainer.environment import set_defaults
@@ -37,10 +42,15 @@ app = typer.Typer(
 app.add_typer(checkpoint.app, name="checkpoint")
 app.command()(init)
 app.command()(check)
+app.command()(audit)
 app.command()(run)
+app.command()(runs)
+app.command()(compare)
+app.command()(promote)
 app.command(context_settings=TAKES_BEAM_FLAGS)(predict)
 app.command(context_settings=TAKES_BEAM_FLAGS)(embed)
 app.command()(explain)
+app.command()(suggest)
 app.command()(serve)
 app.command()(versions)
 app.command()(rollback)

@@ -5,6 +5,9 @@ from typing import Annotated
 import typer
 
 SpecPath = Annotated[str, typer.Argument(metavar="SPEC", help="The spec's YAML file.")]
+OptionalSpec = Annotated[
+    str | None, typer.Argument(metavar="[SPEC]", help="By default the only spec in this folder.")
+]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Overrides a key, as in train.epochs=1."),
@@ -20,12 +23,16 @@ ModelPath = Annotated[
 ]
 DataPath = Annotated[
     str,
-    typer.Argument(metavar="FILE", help="A CSV, TSV, JSON Lines, Parquet or text file, or a glob."),
+    typer.Argument(metavar="FILE", help="A table, a text file, a folder or a glob."),
 ]
 BeamFlags = Annotated[
     list[str] | None,
     typer.Argument(metavar="[BEAM FLAGS]", help="Such as --direct_num_workers=4 or --runner=NAME."),
 ]
 Encoding = Annotated[str | None, typer.Option(help="By default the training files' encoding.")]
+FileSettings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="data.KEY=VALUE", help="How to read FILE, as in data.sheet=May."),
+]
 
 VersionsPath = Annotated[str, typer.Argument(metavar="DIR", help="The folder that was pushed to.")]

@@ -10,10 +10,11 @@ import typer
 from rich.text import Text
 
 from components.inference.explanations import Explanation, Method
-from pipeline.cli.arguments import DataPath, Encoding, ModelPath
+from pipeline.cli.arguments import DataPath, Encoding, FileSettings, ModelPath
 from pipeline.cli.models import find_model
 from pipeline.local import logs
 from pipeline.local.terminal import console
+from pipeline.scaffold.file_options import advising_options, file_settings
 
 _FOR, _AGAINST = (70, 190, 110), (240, 100, 90)
 _FAINTEST = 0.1
@@ -28,17 +29,21 @@ def explain(
     ] = "gradient",
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
     encoding: Encoding = None,
+    overrides: FileSettings = None,
 ) -> None:
     """Show how much each token of each row mattered to the answer."""
-    with logs.redirected(os.devnull) as (stdout, stderr):
+    given = file_settings(overrides)
+    with advising_options(), logs.redirected(os.devnull) as (stdout, stderr):
         from components.base.task_source import load_export
         from components.inference import bulk, explanations, predictions
 
         folder, manifest = find_model(model, stderr)
         explanations.check_explains(folder, manifest)
-        tables = predictions.open_inputs(file, manifest, manifest.layout.in_encoding(encoding))
+        tables = predictions.open_inputs(
+            file, manifest, manifest.layout.in_encoding(encoding), given
+        )
         texts, out = [role.name for role in manifest.inputs if role.is_text], console(stdout)
-        for number, row in enumerate((row for t in tables for row in bulk.usable_rows(t)), 1):
+        for number, row in bulk.numbered_rows(tables):
             [found] = explanations.explain(load_export(folder), [row], method)
             ids = predictions.ids_of(manifest, number, row)
             if as_json:
@@ -58,7 +63,7 @@ def drawn(name: str, explanation: Explanation, texts: Mapping[str, Any]) -> Text
         parts = [(_harmless(part), _style(x)) for part, x in explanation.parts(role, text)]
         lines.append(Text.assemble("  ", (f"{role}: " * (len(texts) > 1), "dim"), *parts))
     for sign, word in ((1, "raise"), (-1, "lower")):
-        ranked = sorted(explanation.tokens, key=lambda token: -sign * token.saliency)
+        ranked = sorted(explanation.visible_tokens, key=lambda token: -sign * token.saliency)
         strong = [token for token in ranked[:_NAMED_TOKENS] if sign * token.saliency > 0]
         named = ", ".join(f"{_harmless(token.text)} {token.saliency:+.2g}" for token in strong)
         lines += [Text.assemble("  ", (word, _style(sign)), (f" {named}", "dim"))] * bool(named)

@@ -3,12 +3,19 @@
 import contextlib
 import os
 import tempfile
-import uuid
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from typing import TextIO, TypeVar
 
+from components.writers.staging import staged
+from pipeline.local.terminal import console
 from schemas.errors import InputError, Problem, quote
 from schemas.sections.base import is_uri
 from trainer.io import storage
+
+_SECONDS_A_LINE = 10
+
+Row = TypeVar("Row")
 
 
 def check_paths(data: str, output: str | None, flags: Sequence[str]) -> None:
@@ -19,9 +26,42 @@ def check_paths(data: str, output: str | None, flags: Sequence[str]) -> None:
             raise InputError(Problem(f"{quote(flag)} is one argument too many. {remedy}"))
     if output and os.path.isdir(output):
         raise InputError(Problem("is a folder. Give --output a file's name.", output))
-    inputs = storage.match(data) if output and os.path.exists(output) else ()
+    inputs = (
+        storage.match(os.path.join(data, "**") if os.path.isdir(data) else data)
+        if output and os.path.exists(output)
+        else ()
+    )
     if any(not is_uri(path) and os.path.samefile(path, str(output)) for path in inputs):
         raise InputError(Problem("is an input file too. Choose another --output.", output))
+
+
+def with_progress(rows: Iterable[Row], total: int, stream: TextIO) -> Generator[Row, None, None]:
+    """Passes rows through. It shows a bar on a terminal, and elsewhere a line now and then."""
+    out = console(stream)
+    if out.is_terminal:
+        from rich import progress
+
+        columns = (
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeRemainingColumn(),
+        )
+        with progress.Progress(
+            "Answering",
+            *columns,
+            console=out,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        ) as bar:
+            yield from bar.track(rows, total)
+        return
+    shown = time.monotonic()
+    for count, row in enumerate(rows):
+        if time.monotonic() - shown > _SECONDS_A_LINE:
+            print(f"Answered {count:,} of {total:,} rows.", file=stream, flush=True)
+            shown = time.monotonic()
+        yield row
 
 
 def absolute(path: str) -> str:
@@ -35,26 +75,17 @@ def staged_output(output: str) -> Iterator[tuple[str, str]]:
 
     A failure therefore leaves an earlier output as it was.
     """
-    import tensorflow as tf
+    with staged(output) as paths, away_from_user_code():
+        yield paths
 
-    target, before = absolute(output).rstrip("/"), os.getcwd()
-    scratch = f"{target}.{uuid.uuid4().hex[:8]}.partial"
-    whole = os.path.join(scratch, "whole")
-    # Beam's workers import from the current folder, where a `pipeline.py` may be the user's.
+
+@contextlib.contextmanager
+def away_from_user_code() -> Iterator[None]:
+    """Moves to an empty folder, as Beam's workers would import a user's own `pipeline.py`."""
+    before = os.getcwd()
     with tempfile.TemporaryDirectory() as empty:
         try:
             os.chdir(empty)
-            tf.io.gfile.makedirs(scratch)
-            yield scratch, whole
-            tf.io.gfile.rename(whole, target, overwrite=True)
-        except (
-            OSError,
-            tf.errors.PermissionDeniedError,
-            tf.errors.FailedPreconditionError,
-        ) as error:
-            reason = getattr(error, "strerror", None) or str(error).rpartition("; ")[2]
-            raise InputError(Problem(f"cannot be written: {reason}.", output)) from None
+            yield
         finally:
             os.chdir(before)
-            with contextlib.suppress(tf.errors.OpError):
-                tf.io.gfile.rmtree(scratch)

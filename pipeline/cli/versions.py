@@ -1,7 +1,6 @@
 """`weft versions`, which lists the pushed versions."""
 
 import json
-import math
 import os
 import sys
 from typing import Annotated, Any
@@ -11,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from pipeline.cli.arguments import VersionsPath
+from pipeline.cli.figures import eval_cells, print_if_incomparable
 from pipeline.local import logs
 from pipeline.local.terminal import console
 
@@ -27,10 +27,11 @@ def versions(
     if as_json:
         print(json.dumps(listed))
         return
-    table = Table("version", "pushed (UTC)", "eval", "", box=None, pad_edge=False)
+    table = Table("version", "pushed (UTC)", "eval", "rows", "", box=None, pad_edge=False)
     for item in listed:
-        table.add_row(*map(Text, _cells(item)), style="green" if item["in_service"] else "")
+        table.add_row(*map(Text, _cells(item, listed)), style="green" if item["in_service"] else "")
     console(sys.stdout).print(table)
+    print_if_incomparable(listed, "weft compare v1 v2")
     _print_damage(base, listed)
 
 
@@ -47,18 +48,17 @@ def _print_damage(base: str, listed: list[dict[str, Any]]) -> None:
         print(f"Version {item['version']} is damaged: {item['damage']}. {advice}.")
 
 
-def _cells(item: dict[str, Any]) -> list[str]:
+def _cells(item: dict[str, Any], listed: list[dict[str, Any]]) -> list[str]:
     release, notes = item["release"], ["in service"] * item["in_service"]
     notes += ["withdrawn"] * item["withdrawn"] + ["damaged"] * bool(item["damage"])
     if not release:
         if not item["damage"]:
             notes += ["no manifest" if item["is_whole"] else "no saved_model.pb, so never served"]
-        return [str(item["version"]), "", "", "; ".join(notes)]
+        return [str(item["version"]), "", "", "", "; ".join(notes)]
     if release["restores"]:
         notes += [f"rollback to {release['restores']}"]
     elif release["baseline"]:
         notes += [f"judged against {release['baseline']}"]
-    metric, value = next(iter(release["metrics"].items()))
-    measured = f"{metric} {math.nan if value is None else value:.4f}"
+    measured = eval_cells(release["metrics"], item, listed)
     when = release["pushed_at"][:16].replace("T", " ")
-    return [str(item["version"]), when, measured, "; ".join(notes)]
+    return [str(item["version"]), when, *measured, "; ".join(notes)]

@@ -34,6 +34,11 @@ def build_graph(spec: Spec, root: str | None, workers: Workers | None = None) ->
     check_options(options, ("runtime", "beam_options"))
     graph = Graph()
     add_data_steps(graph, spec)
+    if spec.tune:
+        # Only a run that tunes pays for importing Optuna.
+        from pipeline.graph.tuner import add_tuner
+
+        add_tuner(graph, spec, root)
     add_training_steps(graph, spec, root, workers)
     if not workers.rank:
         add_release_steps(graph, spec)

@@ -12,7 +12,6 @@ from components.data.vector_import import VectorImport
 from components.data.vocabulary_gen import VocabularyGen
 from pipeline.graph.sources import SOURCES
 from pipeline.graph.wiring import Graph
-from schemas.sections.data import FileLayout
 from schemas.sections.model import EncoderSize, Model
 from schemas.sections.train import Teaching
 from schemas.spec.root import Spec
@@ -26,6 +25,7 @@ from schemas.steps.data import (
     VectorImportConfig,
     VocabularyGenConfig,
 )
+from schemas.steps.recipe import least_to_validate
 from schemas.tasks import DomainAdaptOptions, own
 
 
@@ -36,9 +36,11 @@ def add_data_steps(graph: Graph, spec: Spec) -> None:
     if len(data.shares) == 2:
         # Only held-out files can have labels that training lacks, so retiring one retrains nothing.
         data = data.model_copy(update={"retired": []})
-    graph.connect(source.example_gen, ExampleGenConfig(roles=task.chosen_roles, data=data))
+    least = least_to_validate(spec)
+    read = ExampleGenConfig(roles=task.chosen_roles, data=data, least_to_validate=least)
+    graph.connect(source.example_gen, read)
     if task.has_encoder:
-        labels = FileLayout(relabel=data.relabel, label_case=data.label_case)
+        labels = data.for_labels
         graph.connect(EncoderImport, EncoderImportConfig(**spec.model.model_dump(), labels=labels))
     elif task.vector_file:
         graph.connect(VectorImport, VectorImportConfig(file=task.vector_file))

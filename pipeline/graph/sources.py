@@ -55,6 +55,9 @@ class Search(Source):
         depths = [_LEAST_DEPTH, (task.negatives or task.default_negatives).ranks[1]]
         depths += [spec.evaluate.depth or task.depth] if "eval" in rankers else []
         search = CandidateGenConfig(rankers=rankers, depth=max(depths))
+        if "encoder" in rankers.values() and not nodes:
+            keys = {"query_prefix", "document_prefix"}
+            search.prefixes = task.model_dump(include=keys, exclude_none=True)
         nodes.append(candidate_gen.CandidateGen(search, examples=examples, miner=encoder))
         return nodes, {"queries": nodes[-1].outputs["queries"]}
 

@@ -14,16 +14,18 @@ from schemas.sections.model import Model
 from schemas.sections.train import Teaching
 from schemas.sections.workers import Workers
 from schemas.spec.root import Spec
+from schemas.steps.recipe import recipe_of
 from schemas.steps.training import ExporterConfig, TrainerConfig
 
 
 def add_training_steps(graph: Graph, spec: Spec, root: str | None, workers: Workers) -> None:
     """Adds the Trainer and, on the chief worker, the Exporter."""
-    teacher = spec.train.teacher
+    teacher, recipe = spec.train.teacher, recipe_of(spec)
     common: dict[str, Any] = {
         # A metric that only the gate names must not rerun the training.
         "extra_metrics": [name for name in spec.extra_metrics if name == spec.train.monitor],
         "teaching": teacher and Teaching(temperature=teacher.temperature, share=teacher.share),
+        "fits_head": recipe.fits_head,
     }
     config = TrainerConfig(
         # Nor must a setting that only the export needs.
@@ -31,6 +33,7 @@ def add_training_steps(graph: Graph, spec: Spec, root: str | None, workers: Work
         model=spec.model.model_copy(update={"explain": Model().explain}),
         **common,
         train=spec.train,
+        recipe=recipe,
         hardware=spec.runtime.hardware,
         checkpoints=root and os.path.join(root, "checkpoints"),
         occasion=uuid.uuid4().hex if workers.count > 1 else "",
@@ -39,6 +42,7 @@ def add_training_steps(graph: Graph, spec: Spec, root: str | None, workers: Work
         examples=graph.channels["records"],
         transform_graph=graph.channels["transform_graph"],
         base_model=graph.channels.get("encoder"),
+        hyperparameters=graph.channels.get("tuning"),
         run_fn="trainer.training.entry_point.run_fn",
         custom_config=config.model_dump(mode="json"),
         # `run_fn` finds the validation split itself, since there may be none.

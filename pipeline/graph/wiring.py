@@ -1,6 +1,6 @@
 """Connects steps by the names of their inputs and outputs."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 
@@ -15,6 +15,15 @@ class Graph:
         """Adds a component. `renamed` maps its outputs to the names that later steps use."""
         self.nodes.append(node)
         self.channels |= {renamed.get(name, name): out for name, out in node.outputs.items()}
+
+    def keep_steps_for(self, names: Collection[str]) -> None:
+        """Drops all outputs but those named, and the steps that these do not depend on."""
+        self.channels = {name: own for name, own in self.channels.items() if name in names}
+        needed = {channel.producer_component_id for channel in self.channels.values()}
+        for node in reversed(self.nodes):
+            if node.id in needed:
+                needed.update(channel.producer_component_id for channel in node.inputs.values())
+        self.nodes = [node for node in self.nodes if node.id in needed]
 
     def connect(
         self, step: Any, config: Any, reads: Mapping[str, str] | None = None, **renamed: str

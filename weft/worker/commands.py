@@ -12,9 +12,12 @@ from pipeline.cli.output import absolute
 from pipeline.cli.submit import submit_spec
 from pipeline.local import logs
 from pipeline.local.cleaning import clean_work_folder
+from pipeline.local.outcome import Outcome
 from pipeline.local.run import run_in_role
 from pipeline.scaffold import init as scaffold
 from pipeline.scaffold import preflight
+from pipeline.scaffold.data_checks import SURVEYED_ROWS
+from pipeline.scaffold.preview import preview
 from schemas.errors import InputError, Problem, unknown
 from trainer.io import storage
 from weft.worker import freshness, specs
@@ -25,8 +28,10 @@ def run(source: Source, workdir: str | None) -> dict[str, Any] | None:
     freshness.clear_step_caches()
     with specs.with_stored_frames(source, workdir) as (file, _):
         outcome = run_in_role(file, workdir)
-    if outcome is None:
-        return None
+    return run_reply(outcome) if outcome else None
+
+
+def run_reply(outcome: Outcome) -> dict[str, Any]:
     html = storage.read_bytes(outcome.report).decode()
     return {"details": _as_printed(outcome.as_json()), "html": html}
 
@@ -36,17 +41,22 @@ def check(source: Source) -> dict[str, Any]:
         tempfile.TemporaryDirectory() as scratch,
         specs.with_stored_frames(source, scratch) as (file, stored),
     ):
-        checked = preflight.check(file)
+        checked = preflight.check(file, SURVEYED_ROWS)
         text = checked.resolved()
+    shown, warnings = preview(checked.heads), checked.warnings
     for path in stored:
         text = text.replace(path, specs.FRAME)
-    return {"spec": yaml.safe_load(text), "warnings": checked.warnings, "yaml": text}
+        shown = shown.replace(os.path.basename(path), specs.FRAME)
+        warnings = [warning.replace(path, specs.FRAME) for warning in warnings]
+    return {"spec": yaml.safe_load(text), "warnings": warnings, "yaml": text, "preview": shown}
 
 
-def init(**arguments: Any) -> dict[str, str]:
+def init(**arguments: Any) -> dict[str, Any]:
     written = scaffold.init(**arguments)
     paths = {"spec": absolute(written.spec), "entry": absolute(written.entry)}
-    return paths | {"task": written.draft.task, "reads": written.draft.reads}
+    draft = written.draft
+    said = {"notes": (*draft.notes, *written.warnings), "preview": written.preview}
+    return {**paths, "task": draft.task, "reads": draft.reads, **said}
 
 
 def versions(base: str) -> list[dict[str, Any]]:

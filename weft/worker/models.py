@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from components.readers.table import Table
 from pipeline.cli.embed import embed as embed_command
 from pipeline.cli.output import absolute
 from pipeline.cli.predict import predict as predict_command
 from pipeline.local import logs
+from schemas.artifacts.manifests import ExportManifest
 from schemas.errors import InputError, Problem, listing, unknown
 from weft.worker import frames, freshness
 
@@ -25,7 +27,7 @@ with logs.redirected(os.devnull):
     from trainer.io.exported import Exported, batches
 
 MODELS_KEPT = 4
-_IN_MEMORY = "<rows in memory>"
+IN_MEMORY = "<rows in memory>"
 
 Rows = list[tuple[int, bulk.Values]]
 
@@ -119,21 +121,25 @@ def _load(folder: str, state: object) -> Exported:
     return load_export(find_export(folder)[0])
 
 
+def input_table(manifest: ExportManifest, table: frames.Frame) -> Table:
+    """Opens rows in memory as a model's inputs."""
+    inputs = [manifest.layout.column(own.name) or own.name for own in manifest.inputs]
+    return predictions.open_rows(_reader(manifest, table, inputs), manifest)
+
+
 def _input_rows(export: Exported, table: frames.Frame) -> Rows:
-    manifest = export.manifest
-    with frames.naming_rows({_IN_MEMORY: table}):
-        inputs = [manifest.layout.columns.get(own.name, own.name) for own in manifest.inputs]
-        reader = _reader(export, table, inputs)
-        return list(enumerate(bulk.usable_rows(predictions.open_rows(reader, manifest)), 1))
+    with frames.naming_rows({IN_MEMORY: table}):
+        return list(bulk.numbered_rows([input_table(export.manifest, table)]))
 
 
 def _text_rows(folder: str, export: Exported, table: frames.Frame, role: str) -> Rows:
-    with frames.naming_rows({_IN_MEMORY: table}):
-        texts = embedding.open_rows(_reader(export, table, [role]), folder, export.manifest, role)
-        return list(enumerate(bulk.usable_rows(texts), 1))
+    with frames.naming_rows({IN_MEMORY: table}):
+        reader = _reader(export.manifest, table, [role])
+        texts = embedding.open_rows(reader, folder, export.manifest, role)
+        return list(bulk.numbered_rows([texts], id_role=f"{role}_id"))
 
 
-def _reader(export: Exported, table: frames.Frame, inputs: Sequence[str]) -> MemoryRows:
+def _reader(manifest: ExportManifest, table: frames.Frame, inputs: Sequence[str]) -> MemoryRows:
     """A bare text becomes a row with the one column in `inputs`."""
     if "columns" in table:
         names = table["names"]
@@ -141,7 +147,7 @@ def _reader(export: Exported, table: frames.Frame, inputs: Sequence[str]) -> Mem
     else:
         if len(inputs) > 1 and not all(isinstance(row, dict) for row in table["rows"]):
             message = f"this model has several inputs. Give dicts with the keys: {listing(inputs)}."
-            raise InputError(Problem(message, _IN_MEMORY))
+            raise InputError(Problem(message, IN_MEMORY))
         rows = [row if isinstance(row, dict) else {inputs[0]: row} for row in table["rows"]]
         names = list(dict.fromkeys(name for row in rows for name in row)) if rows else list(inputs)
-    return MemoryRows(_IN_MEMORY, export.manifest.layout, names, frames.listed(rows))
+    return MemoryRows(IN_MEMORY, manifest.layout, names, frames.listed(rows))

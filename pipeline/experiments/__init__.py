@@ -1,0 +1,1 @@
+"""Works on finished runs: `weft runs`, `weft promote` and `weft compare`."""

@@ -1,0 +1,1 @@
+"""Helps to label data: `weft audit` and `weft suggest`."""
