@@ -50,8 +50,7 @@ def probe(version: str, domains: list[str]) -> float:
     """Returns the accuracy of a linear domain classifier on the model's pooled features."""
     import tensorflow as tf
 
-    from trainer.encoders import pretrained
-    from trainer.encoders.bert import weights
+    from trainer.encoders import pretrained, weights
     from trainer.encoders.chunks import in_chunks
     from trainer.encoders.pooling import PooledEncoder
     from trainer.layers.noise import Noise

@@ -20,8 +20,7 @@ from tfx.orchestration.pipeline import Pipeline
 from tfx.proto import example_gen_pb2, pusher_pb2, trainer_pb2
 
 from components.base.runners import LOCAL_RUNNER
-from trainer.encoders import pretrained
-from trainer.encoders.bert import weights
+from trainer.encoders import pretrained, weights
 from trainer.encoders.pooling import EncoderWithHead
 from trainer.io.packing import Sequences, pack
 from trainer.layers.noise import Noise

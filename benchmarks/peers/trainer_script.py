@@ -2,7 +2,7 @@
 
     python trainer_script.py TRAIN TEST PRECISION FOLDER
 
-It uses the settings of examples/banking77.yaml, with mean pooling, and prints the test accuracy.
+It has the epochs, rate and pooling of examples/banking77.yaml, and prints the test accuracy.
 """
 
 import csv
@@ -15,9 +15,9 @@ ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class Classifier(torch.nn.Module):
-    def __init__(self, labels: int) -> None:
+    def __init__(self, labels: int, encoder: str = ENCODER) -> None:
         super().__init__()
-        self.encoder = AutoModel.from_pretrained(ENCODER, add_pooling_layer=False)
+        self.encoder = AutoModel.from_pretrained(encoder, add_pooling_layer=False)
         self.dropout = torch.nn.Dropout(0.1)
         self.head = torch.nn.Linear(self.encoder.config.hidden_size, labels)
 

@@ -17,16 +17,19 @@ import joblib
 from trainer.environment import set_defaults
 
 MODULES = {
-    "fine_tuning": "training",
+    "fine_tuning": "fine_tuning",
+    "bert_base": "fine_tuning",
     "whole_job": "jobs",
-    "hurried_job": "jobs",
     "masked_lm": "training",
     "embedding": "inference",
     "reranking": "inference",
     "latency": "inference",
     "student": "jobs",
     "masked_records": "records",
-    "small_run": "jobs",
+    "small_run": "fixed_cost",
+    "stock_tfx": "fixed_cost",
+    **dict.fromkeys(["multilingual_bert", "distilbert", "roberta", "xlm_roberta"], "families"),
+    **dict.fromkeys(["mpnet", "modernbert"], "families"),
 }
 
 

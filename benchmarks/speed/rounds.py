@@ -1,6 +1,7 @@
 """Times Weft and its peers alternately, so that a slow spell of the machine affects them all."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -48,10 +49,14 @@ class Peer:
         seconds, self.answers = json.loads(line)
         return seconds
 
+    def close(self) -> None:
+        self._process.communicate()
 
-def command(*line: object) -> str:
-    done = subprocess.run(list(map(str, line)), capture_output=True, text=True)
-    if done.returncode:
+
+def command(*line: object, allowed: tuple[int, ...] = (0,), **environment: str) -> str:
+    env = os.environ | environment
+    done = subprocess.run(list(map(str, line)), capture_output=True, text=True, env=env)
+    if done.returncode not in allowed:
         raise SystemExit(done.stderr)
     return done.stdout
 
@@ -94,4 +99,8 @@ def compared(work: str, seconds: Mapping[str, list], show: Callable[[float], str
 
 
 def rate(count: float, unit: str) -> Callable[[float], str]:
-    return lambda seconds: f"{count / seconds:,.0f} {unit}/s"
+    return lambda seconds: f"{count / seconds:,.{int(count < 20 * seconds)}f} {unit}/s"
+
+
+def in_seconds(seconds: float) -> str:
+    return f"{seconds:,.1f} s"

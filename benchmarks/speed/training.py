@@ -1,17 +1,14 @@
-"""Times training against `transformers`, with the same encoder, rows, dropout, clipping and AdamW.
+"""Times masked-LM training against `transformers`, with the same dropout, clipping and AdamW.
 
 Weft's time also includes reading, shuffling and packing its records.
 """
 
 import itertools
 import json
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import tensorflow as tf
-
 from benchmarks.runs import WEFT
-from benchmarks.speed.inputs import MINILM, TINY_BERT, abstracts, banking77, write_spec
+from benchmarks.speed.inputs import TINY_BERT, abstracts, write_spec
 from benchmarks.speed.rounds import Peer, Row, Side, alternate, clocked, command, compared, rate
 from schemas.sections.runtime import Hardware
 from schemas.spec.file import SpecFile
@@ -21,12 +18,9 @@ from trainer.io.record_io import list_shards, read_shards, split_folder
 from trainer.tasks.base import load_task
 from trainer.training.distribution.micro_batches import resolve_strands, set_threads
 from trainer.training.inputs import Records
-from trainer.training.optimization.precision_probe import fastest_precision
 from trainer.training.step import Learner
 
-BATCH, RATE, ROUNDS = 32, 2e-4, 5
-ROWS = 1600
-"""Fifty batches, which is one full group of the peer's length-grouped sampler."""
+BATCH, RATE = 32, 2e-4
 
 
 class Ours:
@@ -37,7 +31,7 @@ class Ours:
         folders = json.loads(command(WEFT, "run", path, "--json"))["artifacts"]
         # Choose the hardware settings as the Trainer would for a long run.
         width = Pretrained.load(folders["encoder"]).config.hidden_size
-        self.hardware = resolve_strands(Hardware(strands="auto"), spec.train, width, steps=10_000)
+        self.hardware = resolve_strands(Hardware(), spec.train, width, steps=10_000)
         set_threads(self.hardware)
         config = TaskConfig(task=spec.task, model=spec.model)
         self.task = load_task(config, folders["transform_graph"], folders["encoder"])
@@ -58,43 +52,6 @@ class Ours:
 
     def unpacked(self) -> dict:
         return next(iter(self.records.in_order(self.records.count, lambda features: features)))
-
-
-def useful_flops(ours: Ours) -> float:
-    """Returns the FLOPs of an epoch's matrix products, counting only `[CLS]` in the last layer."""
-    config, lengths = ours.task.config, ours.unpacked()["input"].ids.row_lengths().numpy()
-    hidden, lengths = config.hidden_size, lengths.astype(float)
-    dense = 4 * hidden**2 + 2 * hidden * config.intermediate_size
-    whole = dense * lengths + 2 * hidden * lengths**2
-    last = (2 * hidden**2 + 2 * hidden) * lengths + dense - 2 * hidden**2
-    # A multiplication and an addition, once forward and twice backward.
-    return 6 * ((config.num_hidden_layers - 1) * whole + last).sum()
-
-
-def at_peak(flops: float, strands: int) -> Side:
-    """Returns a function that estimates the time for `flops` at peak matrix-product speed."""
-    square, pool = tf.random.normal([2048, 2048]), ThreadPoolExecutor(strands)
-    products = clocked(lambda: list(pool.map(tf.matmul, [square] * strands, [square] * strands)))
-    return lambda: flops * min(products() for _ in range(5)) / (strands * 2 * 2048**3)
-
-
-def fine_tuning(folder: Path) -> list[Row]:
-    rows = banking77(ROWS)
-    spec = {
-        "task": "classify",
-        "model": {"encoder": MINILM, "explain": False},
-        "train": {"epochs": 0},
-    }
-    ours, results = Ours(write_spec(folder, rows, **spec)), []
-    for precision in dict.fromkeys(["float32", fastest_precision(ours.task.config)]):
-        job = {"encoder": MINILM, "batch": BATCH, "rate": RATE, "precision": precision}
-        sides = {"Weft": ours.epoch(precision)}
-        sides["`transformers`"] = Peer("train.py", rows=rows, **job)
-        if precision == "float32":
-            sides["the machine's limit"] = at_peak(useful_flops(ours), ours.hardware.strand_count)
-        work = f"Fine-tuning, {precision}"
-        results += compared(work, alternate(sides, ROUNDS), rate(ROWS, "rows"))
-    return results
 
 
 def masked_lm(folder: Path) -> list[Row]:

@@ -74,6 +74,9 @@ class Jobs:
     ) -> list[Report]:
         """Calls `work` on each piece in a Beam job.
 
+        If there are only a few pieces, and the flags leave it open where they run, it calls `work`
+        itself, since starting a job would take longer than they do.
+
         Args:
             work: An idempotent function, since Beam may retry it.
             pieces: Small descriptions of the work, such as paths. They pass through a shuffle,
@@ -94,7 +97,11 @@ class Jobs:
         def process(name: str, piece: Piece) -> None:
             reports.attempt(name, work, piece)
 
-        if len(named) >= _LEAST_PIECES_TO_TIME and leaves_workers_open(self._options):
+        if leaves_workers_open(self._options):
+            if len(named) < _LEAST_PIECES_TO_TIME:
+                for name, piece in named:
+                    process(name, piece)
+                return reports.collect()
             # The first piece also loads and traces, so the second one is timed.
             process(*named.pop(0))
             forecast = timed(lambda: process(*named.pop(0))).times(len(named))

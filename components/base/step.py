@@ -7,6 +7,7 @@ the step would run, and adds it as one more parameter.
 
 import copy
 import inspect
+import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -16,13 +17,18 @@ from tfx.dsl.components.base import base_beam_component, base_beam_executor, exe
 from tfx.dsl.components.base import base_driver as legacy_driver
 from tfx.orchestration.portable import base_driver
 from tfx.proto.orchestration import driver_output_pb2
+from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from tfx.utils import dependency_utils, telemetry_utils
 
 from components.base.jobs import Jobs
 from components.base.runners import beam_options
+from schemas.artifacts.tuning import Tuning
+from trainer.io import storage
 
 Artifacts = Mapping[str, list[types.Artifact]]
+TUNING = "tuning"
+"""The Tuner's output. A step that has it as an input runs with the winner's settings."""
 
 
 class Executor(base_beam_executor.BaseBeamExecutor):
@@ -46,7 +52,14 @@ class Executor(base_beam_executor.BaseBeamExecutor):
 
     def Do(self, inputs: Artifacts, outputs: Artifacts, parameters: Mapping[str, Any]) -> None:
         self.keyed_on = parameters.get("content")
-        self.run(parse_config(self.run, parameters), **_single({**inputs, **outputs}))
+        artifacts = _single({**inputs, **outputs})
+        if inputs.get(TUNING):
+            tuning = storage.read_manifest(artifacts[TUNING].uri, Tuning)
+            config = tuning.applied(executor_name(type(self)), json.loads(parameters["config"]))
+            parameters = {"config": json.dumps(config)}
+            if TUNING not in inspect.signature(self.run).parameters:
+                del artifacts[TUNING]
+        self.run(parse_config(self.run, parameters), **artifacts)
 
     @property
     def jobs(self) -> Jobs:
@@ -86,6 +99,9 @@ class Step(base_beam_component.BaseBeamComponent):
         optional: Collection[str] = (),
         driver: type[Driver] | None = None,
     ) -> None:
+        if TUNING not in outputs:
+            inputs = {**inputs, TUNING: standard_artifacts.HyperParameters}
+            optional = [*optional, TUNING]
         declared = {
             "PARAMETERS": {"config": ExecutionParameter(type=str)},
             "INPUTS": {
@@ -105,6 +121,11 @@ class Step(base_beam_component.BaseBeamComponent):
             for name, channel in self.SPEC_CLASS.OUTPUTS.items()
         }
         super().__init__(self.SPEC_CLASS(config=config.model_dump_json(), **inputs, **outputs))
+
+
+def executor_name(executor: type) -> str:
+    """Returns the name under which the Tuner records a step's changes."""
+    return f"{executor.__module__}.{executor.__qualname__}"
 
 
 def with_tfx_flags(options: Sequence[str]) -> list[str]:

@@ -1,10 +1,7 @@
 """Checks before a push that a model server can load an export and gets the right outputs."""
 
 import os
-import pickle
 import shutil
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -15,6 +12,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 from components.release import operations, stock_server
 from components.release.probes import TOLERANCE, Probe, build_probes, wrong_rows, wrong_values
+from components.release.session_process import SessionProcess
 from components.serving import session, tensors
 from components.serving.tensors import Arrays
 from components.serving.version import DEFAULT
@@ -25,28 +23,21 @@ from schemas.errors import RunError, counted, listing, unknown
 SECONDS = 600
 """How long a process may take to load the export and to answer."""
 _FAULTS_SHOWN = 5
-# The process lasts only seconds, and garbage collection would take a third of that. It has a
-# low priority, so that it does not slow down the export that the Scorer is timing meanwhile.
-_PROGRAM = """
-import gc, os, sys
-os.nice(10)
-gc.disable()
-import session
-session.answer_file(*sys.argv[1:])
-gc.freeze()
-"""
 
 Answers = Sequence[Arrays | str]
 """The outputs of each probe, or an error message in their place."""
 
 
-def check_export(folder: str, inputs: Inputs, expected: Inputs) -> list[Check]:
+def check_export(
+    folder: str, inputs: Inputs, expected: Inputs, process: SessionProcess | None = None
+) -> list[Check]:
     """Runs the serving checks on an export.
 
     Args:
         folder: The export's folder.
         inputs: The raw input columns for each signature.
         expected: The outputs that the trained model computed for those inputs.
+        process: The process to load it in, if one has been started already.
 
     Returns:
         The results. A bad export causes failed checks, not an exception, and the checks that cannot
@@ -62,7 +53,8 @@ def check_export(folder: str, inputs: Inputs, expected: Inputs) -> list[Check]:
             graph = _read_graph(copy)
         except Exception as error:
             return [_failed("the export cannot be read", [session.reason(error)])]
-        return [*_graph_checks(graph.graph_def), *_run_checks(copy, graph, inputs, expected)]
+        ran = _run_checks(copy, graph, inputs, expected, process)
+        return [*_graph_checks(graph.graph_def), *ran]
 
 
 def _copy(folder: str, target: Path) -> None:
@@ -95,7 +87,9 @@ def _graph_checks(graph: Any) -> Iterator[Check]:
         yield Check(passed=True, reason="nothing in the export needs XLA")
 
 
-def _run_checks(copy: Path, graph: Any, inputs: Inputs, expected: Inputs) -> Iterator[Check]:
+def _run_checks(
+    copy: Path, graph: Any, inputs: Inputs, expected: Inputs, process: SessionProcess | None
+) -> Iterator[Check]:
     try:
         asked = build_probes(graph.signature_def, inputs, expected)
     except (ValueError, TypeError) as error:
@@ -106,7 +100,7 @@ def _run_checks(copy: Path, graph: Any, inputs: Inputs, expected: Inputs) -> Ite
     except Exception as error:
         warmups, unreadable = [], [session.reason(error)]
     try:
-        answers = _ask_session(copy, [*asked, *warmups])
+        answers = _ask_session(copy, [*asked, *warmups], process)
     except RunError as error:
         yield _failed("the export does not load in a tf.Session", [str(error)])
         return
@@ -149,27 +143,9 @@ def _warmup_probes(folder: Path, signatures: Any) -> list[Probe]:
     return asked
 
 
-def _ask_session(copy: Path, asked: Sequence[Probe]) -> Answers:
-    scratch = copy.parent.parent
-    # Run from the scratch folder, where neither Weft's modules nor the user's can be imported.
-    shutil.copy(session.__file__, scratch)
-    asked_file, answers_file, log = scratch / "questions", scratch / "answers", scratch / "log"
-    asked_file.write_bytes(pickle.dumps([(item.signature, dict(item.feeds)) for item in asked]))
-    line = [sys.executable, "-c", _PROGRAM, *map(str, (copy, asked_file, answers_file))]
-    try:
-        with log.open("wb") as output:
-            subprocess.run(
-                line, cwd=scratch, stdout=output, stderr=output, timeout=SECONDS, check=True
-            )
-    except subprocess.TimeoutExpired:
-        raise RunError(f"there was no answer after {SECONDS} seconds") from None
-    except subprocess.CalledProcessError as error:
-        message = f"the process ended with code {error.returncode}: {stock_server.last_line(log)}"
-        raise RunError(message) from None
-    answers = pickle.loads(answers_file.read_bytes())
-    if isinstance(answers, str):
-        raise RunError(answers.replace(f"{copy}{os.sep}", ""))
-    return answers
+def _ask_session(copy: Path, asked: Sequence[Probe], process: SessionProcess | None) -> Answers:
+    with process or SessionProcess() as own:
+        return own.ask(copy, [(item.signature, dict(item.feeds)) for item in asked], SECONDS)
 
 
 def _stock_check(base: Path, asked: Sequence[Probe]) -> Check:

@@ -18,6 +18,7 @@ from schemas.artifacts.results import EvaluationManifest, Profile
 from schemas.errors import InputError
 from schemas.patterns import unloadable
 from schemas.spec.root import Spec
+from trainer.encoders.pretrained import stored_commit
 from trainer.export import probes
 from trainer.io import storage
 from trainer.io.digests import code_digest
@@ -41,7 +42,7 @@ class Executor(step.Executor):
         }
         extras = {WARMUP_FILE: warmup_requests(publishing.model_name(base), requests)}
         version, is_new, verdict, warnings = pushing.push(
-            export, base, release, config.task.main_metric, extras
+            export, base, release, config.task.main_metric, extras, config.push.enabled
         )
 
         if version:
@@ -84,6 +85,7 @@ def _lineage(spec: Spec, folders: dict[str, str]) -> dict[str, str]:
     libraries = ("weft-pipelines", "tfx", "tensorflow")
     starts = {
         "encoder": spec.task.has_encoder and spec.model.encoder,
+        "encoder commit": _encoder_commit(spec, folders),
         "word vectors": spec.task.vector_file,
     }
     return {
@@ -92,6 +94,11 @@ def _lineage(spec: Spec, folders: dict[str, str]) -> dict[str, str]:
         **{name: importlib.metadata.version(name) for name in libraries},
         **{f"{name} artefact": folders[name] for name in ("examples", "model", "evaluation")},
     }
+
+
+def _encoder_commit(spec: Spec, folders: dict[str, str]) -> str | None:
+    is_imported = spec.task.has_encoder and "encoder" in folders
+    return stored_commit(folders["encoder"]) if is_imported else None
 
 
 class Pusher(
@@ -105,7 +112,9 @@ class Pusher(
         "evaluation": standard_artifacts.ModelEvaluation,
         "blessing": standard_artifacts.ModelBlessing,
         "check": standard_artifacts.InfraBlessing,
+        "encoder": standard_artifacts.Model,
     },
+    optional=["encoder"],
     outputs={"pushed_model": standard_artifacts.PushedModel},
 ):
     """Publishes the model as the next version, if it passed the gate and ServingCheck."""

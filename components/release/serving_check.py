@@ -11,6 +11,7 @@ from tfx.utils import path_utils
 
 from components.base import step
 from components.release.export_checks import check_export
+from components.release.session_process import SessionProcess
 from schemas.artifacts.manifests import Check, Verdict
 from schemas.steps.release import NoConfig
 from trainer.export.probes import read as read_probes
@@ -20,7 +21,7 @@ _STARTED: dict[str, Future[list[Check]]] = {}
 
 
 @contextlib.contextmanager
-def started_early(model: str, probes: str) -> Iterator[None]:
+def started_early(model: str, probes: str, process: SessionProcess) -> Iterator[None]:
     """Runs the checks in the background, for a ServingCheck that follows in this process.
 
     Nearly all their time is spent in a process of its own, so the scoring can go on meanwhile.
@@ -28,17 +29,19 @@ def started_early(model: str, probes: str) -> Iterator[None]:
     Args:
         model: The folder of the Exporter's output `model`.
         probes: The folder of its output `probes`.
+        process: The process to load the export in. It is ended with the block.
     """
     with ThreadPoolExecutor(1) as pool:
-        _STARTED[model] = pool.submit(_check, model, probes)
+        _STARTED[model] = pool.submit(_check, model, probes, process)
         try:
             yield
         finally:
             del _STARTED[model]
+            process.kill()
 
 
-def _check(model: str, probes: str) -> list[Check]:
-    return check_export(path_utils.serving_model_dir(model), *read_probes(probes))
+def _check(model: str, probes: str, process: SessionProcess | None = None) -> list[Check]:
+    return check_export(path_utils.serving_model_dir(model), *read_probes(probes), process)
 
 
 class Executor(step.Executor):

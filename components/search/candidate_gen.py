@@ -45,7 +45,7 @@ class Executor(step.Executor):
 
         corpus, scorers = (
             stores.Corpus.of(examples.uri),
-            {"bm25": Bm25(), "encoder": Miner(miner.uri)},
+            {"bm25": Bm25(), "encoder": Miner(miner.uri, tuple(config.prefixes.items()))},
         )
         for ranker in sorted(set(manifest.rankers.values())):
             owners = {

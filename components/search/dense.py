@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,14 +21,16 @@ class Miner(Scorer):
 
     encoder: str
     """The output folder of an EncoderImport step."""
+    prefixes: tuple[tuple[str, str], ...] = ()
+    """The keys and texts of the prefixes that replace the model's own."""
 
     def encode(self, queries: Sequence[str]) -> np.ndarray:
-        return _embedder(self.encoder).queries(queries)
+        return _embedder(self).queries(queries)
 
     def index(
         self, shard: int, documents: Sequence[str], statistics: Any
     ) -> Callable[[np.ndarray], np.ndarray]:
-        vectors = np.concatenate(list(map(_embedder(self.encoder).documents, _batches(documents))))
+        vectors = np.concatenate(list(map(_embedder(self).documents, _batches(documents))))
         return lambda queries: queries @ vectors.T
 
 
@@ -58,8 +60,9 @@ class ExportedTowers(Scorer):
 
 
 @functools.lru_cache(maxsize=1)
-def _embedder(folder: str) -> Embedder:
-    return Embedder(Pretrained.load(folder))
+def _embedder(miner: Miner) -> Embedder:
+    encoder = Pretrained.load(miner.encoder)
+    return Embedder(replace(encoder, usage=encoder.usage.model_copy(update=dict(miner.prefixes))))
 
 
 def _batches(texts: Sequence[str]) -> Iterator[Sequence[str]]:

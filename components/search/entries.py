@@ -61,9 +61,9 @@ def document_text(values: Mapping[str, str | float]) -> str:
 
 
 def _id(values: Mapping[str, str | float], role: str) -> str:
-    if given := values.get(f"{role}_id"):
+    if given := str(values.get(f"{role}_id", "")).strip():
         # TREC files are separated by white space, so escape any white space in an id.
-        return re.sub(r"\s", lambda space: urllib.parse.quote(space[0]), str(given))
+        return re.sub(r"\s", lambda space: urllib.parse.quote(space[0]), given)
     if role not in values:
         return ""
     digest = hashlib.blake2b(str(values[role]).strip().encode(), digest_size=8)

@@ -37,6 +37,7 @@ class Executor(component.Executor):
                 tally.rejected[table].refuse_over(data.max_rejected, tally.read[table])
         rejected = sum(item.count for item in tally.rejected.values())
         warnings = review_splits(tally.queries, data, "judged queries")
+        warnings += tally.survey.warnings + component.passed_over(pieces)
         if tally.unjudged:
             unjudged = counted(tally.unjudged, "query")
             warnings.append(f"{unjudged} in data.candidates without a judgment, and so of no use.")

@@ -12,6 +12,7 @@ from components.base.jobs import Reports
 from components.data.example_gen.rejections import Rejected, Rejection
 from components.data.example_gen.shards import Piece
 from components.data.example_gen.splits import choose_split
+from components.readers.survey import Survey
 from components.search import stores
 from components.search.entries import Document, Place, Question, Reference, entries
 from components.search.stores import Judgment, Query
@@ -39,6 +40,7 @@ class Tally:
     zero_labels: int = 0
     unjudged: int = 0
     """The number of queries that have candidates but no judgment."""
+    survey: Survey = field(default_factory=Survey)
 
     def add(self, other: "Tally") -> None:
         for name, value in vars(other).items():
@@ -83,8 +85,9 @@ class Join:
         try:
             for row in piece.table.rows(piece.span):
                 tally.read[piece.split] += 1
+                tally.survey.add(piece.table, row)
                 if row.fault:
-                    rejections.append(Rejection(piece.table.path, row.line, row.fault, row.cells))
+                    rejections += [] if row.is_unlabelled else [Rejection.of(piece.table, row)]
                     continue
                 for entry in entries(piece.split, piece.table, row):
                     if isinstance(entry, Question):

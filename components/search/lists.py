@@ -190,9 +190,9 @@ def _columns(lists: Sequence[Listed]) -> dict[str, Any]:
 
 @functools.lru_cache(maxsize=1)
 def _tokeniser(source: TaskSource) -> Any:
-    tokenizer = cast(SearchTask, source.load()).tokenizer
+    task = cast(SearchTask, source.load())
     texts = [tf.TensorSpec([None], tf.string)]
-    return tf.function(lambda texts: tokenizer(texts).ids, texts, autograph=False)
+    return tf.function(lambda texts: task.tokens("document", texts).ids, texts, autograph=False)
 
 
 @functools.lru_cache(maxsize=1)

@@ -104,6 +104,7 @@ async def _read(request: web.Request) -> bytes:
 def _message(message: Any) -> str:
     # The first flag prints default values too. Its name depends on protobuf's version.
     fields = MessageToDict(message, True, True)
-    for packed in fields.get("metadata", {}).values():
+    for name, packed in fields.get("metadata", {}).items():
         del packed["@type"]
+        fields["metadata"][name] = packed.get("value", packed)  # A packed list is under `value`.
     return json_format.dumps(fields)

@@ -9,6 +9,7 @@ from tensorflow_serving.apis import model_service_pb2_grpc, prediction_service_p
 
 from components.serving import limits
 from components.serving.errors import RequestError, invalid
+from components.serving.version import METADATA_FIELDS
 from components.serving.watcher import Watcher
 from schemas.errors import unknown
 
@@ -67,9 +68,9 @@ class _Services(
     @_method
     async def GetModelMetadata(self, request: Any) -> Any:
         for field in request.metadata_field or [""]:
-            if field != "signature_def":
-                raise invalid(unknown("metadata_field", field, ["signature_def"]))
-        return self.watcher.find(request.model_spec).metadata()
+            if field not in METADATA_FIELDS:
+                raise invalid(unknown("metadata_field", field, METADATA_FIELDS))
+        return self.watcher.find(request.model_spec).metadata(request.metadata_field)
 
     @_method
     async def GetModelStatus(self, request: Any) -> Any:

@@ -1,9 +1,13 @@
 """One loaded model version, with TensorFlow Serving's inference methods."""
 
+import json
+import os
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from google.protobuf import struct_pb2
 from grpc import StatusCode
 from tensorflow_serving.apis import (
     classification_pb2,
@@ -19,10 +23,13 @@ from components.serving.batching import Batcher
 from components.serving.errors import RequestError, invalid
 from components.serving.session import Session
 from components.serving.tensors import Arrays
+from schemas.artifacts.manifests import ExportManifest
 from schemas.errors import listing, quote, unknown
 from trainer.export.example_signatures import METHODS
+from trainer.io import storage
 
 DEFAULT = tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY
+METADATA_FIELDS = ("signature_def", "labels")
 _OUTPUTS = {"classify": {"classes", "scores"}, "regress": {"outputs"}}
 
 
@@ -42,6 +49,7 @@ class Version:
             raise invalid("it has no signature to serve")
         self._by_row = {name for name, found in self.signatures.items() if _is_by_row(found)}
         self._batcher = Batcher(self._session.run)
+        self._labels = _stored_labels(folder)
 
     def signature(self, name: str, code: StatusCode = StatusCode.INVALID_ARGUMENT) -> Any:
         if (name or DEFAULT) not in self.signatures:
@@ -94,10 +102,16 @@ class Version:
             response.results.add(model_spec=self._spec(name), **result)
         return response
 
-    def metadata(self) -> Any:
+    def metadata(self, fields: Collection[str] = METADATA_FIELDS) -> Any:
+        """Returns the signatures, and the label names in the order of `probabilities`."""
         response = get_model_metadata_pb2.GetModelMetadataResponse(model_spec=self._spec(""))
         signatures = get_model_metadata_pb2.SignatureDefMap(signature_def=self._session.signatures)
-        response.metadata["signature_def"].Pack(signatures)
+        if "signature_def" in fields:
+            response.metadata["signature_def"].Pack(signatures)
+        if "labels" in fields and self._labels:
+            labels = struct_pb2.ListValue()
+            labels.extend(self._labels)
+            response.metadata["labels"].Pack(labels)
         return response
 
     def _spec(self, signature: str) -> Any:
@@ -141,6 +155,15 @@ class Version:
             remedy = f"Set signature_name to {others}." if others else "Use predict."
             raise invalid(f"The signature {quote(name or DEFAULT)} cannot {method}. {remedy}")
         return await self.answer(name, {"inputs": _serialised(examples)})
+
+
+def _stored_labels(folder: str) -> list[str]:
+    """Returns the labels in a version's manifest. Another SavedModel has none."""
+    try:
+        manifest = json.loads(storage.read_bytes(os.path.join(folder, ExportManifest.file_name)))
+        return list(manifest["vocabularies"]["label"])
+    except (OSError, ValueError, LookupError):
+        return []
 
 
 def _is_by_row(signature: Any) -> bool:

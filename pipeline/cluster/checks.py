@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from pipeline.scaffold import preflight
+from pipeline.scaffold import preflight, tune_checks
 from schemas.errors import InputError, Key, Problem
 from schemas.patterns import unloadable
 from schemas.sections.base import is_uri
@@ -16,6 +16,8 @@ from schemas.spec.root import Spec
 from schemas.tasks import own
 
 Target = Literal["kubeflow", "vertex"]
+TRAINING_STEPS = ("Tuner", "Trainer")
+"""The steps that get `runtime.trainer` and the devices."""
 _LOCAL_RUNNER = re.compile(r"--runner=(direct|fnapi)(runner)?", re.IGNORECASE)
 
 
@@ -25,6 +27,10 @@ def check(file: SpecFile, target: Target) -> Spec:
     if spec and not problems:
         problems += preflight.misfits(spec)
         problems += _unreachable(spec, target)
+        problems += tune_checks.obstacles(spec, file.overridden)
+        problems += tune_checks.in_any_trial(
+            spec, lambda own: [*preflight.misfits(own), *_unreachable(own, target)]
+        )
         problems += unloadable(spec.push.to)
         problems += _lacking(spec.runtime)
         problems += (_on_vertex if target == "vertex" else _on_kubeflow)(spec.runtime)

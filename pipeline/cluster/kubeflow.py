@@ -7,7 +7,7 @@ from typing import Any
 from kfp import compiler, dsl, kubernetes
 from tfx.dsl.components.base.base_beam_component import BaseBeamComponent
 
-from pipeline.cluster.checks import cluster_name, shared_root
+from pipeline.cluster.checks import TRAINING_STEPS, cluster_name, shared_root
 from pipeline.cluster.step_definition import StepDefinition, escape_placeholders
 from pipeline.graph.build import build_graph
 from schemas.errors import InputError, Problem
@@ -24,7 +24,7 @@ _RETRIES = 2
 def compile_spec(spec: Spec, output: str) -> None:
     runtime, root = spec.runtime, shared_root(spec.runtime)
     graph = build_graph(spec, root)
-    images = {"Trainer": runtime.trainer.image}
+    images = dict.fromkeys(TRAINING_STEPS, runtime.trainer.image)
     components = [_component(node, images.get(node.id) or runtime.image) for node in graph.nodes]
 
     def assemble() -> None:
@@ -39,10 +39,11 @@ def compile_spec(spec: Spec, output: str) -> None:
             task.set_display_name(node.id).set_caching_options(False)
             if runtime.volume:
                 kubernetes.mount_pvc(task, runtime.volume.claim, runtime.volume.mount)
-        _equip(tasks["Trainer"], runtime)
-        if root:
-            # An evicted Trainer resumes from its checkpoint.
-            tasks["Trainer"].set_retry(_RETRIES)
+        for name in filter(tasks.__contains__, TRAINING_STEPS):
+            _equip(tasks[name], runtime)
+            if root:
+                # An evicted Trainer resumes from its checkpoint, and a Tuner from its trials.
+                tasks[name].set_retry(_RETRIES)
         # The cache is off, so an evicted Exporter would otherwise cost the whole training.
         tasks["Exporter"].set_retry(_RETRIES)
 

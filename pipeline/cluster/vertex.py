@@ -8,7 +8,7 @@ from kubernetes.utils.quantity import parse_quantity
 from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as tfx_runner
 from tfx.orchestration.pipeline import Pipeline
 
-from pipeline.cluster.checks import cluster_name
+from pipeline.cluster.checks import TRAINING_STEPS, cluster_name
 from pipeline.cluster.step_definition import escape_placeholders
 from pipeline.graph.build import build_graph
 from schemas.sections.runtime import Runtime
@@ -24,10 +24,11 @@ def compile_spec(spec: Spec, output: str) -> None:
     for node in nodes:
         for name in node.exec_properties.keys() & {"config", "custom_config"}:
             node.exec_properties[name] = escape_placeholders(node.exec_properties[name])
-        if node.id == "Trainer":
+        if node.id in TRAINING_STEPS:
             node.with_platform_config(_resources(runtime))
     # `tfx pipeline create --build-image` takes one name, not a mapping.
-    own = {"default_image_path": runtime.image, "Trainer": runtime.trainer.image}
+    training = {node.id: runtime.trainer.image for node in nodes if node.id in TRAINING_STEPS}
+    own = {"default_image_path": runtime.image, **training}
     images = own if runtime.trainer.image else runtime.image
     config = tfx_runner.KubeflowV2DagRunnerConfig(default_image=images, use_pipeline_spec_2_1=True)
     # Vertex caches by parameters, so it would miss new data and a new baseline.

@@ -8,7 +8,8 @@ from pathlib import Path
 from rich import filesize
 
 from pipeline.local import checksums
-from pipeline.local.workdir import DATAFRAMES, Workdir
+from pipeline.local.workdir import DATAFRAMES, VECTORS, Workdir
+from schemas.artifacts.tuning import SEARCHES
 from schemas.errors import InputError, Problem, counted
 from schemas.sections.base import is_uri
 from schemas.spec.file import SpecFile
@@ -41,7 +42,8 @@ def clean_work_folder(file: SpecFile, workdir: str | None, everything: bool, dry
         pushed = Path(checked.push.to).resolve()
         folders = [own for own in _unused(Path(root), everything) if not _overlap(own, pushed)]
         # A version's lineage names the DataFrames that it was trained on, so they stay longer.
-        folders += filter(Path.is_dir, [Path(work.path, DATAFRAMES)] * everything)
+        lasting = [Path(work.path, name) for name in (DATAFRAMES, VECTORS)]
+        folders += filter(Path.is_dir, lasting * everything)
         sizes = [sum(path.lstat().st_size for path in own.rglob("*")) for own in folders]
         for folder, size in zip(folders, sizes, strict=True):
             if dry_run and size:
@@ -72,6 +74,7 @@ def _unused(root: Path, everything: bool) -> Iterator[Path]:
     if everything:
         saves = root.glob("checkpoints/*/*/progress.json")
         yield from sorted({path.parent.parent for path in saves})
+        yield from sorted(root.glob(f"{SEARCHES}/*/"))
 
 
 def _overlap(folder: Path, pushed: Path) -> bool:

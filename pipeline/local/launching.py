@@ -19,8 +19,8 @@ from tfx.proto.orchestration.executable_spec_pb2 import (
 )
 from tfx.utils import telemetry_utils
 
-from components.release.serving_check import started_early
 from pipeline.local import checksums
+from pipeline.local.head_starts import HeadStarts
 from pipeline.local.operators import DriverOperator, ExecutorOperator
 from pipeline.local.outcome import StepRun
 from pipeline.local.watched_inputs import WatchedInputs
@@ -57,6 +57,7 @@ class PipelineRun(contextlib.ExitStack):
         self._connection = self.enter_context(metadata.Metadata(self._database))
         labels = {telemetry_utils.LABEL_TFX_RUNNER: self._engine}
         self.enter_context(telemetry_utils.scoped_labels(labels))
+        self._head_starts = self.enter_context(HeadStarts(self.nodes, self.steps))
         return self
 
     def launch(self, step: str) -> None:
@@ -71,19 +72,15 @@ class PipelineRun(contextlib.ExitStack):
         if self._watcher:
             self._watcher.started(step)
         started, watched = time.perf_counter(), WatchedInputs(step)
+        self._head_starts.before(step)
         execution = self._launcher(step, watched).launch()
         run = self._recorded(execution.execution_id, time.perf_counter() - started)
         for folder in run.outputs.values() if watched.is_reusable else ():
             checksums.record_use(folder, is_new=not run.cached)
         self.steps[step] = run
-        if step == "Exporter" and not run.cached and self._checks_last():
-            self.enter_context(started_early(run.outputs["model"], run.outputs["probes"]))
+        self._head_starts.after(step)
         if self._watcher:
             self._watcher.finished(step, run)
-
-    def _checks_last(self) -> bool:
-        check = self.nodes.get("ServingCheck")
-        return check is not None and "Evaluator" in check.upstream_nodes
 
     def _launcher(self, step: str, watched: WatchedInputs) -> Launcher:
         executor = runner_utils.extract_executor_spec(self._deployment, step)

@@ -22,6 +22,9 @@ class StepRun:
 
 
 class Outcome(RunRecord):
+    number: int | None = None
+    """The number under which `weft runs` lists it."""
+
     def __init__(self, steps: Mapping[str, StepRun], folders: Mapping[str, str], log: str) -> None:
         super().__init__(folders)
         self.steps, self.log = steps, log
@@ -32,9 +35,12 @@ class Outcome(RunRecord):
     def as_json(self) -> dict[str, Any]:
         training, evaluation = self.training, self.evaluation
         return {
+            "run": self.number,
             "pushed": self.push.version,
             **evaluation.model_dump(include={"metrics", "comparisons", "slices", "costs", "notes"}),
-            **evaluation.model_dump(include={"labels", "references"}),
+            **evaluation.model_dump(
+                include={"labels", "references", "cross_validation", "calibration"}
+            ),
             "baseline": evaluation.baseline and evaluation.baseline.folder,
             "report": self.report,
             **({"run_file": self.run_file} if self.run_file else {}),
@@ -49,9 +55,10 @@ class Outcome(RunRecord):
                 "words_per_second": training.words / training.seconds if training.words else None,
                 **training.model_dump(
                     include={"seconds", "steps", "best_step", "resumed_after"}
-                    | {"devices", "precision", "validation"}
+                    | {"devices", "precision", "validation", "recipe"}
                 ),
             },
+            **({"tuning": self.tuning.told()} if self.tuning else {}),
             "steps": {
                 name: {"seconds": round(run.seconds, 2), "cached": run.cached}
                 for name, run in self.steps.items()

@@ -13,7 +13,9 @@ from rich.text import Text
 from pipeline.local.outcome import StepRun
 from trainer import progress
 
-_LINES_WITHOUT_A_TERMINAL = 10
+_FEW_STEPS = 1000
+"""Without a terminal, a shorter training prints five lines of progress, and a longer one ten."""
+_SECONDS_BETWEEN_LINES = 10
 
 
 class RunProgress(logging.Handler):
@@ -38,7 +40,7 @@ class RunProgress(logging.Handler):
         )
         self._line = self._bar.add_task("Starting", total=None, detail="")
         self._first_step: tuple[int, float] | None = None
-        self.step = "Start-up"
+        self.step, self._told_at = "Start-up", time.monotonic()
 
     def __enter__(self) -> "RunProgress":
         progress.logger.addHandler(self)
@@ -55,7 +57,7 @@ class RunProgress(logging.Handler):
             self._console.print(f"✗ {self.step}", style="red")
 
     def started(self, step: str) -> None:
-        self.step = step
+        self.step, self._told_at = step, time.monotonic()
         self._bar.remove_task(self._line)
         self._line = self._bar.add_task(step, total=None, detail="")
 
@@ -67,12 +69,21 @@ class RunProgress(logging.Handler):
         event = getattr(record, "event", None)
         if isinstance(event, progress.Advanced):
             self._advance(event)
+        elif isinstance(event, progress.Counted):
+            self._count(event)
         elif isinstance(event, progress.Noted):
             self._console.print(f"    {event.text}")
         elif isinstance(event, progress.Validated):
             note = ", the best so far" if event.is_best else ""
             value = f"{event.metric} {event.value:.4f}"
             self._console.print(f"    step {event.step:,}: validation {value}{note}")
+
+    def _count(self, event: progress.Counted) -> None:
+        detail = f"{event.done:,}/{event.total:,} {event.unit}"
+        self._bar.update(self._line, total=event.total, completed=event.done, detail=detail)
+        if not self._is_live and time.monotonic() - self._told_at >= _SECONDS_BETWEEN_LINES:
+            self._told_at = time.monotonic()
+            self._console.print(f"    {self.step}: {detail}")
 
     def _advance(self, event: progress.Advanced) -> None:
         detail = f"step {event.step:,}/{event.total:,}  loss {event.loss:.3f}"
@@ -85,7 +96,7 @@ class RunProgress(logging.Handler):
             left = datetime.timedelta(seconds=round(pace * (event.total - event.step)))
             detail += f"  {left} left"
         self._bar.update(self._line, total=event.total, completed=event.step, detail=detail)
-        interval = max(event.total // _LINES_WITHOUT_A_TERMINAL, 1)
+        interval = max(event.total // (5 if event.total < _FEW_STEPS else 10), 1)
         if not self._is_live and event.step % interval == 0:
             self._console.print(f"    {detail}")
 

@@ -9,7 +9,7 @@ import textwrap
 import traceback
 from collections.abc import Iterator
 
-from pipeline.local import logs, run_cache, terminal
+from pipeline.local import history, logs, run_cache, terminal
 from pipeline.local.outcome import Outcome, StepRun
 from pipeline.local.progress import RunProgress
 from pipeline.local.summary import print_summary
@@ -58,6 +58,7 @@ def run_spec(file: SpecFile, workdir: str | None = None, engine: str = "local") 
         else:
             outcome = Outcome(*_run_steps(file, spec, work, engine))
             run_cache.save(outcome, program, work)
+        outcome.number = history.record(outcome, spec, file.overridden, work)
     print_summary(outcome, spec.task, out)
     return outcome
 

@@ -24,8 +24,16 @@ def print_summary(outcome: Outcome, task: TaskOptions, out: Console) -> None:
 
     out.print()
     line("Data", outcome.examples.summary)
+    if outcome.tuning:
+        line("Tuning", outcome.tuning.summary)
     line("Weights", outcome.training.warm_start.summary)
+    if outcome.training.recipe:
+        line("Recipe", outcome.training.recipe)
     line("Training", outcome.training.summary)
+    if folds := outcome.evaluation.cross_validation:
+        line("Estimate", folds.summary)
+    if calibration := outcome.evaluation.calibration:
+        line("Calibration", calibration.summary)
     for note in outcome.evaluation.notes:
         line("Evaluation", note)
     for warning in outcome.warnings:
@@ -36,12 +44,16 @@ def print_summary(outcome: Outcome, task: TaskOptions, out: Console) -> None:
     for check in outcome.verdict.checks:
         mark, style = ("✓", "green") if check.passed else ("✗", "red")
         line("Gate", f"{mark} {check.reason}", style)
-    if push.version is None:
+    if push.version is None and outcome.verdict.blessed:
+        line("Not pushed", f"it passed the gate. To push it: weft promote {outcome.number}", "bold")
+    elif push.version is None:
         line("Refused", "nothing was pushed", "bold red")
     else:
         line("Pushed" if push.is_new else "In service", push.version, "bold green")
     if push.version and outcome.evaluation.is_trivial:
         line("WARNING", "the model in service is no better than a trivial answer", "bold red")
+    if outcome.number:
+        line("Run", str(outcome.number))
     line("Report", outcome.report)
     if outcome.run_file:
         line("TREC run", outcome.run_file)

@@ -1,5 +1,7 @@
 """Builds the TFX pipeline that runs in a work folder on this machine."""
 
+from collections.abc import Collection
+
 from tfx.orchestration import metadata
 from tfx.orchestration.pipeline import Pipeline
 
@@ -10,10 +12,17 @@ from schemas.sections.workers import Workers
 from schemas.spec.root import Spec
 
 
-def build_pipeline(spec: Spec, workdir: Workdir) -> tuple[Pipeline, dict[str, tuple[str, str]]]:
-    """Returns the pipeline and, for each named output, the step that makes it and its key there."""
+def build_pipeline(
+    spec: Spec, workdir: Workdir, only: Collection[str] = ()
+) -> tuple[Pipeline, dict[str, tuple[str, str]]]:
+    """Returns the pipeline and, for each named output, the step that makes it and its key there.
+
+    With `only`, the pipeline has just the steps that lead to the outputs of those names.
+    """
     root = workdir.steps(spec.runtime.pipeline_root)
     graph = build_graph(spec, root, Workers.of_environment())
+    if only:
+        graph.keep_steps_for(only)
     steps = {node.id: node for node in graph.nodes}
     if "ServingCheck" in steps and not gates_latency(spec.gate):
         # Its work starts right after the export, and runs beside the scoring.

@@ -24,6 +24,7 @@ from schemas.sections.base import is_uri
 from schemas.steps.data import ExampleGenConfig, TeacherConfig, VectorImportConfig
 from schemas.steps.release import BaselineScorerConfig
 from schemas.steps.task import TaskConfig
+from schemas.steps.tuning import TunerConfig
 from schemas.tasks import own
 from trainer import progress
 from trainer.io import source_files, storage
@@ -44,11 +45,17 @@ def _model_files(model: str, key: Key) -> Files:
     return {os.path.join(parent, name): key for parent, _, names in walked for name in names}
 
 
+def _teacher_files(config: TunerConfig) -> Files:
+    teacher = config.spec.train.teacher
+    return _model_files(teacher.model, ("train", "teacher")) if teacher else {}
+
+
 FILES_READ: dict[type, Callable[[Any], Files]] = {
     ExampleGenConfig: _data_files,
     VectorImportConfig: lambda config: {config.file: ("task",)},
     TeacherConfig: lambda config: _model_files(config.teacher, ("train", "teacher")),
     BaselineScorerConfig: lambda config: _model_files(config.push_to, ("push", "to")),
+    TunerConfig: _teacher_files,
 }
 """Lists a step's outside files, by the type of its config.
 

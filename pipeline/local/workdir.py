@@ -13,6 +13,8 @@ from schemas.sections.workers import Workers
 
 DATAFRAMES = "dataframes"
 """The sub-folder in which the Python API stores DataFrames for the steps to read."""
+VECTORS = "vectors"
+"""The sub-folder in which `weft audit` keeps the texts' frozen vectors."""
 
 
 @dataclass(frozen=True)

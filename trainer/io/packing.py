@@ -55,6 +55,17 @@ def pack(sequences: Sequences, least_width: int = 1) -> Packed:
     )
 
 
+def with_padding(packed: Packed, count: tf.Tensor) -> Packed:
+    """Appends `count` tokens that belong to no sequence."""
+    fillers = {"ids": 0, "segments": 0, "positions": 0, "owners": -1, "cells": 0}
+    return packed._replace(
+        **{
+            name: tf.pad(getattr(packed, name), [[0, count]], constant_values=filler)
+            for name, filler in fillers.items()
+        }
+    )
+
+
 def _first_cells(lengths: tf.Tensor, width: tf.Tensor) -> tf.Tensor:
     """Returns each sequence's first cell, placing the longest first and wrapping to a new row."""
 

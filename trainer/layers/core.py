@@ -1,12 +1,17 @@
 """The Keras layers that networks are made of."""
 
 import contextlib
+import contextvars
 from collections.abc import Iterator
+from typing import Any
 
 import keras
 import tensorflow as tf
 
+from trainer.layers.draws import add_random
 from trainer.layers.functions import layer_norm
+
+_READ: contextvars.ContextVar[dict[Any, tf.Tensor]] = contextvars.ContextVar("read")
 
 
 class Part(keras.layers.Layer):
@@ -21,8 +26,7 @@ class Part(keras.layers.Layer):
 
         `spread` is the standard deviation of its initial values.
         """
-        start = keras.initializers.TruncatedNormal(stddev=spread)
-        return self.add_weight((rows, size), start, name=name, autocast=False)
+        return add_random(self, name, (rows, size), spread, autocast=False)
 
     def named_variables(self) -> dict[str, tf.Variable]:
         """Returns the variables by attribute path, such as `encoder/blocks/0/query/kernel`."""
@@ -44,15 +48,15 @@ def _walk(value: object, path: tuple[str, ...]) -> Iterator[tuple[str, tf.Variab
 class Dense(Part):
     """A dense layer whose kernel is initialised with the standard deviation `spread`."""
 
-    def __init__(self, inputs: int, outputs: int, spread: float) -> None:
+    def __init__(self, inputs: int, outputs: int, spread: float, bias: bool = True) -> None:
         super().__init__()
-        start = keras.initializers.TruncatedNormal(stddev=spread)
-        self.kernel = self.add_weight((inputs, outputs), start, name="kernel")
-        self.bias = self.add_weight((outputs,), "zeros", name="bias")
+        self.kernel = add_random(self, "kernel", (inputs, outputs), spread, autocast=True)
+        self.bias = self.add_weight((outputs,), "zeros", name="bias") if bias else None
 
     def call(self, rows: tf.Tensor) -> tf.Tensor:
+        products = tf.matmul(rows, _read(self.kernel))
         # In this form TensorFlow fuses the two operations into one kernel.
-        return tf.nn.bias_add(tf.matmul(rows, self.kernel), self.bias)
+        return products if self.bias is None else tf.nn.bias_add(products, self.bias)
 
 
 class Linear(Dense):
@@ -80,14 +84,33 @@ class Embedding(Part):
 
 
 class LayerNorm(Part):
-    def __init__(self, size: int, epsilon: float) -> None:
+    def __init__(self, size: int, epsilon: float, bias: bool = True) -> None:
         super().__init__()
         self.epsilon = epsilon
         self.gamma = self.add_weight((size,), "ones", name="gamma", autocast=False)
-        self.beta = self.add_weight((size,), "zeros", name="beta", autocast=False)
+        self.beta = self.add_weight((size,), "zeros", name="beta", autocast=False) if bias else None
 
     def call(self, rows: tf.Tensor) -> tf.Tensor:
-        return layer_norm(rows, self.gamma.value, self.beta.value, self.epsilon)
+        beta = None if self.beta is None else self.beta.value
+        return layer_norm(rows, self.gamma.value, beta, self.epsilon)
+
+
+@contextlib.contextmanager
+def reading_once() -> Iterator[None]:
+    """Casts each kernel to 16 bits once in the block, however many micro-batches use it."""
+    token = _READ.set({})
+    try:
+        yield
+    finally:
+        _READ.reset(token)
+
+
+def _read(kernel: keras.Variable) -> tf.Tensor:
+    # A tensor that was made in the body of a loop or a branch cannot be used outside it.
+    known, key = _READ.get({}), (id(kernel), tf.compat.v1.get_default_graph())
+    if key not in known:
+        known[key] = tf.convert_to_tensor(kernel)
+    return known[key]
 
 
 @contextlib.contextmanager

@@ -1,4 +1,8 @@
-"""Layer norm, activations and cross-entropy, with custom gradients that save memory traffic."""
+"""Layer norm, activations and cross-entropy, with custom gradients that save memory traffic.
+
+They save time in tracing too: where a shape is not static, TensorFlow's own gradient of a sum or a
+product adds seven operations, in case it was broadcast.
+"""
 
 import math
 from collections.abc import Callable
@@ -23,23 +27,42 @@ def _gelu(values: tf.Tensor) -> Any:
     return values * cdf, gradient
 
 
-def layer_norm(values: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor, epsilon: float) -> tf.Tensor:
+def layer_norm(
+    values: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor | None, epsilon: float
+) -> tf.Tensor:
     """Normalises each row of `values` [tokens, hidden], computing in float32 for any dtype."""
 
     @tf.custom_gradient
-    def standardise(rows: tf.Tensor) -> Any:
-        centred = rows - _row_mean(rows)
-        inverse_deviation = tf.math.rsqrt(_row_mean(tf.square(centred)) + epsilon)
+    def scaled(rows: tf.Tensor, scale: tf.Tensor) -> Any:
+        last = tf.constant(-1)
+
+        def mean(terms: tf.Tensor) -> tf.Tensor:
+            return tf.reduce_mean(terms, last, keepdims=True)
+
+        centred = rows - mean(rows)
+        inverse_deviation = tf.math.rsqrt(mean(tf.square(centred)) + epsilon)
         standard = centred * inverse_deviation
 
-        def gradient(upstream: tf.Tensor) -> tf.Tensor:
-            along = standard * _row_mean(upstream * standard)
-            return (upstream - _row_mean(upstream) - along) * inverse_deviation
+        def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            of_scale = tf.raw_ops.BiasAddGrad(out_backprop=upstream * standard)
+            upstream *= scale
+            along = standard * mean(upstream * standard)
+            return (upstream - mean(upstream) - along) * inverse_deviation, of_scale
 
-        return standard, gradient
+        return standard * scale, gradient
 
-    scaled = standardise(tf.cast(values, tf.float32)) * scale
-    return tf.cast(tf.nn.bias_add(scaled, offset), values.dtype)
+    rows = scaled(tf.cast(values, tf.float32), tf.convert_to_tensor(scale))
+    return tf.cast(rows if offset is None else tf.nn.bias_add(rows, offset), values.dtype)
+
+
+def times(values: tf.Tensor, factors: tf.Tensor) -> tf.Tensor:
+    """Multiplies by `factors` of the same shape, which get no gradient."""
+
+    @tf.custom_gradient
+    def product(values: tf.Tensor) -> Any:
+        return values * factors, lambda upstream: tf.multiply(upstream, factors)
+
+    return product(values)
 
 
 def cross_entropy(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
@@ -75,10 +98,6 @@ def segment_softmax(scores: tf.Tensor, owners: tf.Tensor, count: tf.Tensor) -> t
     return tf.math.divide_no_nan(powers, tf.gather(totals, lookup))
 
 
-def _row_mean(rows: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_mean(rows, axis=-1, keepdims=True)
-
-
 def _tanh_gelu(values: tf.Tensor) -> tf.Tensor:
     return tf.nn.gelu(values, approximate=True)
 
@@ -87,5 +106,8 @@ ACTIVATIONS: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {
     "gelu": gelu,
     "gelu_new": _tanh_gelu,
     "gelu_pytorch_tanh": _tanh_gelu,
+    "identity": lambda values: values,
     "relu": tf.nn.relu,
+    "silu": lambda values: values * tf.sigmoid(values),
+    "tanh": tf.tanh,
 }

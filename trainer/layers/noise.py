@@ -5,6 +5,7 @@ import itertools
 import tensorflow as tf
 
 from trainer.io.packing import Packed
+from trainer.layers.functions import times
 
 PART_SHIFT = 40
 """The second element of a seed is `step + (micro_batch_index << PART_SHIFT)`."""
@@ -42,15 +43,22 @@ class Noise:
 
     def dropout(self, values: tf.Tensor, rate: float) -> tf.Tensor:
         """Applies inverted dropout, with `rate` rounded to a multiple of 1/256."""
+        if self._seed is None or not round(rate * 256):
+            return values
+        return times(values, self.factors(tf.shape(values), rate, values.dtype))
+
+    def factors(self, shape: tf.Tensor, rate: float, dtype: tf.DType) -> tf.Tensor | None:
+        """Returns what `dropout` multiplies values of this shape by, or None if it leaves them."""
         threshold = round(rate * 256)
         if self._seed is None or threshold == 0:
-            return values
+            return None
         # Generating random bits is a large part of a CPU step, so use 8 per value instead of 32.
-        size = tf.size(values)
-        seed = self._next_seed()
-        words = tf.random.stateless_uniform([(size + 3) // 4], seed, None, None, tf.int32)
-        draws = tf.reshape(tf.reshape(tf.bitcast(words, tf.uint8), [-1])[:size], tf.shape(values))
-        return values * (tf.cast(draws >= threshold, values.dtype) * (256 / (256 - threshold)))
+        size = tf.reduce_prod(shape, 0, keepdims=True)
+        words = tf.random.stateless_uniform(
+            (size + 3) // 4, self._next_seed(), None, None, tf.int32
+        )
+        draws = tf.slice(tf.reshape(tf.bitcast(words, tf.uint8), [-1]), [0], size)
+        return tf.cast(tf.reshape(draws, shape) >= threshold, dtype) * (256 / (256 - threshold))
 
     def _next_seed(self) -> tf.Tensor:
         return self._seed + tf.constant([next(self._draws) << 32, 0], tf.int64)

@@ -16,6 +16,10 @@ def best_checkpoint(folder: str) -> str:
 
 
 def save(prefix: str, variables: Mapping[str, tf.Variable], step: int) -> None:
+    for variable in variables.values():
+        # Reading an embedding table whole would otherwise copy it, and both of its moments.
+        if not isinstance(variable, tf.distribute.DistributedValues):
+            tf.raw_ops.DisableCopyOnRead(resource=variable.handle)
     entries = {**variables, "global_step": step, _VERSION: VERSIONS["checkpoint"]}
     tf.raw_ops.SaveV2(
         prefix=prefix,
@@ -30,4 +34,8 @@ def restore(prefix: str, variables: Mapping[str, tf.Variable]) -> None:
     reader = tf.train.load_checkpoint(prefix)
     check_version("checkpoint", int(reader.get_tensor(_VERSION)))
     for name, variable in variables.items():
-        variable.assign(reader.get_tensor(name))
+        # The reader would copy each array into NumPy, and TensorFlow would copy it back.
+        [values] = tf.raw_ops.RestoreV2(
+            prefix=prefix, tensor_names=[name], shape_and_slices=[""], dtypes=[variable.dtype]
+        )
+        variable.assign(values)

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from schemas.artifacts.tuning import TRAINER, Tuning
 from schemas.steps.training import TrainerConfig
 from trainer.io import storage
 from trainer.training import resume
@@ -24,7 +25,10 @@ def run_fn(fn_args: Any) -> None:
 
 def job_of(fn_args: Any) -> Job:
     """Returns the training job that TFX's `FnArgs` describe."""
-    config = TrainerConfig.model_validate(fn_args.custom_config)
+    given = fn_args.custom_config
+    if tuned := getattr(fn_args, "hyperparameters", None):
+        given = Tuning.model_validate(tuned).applied(TRAINER, given)
+    config = TrainerConfig.model_validate(given)
     # TFX passes paths inside the artifacts: <records>/Split-train/*, <encoder>/Format-Serving.
     records = os.path.dirname(os.path.dirname(fn_args.train_files[0]))
     encoder = fn_args.base_model and os.path.dirname(fn_args.base_model)

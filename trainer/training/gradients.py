@@ -12,7 +12,8 @@ from typing import Any
 import tensorflow as tf
 
 from trainer.io.batches import Batch
-from trainer.layers.core import Part
+from trainer.layers.core import Part, reading_once
+from trainer.layers.fusion import fusing
 from trainer.layers.noise import Noise
 from trainer.tasks.base import Mean, Outputs, Task
 from trainer.tasks.protocols import CouplesRows, implements
@@ -30,8 +31,15 @@ class Gradients:
     """Runs on each replica. `scale` is the loss scale, which multiplies the gradients only."""
 
     def __init__(
-        self, task: Task, network: Part, variables: Mapping[str, tf.Variable], replicas: Replicas
+        self,
+        task: Task,
+        network: Part,
+        variables: Mapping[str, tf.Variable],
+        replicas: Replicas,
+        is_fused: bool = False,
     ) -> None:
+        """With `is_fused`, XLA compiles the encoder's activations."""
+        self._is_fused = is_fused
         self._task, self._network, self._replicas = task, network, replicas
         self._variables = dict(variables)
         self._couples_rows = implements(task, CouplesRows) and task.couples_rows
@@ -39,7 +47,7 @@ class Gradients:
     def at_once(
         self, parts: Sequence[Batch], seeds: Sequence[tf.Tensor], scale: tf.Tensor
     ) -> tuple[Found, list[Kept]]:
-        with self._tape() as tape:
+        with self._tape() as tape, reading_once():
             outputs = list(map(self._forward, parts, seeds))
             shares = self._shares(parts, outputs)
             loss = scale * tf.add_n(list(shares.values()))
@@ -97,7 +105,8 @@ class Gradients:
         return {name: gradient for name, gradient in named if gradient is not None}
 
     def _forward(self, part: Batch, seed: tf.Tensor) -> Outputs:
-        return self._task.forward(self._network, part, Noise(tf.ensure_shape(seed, [2])))
+        with fusing(self._is_fused):
+            return self._task.forward(self._network, part, Noise(tf.ensure_shape(seed, [2])))
 
     def _shares(self, parts: Sequence[Batch], outputs: Sequence[Outputs]) -> Shares:
         task = self._task

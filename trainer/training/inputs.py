@@ -16,6 +16,8 @@ _OPEN_SHARDS = 64
 LayOut = Callable[[Features], Any]
 Raw = dict[str, tf.Tensor]
 """A batch's serialised `records`, with any masks that follow from their positions."""
+_without_autograph = tf.autograph.experimental.do_not_convert
+"""`tf.data` would otherwise take a second to rewrite every function that a map calls."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Records:
     def steps_per_epoch(self, batch_size: int) -> int:
         return math.ceil(self.count / batch_size)
 
+    @_without_autograph
     def in_order(self, batch_size: int, lay_out: LayOut = collate) -> tf.data.Dataset:
         records = read_shards(self.shards)
         batches = (
@@ -41,6 +44,7 @@ class Records:
         )
         return batches.map(lambda batch: lay_out(self._parsed(batch))).prefetch(2)
 
+    @_without_autograph
     def shuffled(
         self,
         batch_size: int,

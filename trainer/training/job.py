@@ -4,36 +4,44 @@ import functools
 import hashlib
 import json
 import os
+import tempfile
 from dataclasses import dataclass, replace
 
-from schemas.artifacts.manifests import RecordsManifest
+from schemas.artifacts.manifests import RecordsManifest, TrainingManifest
 from schemas.errors import InputError, Problem
 from schemas.steps.training import TrainerConfig
 from schemas.tasks import own
+from trainer import progress
 from trainer.io import storage
 from trainer.io.digests import code_digest, digest_files
+from trainer.io.graphs import unoptimised
 from trainer.io.record_io import list_shards, split_folder
+from trainer.layers.memory import release
 from trainer.tasks.base import Task, load_task
 from trainer.tasks.context import load_start
+from trainer.training import recipe
 from trainer.training.distribution.devices import open_devices
 from trainer.training.distribution.micro_batches import resolve_strands
 from trainer.training.inputs import Records
 from trainer.training.loop import Training
 from trainer.training.optimization.precision import resolve_precision
 from trainer.training.optimization.precision_probe import fastest_precision
+from trainer.training.preparation import Preparation
 from trainer.training.recurrent_state import state_size
-from trainer.training.resume import recorded_precision
+from trainer.training.resume import can_resume, recorded_precision
 from trainer.training.step import Learner
 
 _LEARNING = {
     "task": True,
     "train": True,
+    "recipe": True,
     "extra_metrics": True,
     "model": {"max_length", "pooling", "dropout"},
 }
 
-_MIN_STEPS_TO_PROBE = 50
+_MIN_STEPS_TO_PROBE, _AT_WIDTH = 50, 384
 """A shorter run could not win back the seconds that choosing a precision takes."""
+_FORWARD_PASSES_PER_STEP = 3
 
 
 @dataclass(frozen=True)
@@ -74,20 +82,45 @@ class Job:
         return replace(self, config=self.config.model_copy(update={"hardware": hardware}))
 
     def run(self, task: Task) -> None:
-        config, splits = self.config, self._splits(task)
-        train = config.train.model_copy(update={"precision": self._precision(task)})
-        learner = Learner(task, train, config.hardware)
+        config = self.config
+        train = self._plan(task).train.model_copy(update={"precision": self._precision(task)})
+        learner = Learner(task, train, config.hardware, self._work(task))
         self._check_agreement(learner)
-        training = Training(
-            learner,
-            config.train,
-            splits["train"],
-            splits.get("validation"),
-            self.folder,
-            self.saves,
-            config.hardware.checkpoint_seconds,
+        with unoptimised(not learner.is_compiled):
+            storage.write_manifest(self.folder, self._train(learner))
+        release(learner.state.values())
+
+    def _plan(self, task: Task) -> recipe.Plan:
+        rows = storage.read_manifest(self.records, RecordsManifest).rows
+        config, validated = self.config, rows.get("validation", 0)
+        return recipe.plan(
+            config.recipe, config.train, rows["train"], validated, task.learning_rate
         )
-        storage.write_manifest(self.folder, training.run())
+
+    def _train(self, learner: Learner) -> TrainingManifest:
+        config, plan, splits = self.config, self._plan(learner.task), self._splits(learner.task)
+        records, chosen = splits["train"], ""
+        with tempfile.TemporaryDirectory(prefix="weft-") as scratch:
+            if config.recipe.chooses_epochs or config.recipe.fits_head or plan.folds:
+                prepared = Preparation(learner, plan, records, config.recipe.fits_head, scratch)
+                progress.report(progress.Noted(f"recipe {(chosen := prepared.summary)}"))
+                # A checkpoint of the final training holds the out-of-fold predictions already.
+                is_resuming = learner.replicas.any(can_resume(self.saves))
+                if not is_resuming and (held_out := prepared.cross_validate()):
+                    held_out.write(self.folder)
+                records = prepared.start()
+            training = Training(
+                learner,
+                plan.train,
+                records,
+                splits.get("validation"),
+                self.folder,
+                self.saves,
+                config.hardware.checkpoint_seconds,
+            )
+            manifest = training.run()
+        warnings = recipe.warnings(config, learner.task, manifest, splits["train"].count)
+        return manifest.model_copy(update={"recipe": chosen, "warnings": warnings})
 
     def _precision(self, task: Task) -> str:
         """Resolves `train.precision: auto`. All workers take the chief's choice."""
@@ -95,14 +128,24 @@ class Job:
             return asked
         replicas = open_devices(self.config.hardware)
         chosen = recorded_precision(self.saves, replicas.kind)
-        is_worth_it = task.options.has_encoder and self._steps(task) >= _MIN_STEPS_TO_PROBE
-        if not chosen and replicas.kind == "CPU" and is_worth_it:
+        if not chosen and replicas.kind == "CPU" and self._repays_probing(task):
             chosen = fastest_precision(task.context.encoder.config)
         return replicas.chiefs_text(chosen or resolve_precision(asked, replicas.kind))
 
+    def _repays_probing(self, task: Task) -> bool:
+        if not task.options.has_encoder:
+            return False
+        # A step's time grows with the square of the width.
+        weight = max(task.context.encoder.config.hidden_size / _AT_WIDTH, 1) ** 2
+        return self._steps(task) * weight >= _MIN_STEPS_TO_PROBE
+
     def _steps(self, task: Task) -> int:
-        train = self.config.train
-        return train.total_steps(self._splits(task)["train"].steps_per_epoch(train.batch_size))
+        return self._plan(task).steps(self._splits(task)["train"].count)
+
+    def _work(self, task: Task) -> float:
+        """Returns the steps, plus those that a pass over the validation rows is worth."""
+        rows = storage.read_manifest(self.records, RecordsManifest).rows.get("validation", 0)
+        return self._steps(task) + rows / self.config.train.batch_size / _FORWARD_PASSES_PER_STEP
 
     def _splits(self, task: Task) -> dict[str, Records]:
         counts = storage.read_manifest(self.records, RecordsManifest).rows

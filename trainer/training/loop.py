@@ -11,10 +11,13 @@ from collections.abc import Iterable, Iterator, Mapping
 import tensorflow as tf
 
 from schemas.artifacts.manifests import TrainingManifest
-from schemas.errors import RunError
+from schemas.errors import DivergedError, RunError
 from schemas.sections.train import Train
+from schemas.tasks import own
 from trainer import progress
 from trainer.io.batches import Features
+from trainer.io.held_out import HeldOut
+from trainer.tasks.labelled import Labelled
 from trainer.tasks.protocols import VariesBatches, implements
 from trainer.training import checkpoints
 from trainer.training.checkpoints import best_checkpoint
@@ -114,7 +117,11 @@ class Training:
 
     def _vary(self, features: Features, seed: tf.Tensor) -> Features:
         task, done = self._learner.task, seed[1] / self._total
-        varied = task.vary(features, seed) if implements(task, VariesBatches) else features
+        varied = features
+        if implements(task, VariesBatches):
+            # A user's own code may branch on tensors, which takes AutoGraph.
+            vary = tf.function(task.vary) if own.is_own(task.options.type) else task.vary
+            varied = vary(features, seed)
         return {**varied, "progress": tf.zeros_like(varied["weight"]) + tf.cast(done, tf.float32)}
 
     def _training_batches(self) -> Iterator[WorkerBatch]:
@@ -147,7 +154,7 @@ class Training:
         overflowed = not math.isfinite(scalars["gradient_norm"])
         if not math.isfinite(scalars["loss"]) or (overflowed and scale <= 1):
             discard(self._saves)
-            raise RunError(
+            raise DivergedError(
                 f"Training diverged at step {now.step}: the loss is {scalars['loss']} and the "
                 f"gradient norm {scalars['gradient_norm']}. Lower train.learning_rate (it was "
                 f"{self._peak:g}){', or do not use float16' if is_scaled else ''}."
@@ -170,6 +177,8 @@ class Training:
         now.validations = self._tracker.after(now.validations, now.step, metrics)
         if is_best := now.validations.best_step == now.step:
             checkpoints.save(best_checkpoint(self._folder), self._learner.variables, now.step)
+            if isinstance(task := self._learner.task, Labelled) and task.can_calibrate:
+                HeldOut("validation", self._learner.observed).write(self._folder)
         progress.report(progress.Validated(now.step, monitor, metrics[monitor], is_best))
 
     @functools.cached_property

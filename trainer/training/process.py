@@ -8,6 +8,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+from collections.abc import Iterator
 from multiprocessing.connection import Connection
 
 from schemas.errors import InputError, RunError, counted
@@ -19,13 +20,35 @@ from trainer.training.distribution.micro_batches import set_threads
 from trainer.training.job import Job
 from trainer.training.signals import on_stop
 
+_WAITING: list[tuple[subprocess.Popen[bytes], Connection]] = []
 
-def run_in_subprocess(job: Job) -> None:
+
+@contextlib.contextmanager
+def started_early() -> Iterator[None]:
+    """Starts a process for the next `run_in_subprocess` in the block, and ends it if unused."""
+    child, ours = started = _start()
+    _WAITING.append(started)
+    with child, ours:
+        try:
+            yield
+        finally:
+            if started in _WAITING:
+                _WAITING.remove(started)
+                child.kill()
+
+
+def _start() -> tuple[subprocess.Popen[bytes], Connection]:
     ours, theirs = multiprocessing.Pipe()
     # Not `multiprocessing.Process`, which would import the user's main script again.
     line = [sys.executable, "-m", __name__, str(theirs.fileno())]
     child = subprocess.Popen(line, pass_fds=[theirs.fileno()])
     theirs.close()
+    return child, ours
+
+
+def run_in_subprocess(job: Job) -> None:
+    """Runs a job in a process that has not used TensorFlow yet, and raises its errors here."""
+    child, ours = _WAITING.pop() if _WAITING else _start()
     with child, ours, on_stop(child.terminate):
         try:
             ours.send(job)
@@ -57,7 +80,10 @@ class _Relay(logging.Handler):
 
 
 def _serve(parent: Connection) -> None:
-    job: Job = parent.recv()
+    try:
+        job: Job = parent.recv()
+    except EOFError:  # It was started early, and the run ended before the Trainer.
+        return
 
     def end_with_the_parent() -> None:
         with contextlib.suppress(EOFError, OSError):

@@ -64,6 +64,11 @@ class Resumable:
             _remove(other)
 
 
+def can_resume(folder: str | None) -> bool:
+    """Returns whether `folder` holds a whole checkpoint."""
+    return any(map(_is_whole, _saves(folder)))
+
+
 def recorded_precision(folder: str | None, device_kind: str) -> str | None:
     """Returns the latest checkpoint's precision, if the same kind of device made it."""
     whole = [path for path in _saves(folder) if _is_whole(path)]

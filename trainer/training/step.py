@@ -1,6 +1,7 @@
 """The training step and the validation pass of one network on all its replicas."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import joblib
@@ -11,9 +12,10 @@ import tensorflow as tf
 from schemas.errors import InputError, Problem, counted
 from schemas.sections.runtime import Hardware
 from schemas.sections.train import Train
-from trainer.encoders.bert.weights import read_optimizer_state
+from trainer.encoders.weights import read_optimizer_state
 from trainer.io.batches import Batch
 from trainer.layers.core import computing_in
+from trainer.layers.draws import deferring
 from trainer.layers.noise import PART_SHIFT, Noise
 from trainer.layers.placement import spread_over
 from trainer.tasks.base import Outputs, Task
@@ -26,6 +28,7 @@ from trainer.tasks.protocols import (
 from trainer.training.distribution.devices import open_devices
 from trainer.training.distribution.feed import BatchSplitter, WorkerBatch
 from trainer.training.gradients import Found, Gradients, Kept, added
+from trainer.training.optimization.compiling import repays_compiling, repays_fusing
 from trainer.training.optimization.optimizer import Optimizer, densified
 from trainer.training.optimization.parts import settings_of
 from trainer.training.optimization.precision import resolve_precision
@@ -36,7 +39,10 @@ ANY_DEVICE = Hardware()
 
 
 class Learner:
-    def __init__(self, task: Task, train: Train, hardware: Hardware = ANY_DEVICE) -> None:
+    def __init__(
+        self, task: Task, train: Train, hardware: Hardware = ANY_DEVICE, steps: float = math.inf
+    ) -> None:
+        """`steps` is the length of the run, which decides whether compiling pays."""
         self.task, self._seed, self._strands = task, train.seed, hardware.strand_count
         # Each replica's micro-batches run in sequence (accumulate) or concurrently (strands).
         self._micro_batches = hardware.accumulate * self._strands
@@ -44,17 +50,26 @@ class Learner:
         self.precision = resolve_precision(train.precision, replicas.kind)
         keras.utils.set_random_seed(train.seed)
         self.peak_rate = train.learning_rate or task.learning_rate
-        with replicas.strategy.scope(), computing_in(self.precision):
-            with spread_over(replicas.shard_devices):
-                self.network = task.network()
-            self.variables = self.network.named_variables()
+        with (
+            replicas.strategy.scope(),
+            computing_in(self.precision),
+            spread_over(replicas.shard_devices),
+            deferring() as deferred,
+        ):
+            self.network = task.network()
+        self.variables = self.network.named_variables()
+        # The checkpoint's arrays are freed before the optimizer's slots take up memory.
+        self.warm_start = task.warm_start(self.network)
+        deferred.draw(self.variables, self.warm_start.loaded)
+        is_plain_cpu = replicas.kind == "CPU" and hardware.is_one_plain_device
+        with replicas.strategy.scope():
             settings = settings_of(self.variables, train, task.options.parts(train))
-            self.optimizer = Optimizer(self.variables, settings, self.peak_rate)
+            self.is_compiled = not is_plain_cpu or repays_compiling(self.variables.values(), steps)
+            self.optimizer = Optimizer(self.variables, settings, self.peak_rate, self.is_compiled)
         self._carry = self._new_carry(train.batch_size)
         self.validation_batch_size = train.batch_size
         if implements(task, SizesValidationBatches):
             self.validation_batch_size = task.validation_batch(train.batch_size)
-        self.warm_start = task.warm_start(self.network)
         if implements(task, PreparesTraining) and train.total_steps(1):
             task.prepare_training(self.optimizer.variables, self.warm_start)
         if train.load_optimizer:
@@ -67,8 +82,9 @@ class Learner:
         # XLA can compile communication between replicas only on a TPU.
         is_split = xla and replicas.count > 1 and replicas.kind != "TPU"
         self._is_whole = hardware.accumulate == 1 and not is_split
+        is_fused = is_plain_cpu and repays_fusing(self.variables.values(), steps)
         self._gradients = gradients = Gradients(
-            task, self.network, self.optimizer.variables, replicas
+            task, self.network, self.optimizer.variables, replicas, is_fused
         )
         self.whole_step = replicas.stage(self._whole_step, xla)
         self._survey = replicas.stage(gradients.survey, xla)
@@ -131,7 +147,22 @@ class Learner:
         return {name: float(value) for name, value in scalars[0].items()} | self._words(parts)
 
     def measure(self, shares: Iterable[WorkerBatch]) -> dict[str, float]:
-        metrics, observations = self.task.metrics, []
+        """Returns the validation metrics, and leaves what they were computed from in `observed`."""
+        own = [observations for batch in self._observe(shares) for observations, _ in batch]
+        self.observed = self.replicas.joined(np.concatenate(own, dtype=float))
+        values = self.task.metrics.measure(self.observed)
+        return {name: values[name] for name in self.task.validated}
+
+    def predict(self, shares: Iterable[WorkerBatch], output: str) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the observations and one output of all rows, in their order, on every worker."""
+        joined, observed, values = self.replicas.joined, [], []
+        for batch in self._observe(shares):
+            observed.append(joined(np.concatenate([rows for rows, _ in batch], dtype=float)))
+            values.append(joined(np.concatenate([own[output][: len(rows)] for rows, own in batch])))
+        return np.concatenate(observed), np.concatenate(values)
+
+    def _observe(self, shares: Iterable[WorkerBatch]) -> Iterator[list[tuple[np.ndarray, Outputs]]]:
+        """Yields for each batch the observations and the outputs of this worker's micro-batches."""
         carry = self._new_carry(self.validation_batch_size)
         for share in shares:
             parts = carry.into(share) if carry else share.parts
@@ -141,11 +172,11 @@ class Learner:
             outputs = _flattened([group for own in answered for group in own])
             if carry:
                 carry.keep(share, [own["carried"] for own in outputs])
+            observations = []
             for part, own, count in zip(parts, outputs, share.rows, strict=True):
                 arrays = tf.nest.map_structure(np.asarray, (part, self.task.answers(own)))
-                observations.append(metrics.observe(*arrays)[:count])
-        values = metrics.measure(self.replicas.joined(np.concatenate(observations, dtype=float)))
-        return {name: values[name] for name in self.task.validated}
+                observations.append((self.task.metrics.observe(*arrays)[:count], own))
+            yield observations
 
     def _words(self, parts: Sequence[Batch]) -> dict[str, float]:
         if not implements(self.task, CountsWords):

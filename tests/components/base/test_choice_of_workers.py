@@ -38,6 +38,20 @@ def test_a_map_is_forecast_from_its_second_piece_and_keeps_its_order(tmp_path, m
     assert asked == [TimeEstimate(30, 20)]
 
 
+@pytest.mark.parametrize(("given", "count"), [([], 0), (["--direct_num_workers=1"], 1)])
+def test_a_few_pieces_need_no_job_unless_the_user_chose_the_workers(tmp_path, given, count):
+    class Counting(jobs.Jobs):
+        started = 0
+
+        def pipeline(self, forecast):
+            self.started += 1
+            return super().pipeline(forecast)
+
+    counting = Counting(beam_options(given))
+    assert counting.map(abs, [-2, -1], str(tmp_path)) == [2, 1]
+    assert counting.started == count
+
+
 @pytest.mark.parametrize("runner", ["DataflowRunner", "FlinkRunner", "SparkRunner"])
 def test_another_runners_flags_pass_through_untouched(runner):
     given = [f"--runner={runner}", "--some_flag_of_its_own=a b"]

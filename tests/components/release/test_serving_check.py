@@ -63,7 +63,7 @@ def stock_server(tmp_path, monkeypatch):
 def in_this_process(monkeypatch):
     """Spares the import of TensorFlow where the process is not what is tested."""
 
-    def ask(copy, asked):
+    def ask(copy, asked, process):
         session = Session(str(copy))
         return [session.run(question.signature, question.feeds) for question in asked]
 

@@ -8,6 +8,7 @@ import grpc
 import numpy as np
 import pytest
 import tensorflow as tf
+from google.protobuf import struct_pb2
 from grpc import StatusCode
 from tensorflow_serving.apis import (
     classification_pb2,
@@ -19,8 +20,11 @@ from tensorflow_serving.apis import (
     regression_pb2,
 )
 
+from schemas.artifacts.manifests import ExportManifest
+from schemas.tasks.classify import ClassifyOptions
 from tests import served
 from tests.served import curl
+from trainer.io import storage
 
 MIB = 1 << 20
 CLASSIFY, REGRESS = "tensorflow/serving/classify", "tensorflow/serving/regress"
@@ -30,6 +34,9 @@ CLASSIFY, REGRESS = "tensorflow/serving/classify", "tensorflow/serving/regress"
 def server(tmp_path_factory):
     base = tmp_path_factory.mktemp("protocols") / "toy"
     served.save(base / "7", scale=0.1)
+    fields = {"task": ClassifyOptions(), "inputs": [], "outputs": [], "layout": {}}
+    manifest = ExportManifest(**fields, vocabularies={"label": served.LABELS})
+    storage.write_manifest(str(base / "7"), manifest)
     with served.running(base) as server:
         yield server
 
@@ -45,6 +52,7 @@ def test_metadata_has_the_stock_shape(server):
     assert answer["model_spec"] == {"name": "toy", "signature_name": "", "version": "7"}
     [(key, signatures)] = answer["metadata"]["signature_def"].items()
     assert key == "signature_def"
+    assert answer["metadata"]["labels"] == served.LABELS
     assert signatures["serving_default"]["inputs"]["text"] == {
         "dtype": "DT_STRING",
         "tensor_shape": {"dim": [{"size": "-1", "name": ""}], "unknown_rank": False},
@@ -250,6 +258,9 @@ def test_grpc_metadata_and_status(server):
     )
     signatures = get_model_metadata_pb2.SignatureDefMap()
     assert server.predictions.GetModelMetadata(request).metadata["signature_def"].Unpack(signatures)
+    request.metadata_field[:], labels = ["labels"], struct_pb2.ListValue()
+    assert server.predictions.GetModelMetadata(request).metadata["labels"].Unpack(labels)
+    assert list(labels) == served.LABELS
     assert sorted(signatures.signature_def["grid"].inputs) == ["count", "weight"]
 
     request = get_model_status_pb2.GetModelStatusRequest(model_spec=spec())

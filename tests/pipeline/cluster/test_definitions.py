@@ -96,6 +96,27 @@ def test_on_kubeflow_only_the_trainer_gets_devices(tmp_path, device, resource):
         assert config.node_selector.labels == ({"pool": "2x2"} if label == "exec-trainer" else {})
 
 
+def test_a_tuner_gets_the_trainers_pod_and_feeds_the_later_steps(tmp_path):
+    tune = "tune.space={model.encoder: [org/a, org/b], train.warmup: {low: 0, high: 0.5}}"
+    spec = checked(tmp_path, "kubeflow", tune, *ON_GPUS)
+    kubeflow.compile_spec(spec, str(tmp_path / "p.yaml"))
+    pipeline, containers = launcher.load(tmp_path / "p.yaml")
+    tasks = pipeline.root.dag.tasks
+    assert containers["tuner"].resources == containers["trainer"].resources
+    assert tasks["tuner"].retry_policy.max_retry_count == 2
+    for name in ("trainer", "exporter"):
+        inputs = tasks[name].inputs.artifacts.values()
+        assert {own.task_output_artifact.producer_task for own in inputs} & {"tuner"}
+        assert not {"transform", "encoder-import", "record-gen"} & {*tasks[name].dependent_tasks}
+    vertex.compile_spec(checked(tmp_path, "vertex", tune), str(tmp_path / "p.json"))
+    assert (
+        "Tuner"
+        in json.loads((tmp_path / "p.json").read_text())["pipelineSpec"]["root"]["dag"]["tasks"]
+    )
+    with pytest.raises(InputError, match=r"tune\.space\.model\.encoder: /b is on this machine"):
+        checked(tmp_path, "kubeflow", "tune.space.model.encoder=[org/a, /b]")
+
+
 def test_a_store_that_only_kubeflow_reaches_is_left_to_it(tmp_path):
     spec = checked(tmp_path, "kubeflow", "runtime.pipeline_root=minio://bucket/steps")
     kubeflow.compile_spec(spec, str(tmp_path / "p.yaml"))

@@ -14,6 +14,7 @@ from components.data.example_gen import component as example_gen
 from components.evaluation.evaluator import component as evaluator
 from components.evaluation.scorer import component as scorer
 from components.release import pusher
+from pipeline.graph import tuner
 from pipeline.graph.build import build_graph
 from pipeline.local import checksums
 from pipeline.local.watched_inputs import FILES_READ, WatchedInputs
@@ -192,6 +193,7 @@ def test_every_step_with_a_fingerprint_has_its_files_watched():
     # The first checks its files itself, and the others' fingerprints only switch caching off.
     exempt = {encoder_import.Driver, evaluator.Driver, pusher.Driver}
     steps = [own for own in step.Step.__subclasses__() if issubclass(own.DRIVER_CLASS, step.Driver)]
+    assert tuner.Tuner in steps
     configs = {
         own.EXECUTOR_SPEC.executor_class.run.__annotations__["config"]
         for own in steps

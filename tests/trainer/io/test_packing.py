@@ -4,7 +4,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainer.encoders.bert.config import BertConfig
+from trainer.encoders.families.bert import BertConfig
 from trainer.encoders.pooling import PooledEncoder
 from trainer.io.packing import Sequences, pack
 from trainer.layers.noise import Noise

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from schemas.artifacts.progress import Progress
-from trainer.encoders.bert.config import BertConfig
+from trainer.encoders.families.bert import BertConfig
 from trainer.io import storage
 from trainer.training.optimization import precision_probe
 from trainer.training.resume import recorded_precision
@@ -23,7 +23,7 @@ def machine(monkeypatch, tmp_path):
     def with_gains(*gains):
         rounds = 1 + precision_probe._ROUNDS
         seconds = itertools.chain(*([gain, 1] * rounds for gain in gains))
-        monkeypatch.setattr(precision_probe, "_timed", lambda work, number: next(seconds))
+        monkeypatch.setattr(precision_probe, "_timed", lambda work: next(seconds))
 
     return with_gains
 
@@ -44,10 +44,9 @@ def test_the_choice_is_remembered_for_the_encoders_shapes(machine):
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_the_probe_trains_a_layer_in_that_type_on_changing_shapes(precision):
-    work = precision_probe._layer(CONFIG, precision)
-    [[first, *of_weights]], [[second, *_]] = work(0), work(1)
-    assert (first.dtype, len(second) - len(first)) == (precision, 1)
+def test_the_probe_trains_a_layer_in_that_type(precision):
+    of_states, *of_weights = precision_probe._layer(CONFIG, precision)()
+    assert of_states.dtype == precision
     assert all(np.isfinite(own).all() for own in of_weights)
 
 

@@ -3,6 +3,7 @@
 import functools
 from typing import NoReturn
 
+import joblib
 import tensorflow as tf
 
 from schemas.errors import InputError, Problem, counted
@@ -36,6 +37,11 @@ def device_kind(hardware: Hardware) -> str:
     return "GPU" if gpus else "CPU"
 
 
+def has_a_strand_per_core(hardware: Hardware) -> bool:
+    """Returns whether there are enough concurrent micro-batches to keep every core busy."""
+    return hardware.strand_count >= max(joblib.cpu_count(), 2)
+
+
 def needs_fresh_process(hardware: Hardware) -> bool:
     """Returns whether training must run in a new process.
 
@@ -43,7 +49,7 @@ def needs_fresh_process(hardware: Hardware) -> bool:
     before it runs its first operation.
     """
     kind = device_kind(hardware)
-    is_divided = kind == "CPU" and max(hardware.replicas or 1, hardware.strand_count) > 1
+    is_divided = kind == "CPU" and ((hardware.replicas or 1) > 1 or has_a_strand_per_core(hardware))
     return kind != "TPU" and (is_divided or Workers.of_environment().count > 1)
 
 

@@ -40,7 +40,11 @@ def densified(gradients: Mapping[str, Gradient]) -> dict[str, Gradient]:
 
 class Optimizer:
     def __init__(
-        self, variables: Mapping[str, tf.Variable], settings: Mapping[str, Settings], peak: float
+        self,
+        variables: Mapping[str, tf.Variable],
+        settings: Mapping[str, Settings],
+        peak: float,
+        is_fused: bool = True,
     ) -> None:
         """Creates the optimizer's slot variables.
 
@@ -48,6 +52,7 @@ class Optimizer:
             variables: The network's variables by name.
             settings: The settings of each variable to train. The others are not updated.
             peak: The peak of the schedule whose learning rates are passed to `apply`.
+            is_fused: Whether XLA compiles each variable's update into one pass.
         """
         self.variables = {name: variables[name] for name in settings}
         self._settings, self._peak = settings, peak
@@ -66,7 +71,7 @@ class Optimizer:
                 if settings[name].average:
                     self._averages[name] = tf.Variable(tf.zeros(variable.shape), trainable=False)
         self._averaged_steps = tf.Variable(0.0, trainable=False)
-        self._compiled = {each: self._compile(each) for each in self._rules}
+        self._compiled = {each: self._compile(each, is_fused) for each in self._rules}
 
     @property
     def state(self) -> dict[str, tf.Variable]:
@@ -155,9 +160,9 @@ class Optimizer:
         for variable, values in zip(state, after, strict=True):
             variable.scatter_update(tf.IndexedSlices(values, gradient.indices))
 
-    def _compile(self, settings: Settings) -> Callable[..., None]:
-        """Returns the update fused by XLA, which compiles it once for each variable shape."""
-        compiled = functools.partial(tf.function, jit_compile=True, autograph=False)
+    def _compile(self, settings: Settings, is_fused: bool) -> Callable[..., None]:
+        """Returns the update as a function that is traced once for each variable shape."""
+        compiled = functools.partial(tf.function, jit_compile=is_fused, autograph=False)
         updated = functools.partial(self._updated, settings)
         # A traced function captures the first mirrored variable passed to it, so read and assign
         # such variables outside the compiled function.

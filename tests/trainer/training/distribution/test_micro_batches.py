@@ -12,9 +12,13 @@ from trainer.training.distribution.micro_batches import resolve_strands
     [
         ({}, 2),
         ({"cores": 4, "batch": 64}, 4),
-        ({"cores": 4}, 1),
-        ({"cores": 16, "batch": 512}, 1),
+        ({"cores": 1}, 1),
+        ({"cores": 8}, 2),
+        ({"cores": 64, "batch": 512}, 4),
+        ({"batch": 16}, 1),
         ({"steps": 10}, 1),
+        ({"steps": 50}, 2),
+        ({"steps": 20, "width": 768}, 2),
         ({"width": 32}, 1),
         ({"hardware": {"accumulate": 2}}, 1),
         ({"hardware": {"xla": True}}, 1),
@@ -22,14 +26,11 @@ from trainer.training.distribution.micro_batches import resolve_strands
         ({"hardware": {"device": "cpu", "strands": 3}, "steps": 10}, 3),
     ],
 )
-def test_strands_are_for_a_long_training_on_a_few_cores(monkeypatch, changed, expected):
+def test_strands_are_the_default_where_they_repay_their_tracing(monkeypatch, changed, expected):
     given = {"cores": 2, "batch": 32, "steps": 1000, "width": 384, "hardware": {}} | changed
     monkeypatch.setattr(joblib, "cpu_count", lambda: given["cores"])
     monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: [])
-    hardware, train = (
-        Hardware(**{"strands": "auto"} | given["hardware"]),
-        Train(batch_size=given["batch"]),
-    )
+    hardware, train = Hardware(**given["hardware"]), Train(batch_size=given["batch"])
     settled = resolve_strands(hardware, train, given["width"], given["steps"])
     # The training process validates it again.
     assert Hardware(**settled.model_dump()).strand_count == expected
