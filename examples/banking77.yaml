@@ -10,7 +10,7 @@ model:
   encoder: sentence-transformers/all-MiniLM-L6-v2
   max_length: 128
   pooling: mean  # as this encoder was trained
-train: {epochs: 5, batch_size: 32, learning_rate: 2e-4, precision: float32, seed: 0}
+train: {epochs: 5, batch_size: 32, learning_rate: 2e-4, fit_head: true, seed: 0}
 evaluate:
   slices: [category]
 gate:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 
+import openpyxl
 import pytest
 
 from pipeline.local import run_cache
@@ -142,6 +143,23 @@ def test_predict_answers_every_row_in_order(folder, first_run):
     for answer in answers:
         probabilities = answer["probabilities"]
         assert sorted(toy.TOPICS)[probabilities.index(max(probabilities))] == answer["label"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [[], WORKERS])
+def test_predict_writes_a_workbook_for_a_colleague(folder, first_run, flags):
+    (folder / "sheet.csv").write_text("No;Question;label\n007;=my cat;old\n;;\n8;;old\n9;rice;\n")
+    line = ["predict", "serving/toy", "sheet.csv", "--output", "scored.xlsx", "--top", 2, *flags]
+    result = weft(folder, *line)
+    assert '"Question" is an empty text in 1 of 3 rows: sheet.csv:4' in result.stderr
+    header, *rows = openpyxl.load_workbook(folder / "scored.xlsx").active.values
+    rows = [dict(zip(header, row, strict=True)) for row in rows]
+    assert header[:5] == ("No", "Question", "input_label", "label", "confidence")
+    assert [(row["No"], row["Question"], row["label"]) for row in rows[::2]] == [
+        ("007", "=my cat", "animal"),
+        ("9", "rice", "food"),
+    ]
+    assert all(row["confidence"] >= row["confidence_2"] > 0 for row in rows)
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ SPEC = """\
 version: {version}
 name: toy
 task: {{type: classify, class_weights: balanced}}
-data: {{train: rows.csv, eval: 0.2, validation: 0.1, retired: [plant]}}
+data: {{train: rows.csv, eval: 0.2, validation: 0.1, retired: [plant], no_label: [unknown]}}
 model:
   encoder: {{layers: 1, hidden: 8, heads: 1, vocabulary: ./vocab.txt}}
   max_length: 16
