@@ -58,8 +58,6 @@ class HeadStarts(contextlib.ExitStack):
         examples = self._steps["ExampleGen"].outputs["examples"]
         rows = storage.read_manifest(examples, ExamplesManifest).rows
         # The learning rate has no bearing on the number of steps.
-        validated = rows.get("validation", 0)
-        plan = recipe.plan(config.recipe, config.train, rows["train"], validated, 1.0)
-        steps = plan.steps(rows["train"])
+        steps = recipe.plan_job(config, rows, 1.0).steps(rows["train"])
         width = Pretrained.load(self._steps["EncoderImport"].outputs["encoder"]).config.hidden_size
         return needs_fresh_process(resolve_strands(config.hardware, config.train, width, steps))

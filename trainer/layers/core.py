@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from trainer.layers.draws import add_random
 from trainer.layers.functions import layer_norm
+from trainer.layers.scopes import setting
 
 _READ: contextvars.ContextVar[dict[Any, tf.Tensor]] = contextvars.ContextVar("read")
 
@@ -98,11 +99,8 @@ class LayerNorm(Part):
 @contextlib.contextmanager
 def reading_once() -> Iterator[None]:
     """Casts each kernel to 16 bits once in the block, however many micro-batches use it."""
-    token = _READ.set({})
-    try:
+    with setting(_READ, {}):
         yield
-    finally:
-        _READ.reset(token)
 
 
 def _read(kernel: keras.Variable) -> tf.Tensor:

@@ -2,11 +2,12 @@
 
 import contextlib
 import contextvars
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
 
 import keras
 import tensorflow as tf
+
+from trainer.layers.scopes import setting
 
 
 class Deferred:
@@ -29,12 +30,12 @@ _TAKEN: contextvars.ContextVar[Deferred | None] = contextvars.ContextVar("taken"
 
 def deferring() -> contextlib.AbstractContextManager[Deferred]:
     """Leaves the encoders that are built in the block at zero, until they are loaded or drawn."""
-    return _setting(_OFFERED, Deferred())
+    return setting(_OFFERED, Deferred())
 
 
 def deferrable() -> contextlib.AbstractContextManager[Deferred | None]:
     """Marks the layers that are built in the block as ones whose values `deferring` may put off."""
-    return _setting(_TAKEN, _OFFERED.get())
+    return setting(_TAKEN, _OFFERED.get())
 
 
 def add_random(
@@ -47,12 +48,3 @@ def add_random(
     if deferred:
         deferred.starts.append((variable, start))
     return variable
-
-
-@contextlib.contextmanager
-def _setting(variable: contextvars.ContextVar[Any], value: Any) -> Iterator[Any]:
-    token = variable.set(value)
-    try:
-        yield value
-    finally:
-        variable.reset(token)

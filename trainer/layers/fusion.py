@@ -13,6 +13,7 @@ from typing import Any
 import tensorflow as tf
 
 from trainer.layers.functions import ACTIVATIONS
+from trainer.layers.scopes import setting
 
 _LEAST_STRIDE = 16
 _COUNTS_PER_DOUBLING = 16
@@ -22,11 +23,8 @@ _IS_FUSING = contextvars.ContextVar("is_fusing", default=False)
 @contextlib.contextmanager
 def fusing(is_wanted: bool = True) -> Iterator[None]:
     """Makes the encoders that are traced in the block use `fused_activation`."""
-    token = _IS_FUSING.set(is_wanted)
-    try:
+    with setting(_IS_FUSING, is_wanted):
         yield
-    finally:
-        _IS_FUSING.reset(token)
 
 
 def is_fusing() -> bool:

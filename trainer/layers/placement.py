@@ -7,17 +7,16 @@ from typing import Any
 
 import tensorflow as tf
 
+from trainer.layers.scopes import setting
+
 _DEVICES: contextvars.ContextVar[Sequence[str]] = contextvars.ContextVar("devices", default=())
 
 
 @contextlib.contextmanager
 def spread_over(devices: Sequence[str]) -> Iterator[None]:
     """Places the shards of networks that are created in the block on `devices`."""
-    token = _DEVICES.set(devices)
-    try:
+    with setting(_DEVICES, devices):
         yield
-    finally:
-        _DEVICES.reset(token)
 
 
 def shard_devices(shards: int) -> list[str | None]:

@@ -90,12 +90,12 @@ class Job:
             storage.write_manifest(self.folder, self._train(learner))
         release(learner.state.values())
 
+    @functools.cached_property
+    def _rows(self) -> dict[str, int]:
+        return storage.read_manifest(self.records, RecordsManifest).rows
+
     def _plan(self, task: Task) -> recipe.Plan:
-        rows = storage.read_manifest(self.records, RecordsManifest).rows
-        config, validated = self.config, rows.get("validation", 0)
-        return recipe.plan(
-            config.recipe, config.train, rows["train"], validated, task.learning_rate
-        )
+        return recipe.plan_job(self.config, self._rows, task.learning_rate)
 
     def _train(self, learner: Learner) -> TrainingManifest:
         config, plan, splits = self.config, self._plan(learner.task), self._splits(learner.task)
@@ -140,23 +140,21 @@ class Job:
         return self._steps(task) * weight >= _MIN_STEPS_TO_PROBE
 
     def _steps(self, task: Task) -> int:
-        return self._plan(task).steps(self._splits(task)["train"].count)
+        return self._plan(task).steps(self._rows["train"])
 
     def _work(self, task: Task) -> float:
         """Returns the steps, plus those that a pass over the validation rows is worth."""
-        rows = storage.read_manifest(self.records, RecordsManifest).rows.get("validation", 0)
+        rows = self._rows.get("validation", 0)
         return self._steps(task) + rows / self.config.train.batch_size / _FORWARD_PASSES_PER_STEP
 
     def _splits(self, task: Task) -> dict[str, Records]:
-        counts = storage.read_manifest(self.records, RecordsManifest).rows
         return {
-            split: Records(paths, counts[split], task.layout, bool(state_size(task)))
+            split: Records(paths, self._rows[split], task.layout, bool(state_size(task)))
             for split, paths in self._shards().items()
         }
 
     def _shards(self) -> dict[str, list[str]]:
-        splits = storage.read_manifest(self.records, RecordsManifest).rows
-        return {split: list_shards(split_folder(self.records, split)) for split in splits}
+        return {split: list_shards(split_folder(self.records, split)) for split in self._rows}
 
     def _check_agreement(self, learner: Learner) -> None:
         replicas = learner.replicas

@@ -6,7 +6,7 @@ Fitting the head first avoids it (Kumar et al., 2022).
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +70,11 @@ def plan(recipe: Recipe, train: Train, rows: int, validation_rows: int, rate: fl
     if validation_rows >= _ENOUGH_VALIDATION or rows >= FEW_ROWS:
         return Plan(train, 0, False)
     return Plan(train, _FOLDS_FOR_TINY if rows < _TINY_ROWS else _FOLDS, True)
+
+
+def plan_job(config: TrainerConfig, rows: Mapping[str, int], rate: float) -> Plan:
+    """Returns the plan of a job whose splits have these numbers of rows."""
+    return plan(config.recipe, config.train, rows["train"], rows.get("validation", 0), rate)
 
 
 def warnings(config: TrainerConfig, task: Task, trained: TrainingManifest, rows: int) -> list[str]:
