@@ -12,9 +12,9 @@ from grpc import StatusCode
 
 from components.serving import limits
 from components.serving.errors import RequestError, invalid
+from components.serving.limits import BATCH_ROWS
 from components.serving.tensors import Arrays, size_in_bytes
 from schemas.errors import quote
-from trainer.io.exported import BATCH_ROWS
 
 
 @dataclass(eq=False)

@@ -1,9 +1,6 @@
 """The error that is returned to a client over either protocol."""
 
-import tensorflow as tf
 from grpc import StatusCode
-
-from components.serving.session import reason
 
 # gRPC carries the message in a header, at up to 12 bytes a character, and clients allow 8 KB.
 _LONGEST = 600
@@ -21,9 +18,23 @@ class RequestError(Exception):
         """Converts any exception, dropping its traceback, which would keep a model in memory."""
         if isinstance(error, RequestError):
             return cls(error.code, str(error))
-        if isinstance(error, tf.errors.OpError):
-            return cls(_CODES[error.error_code], reason(error))
+        if _is_from_tensorflow(error):
+            return cls(_CODES[error.error_code], reason(error))  # type: ignore[attr-defined]
         return cls(StatusCode.INTERNAL, reason(error))
+
+
+def reason(error: BaseException) -> str:
+    """Returns an error's cause on one line."""
+    if _is_from_tensorflow(error):
+        from components.serving import session
+
+        return session.reason(error)
+    return " ".join(str(error).split()) or type(error).__name__
+
+
+def _is_from_tensorflow(error: BaseException) -> bool:
+    """Returns whether `error` is a `tf.errors.OpError`, without importing TensorFlow."""
+    return type(error).__module__.startswith("tensorflow.") and hasattr(error, "error_code")
 
 
 def invalid(message: str) -> RequestError:

@@ -5,13 +5,12 @@ import json
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
-from tensorflow_serving.apis import input_pb2
 
 from components.serving import limits, tensors
 from components.serving.errors import invalid
 from components.serving.tensors import Arrays
 from schemas.errors import quote
+from trainer.io.serving_protos import example_pb2, input_pb2
 
 _PYTHON_TYPES = {"f": (float, int), "i": (int,), "u": (int,), "b": (bool,)}
 _FEATURE_LISTS = {bytes: "bytes_list", float: "float_list", int: "int64_list", bool: "int64_list"}
@@ -51,7 +50,7 @@ def read_feeds(request: dict[str, Any], signature: Any) -> Arrays:
     if not columns.keys() >= set(signature.inputs):
         tensors.check_names(columns, signature)
     return {
-        name: _array(name, columns[name], tf.as_dtype(info.dtype))
+        name: _array(name, columns[name], tensors.numpy_type(info))
         for name, info in signature.inputs.items()
     }
 
@@ -139,7 +138,7 @@ def _as_bytes(name: str, value: Any) -> Any:
         raise invalid(f"{quote(name)} holds a string that cannot be read: {error}.") from None
 
 
-def _array(name: str, given: Any, dtype: tf.DType) -> np.ndarray:
+def _array(name: str, given: Any, dtype: np.dtype) -> np.ndarray:
     shape, level = [], [given]
     while level and isinstance(level[0], list):
         shape.append(len(level[0]))
@@ -148,26 +147,28 @@ def _array(name: str, given: Any, dtype: tf.DType) -> np.ndarray:
             raise invalid(f"The lists in input {quote(name)} differ in length or depth.")
         level = [value for part in level for value in part]
 
-    numpy_type = np.dtype(dtype.as_numpy_dtype)
-    values = [_as_bytes(name, value) for value in level] if dtype == tf.string else level
-    allowed = _PYTHON_TYPES.get(numpy_type.kind, (bytes,))
+    kind = tensors.type_name(dtype)
+    values = [_as_bytes(name, value) for value in level] if dtype.kind == "O" else level
+    allowed = _PYTHON_TYPES.get(dtype.kind, (bytes,))
     for value in values:
         if type(value) not in allowed:
             shown = "a list or object" if isinstance(value, list | dict) else json.dumps(value)[:80]
-            raise invalid(f"Input {quote(name)} takes values of type {dtype.name}, not {shown}.")
+            raise invalid(f"Input {quote(name)} takes values of type {kind}, not {shown}.")
     try:
-        if numpy_type.kind in "iu" and not all(dtype.min <= value <= dtype.max for value in values):
-            raise OverflowError("a number is out of range")
-        return np.array(values, numpy_type).reshape(shape)
+        if dtype.kind in "iu" and values:
+            bounds = np.iinfo(dtype)
+            if not bounds.min <= min(values) <= max(values) <= bounds.max:
+                raise OverflowError("a number is out of range")
+        return np.array(values, dtype).reshape(shape)
     except (OverflowError, ValueError) as error:
-        raise invalid(f"Input {quote(name)} is not a valid {dtype.name} tensor: {error}.") from None
+        raise invalid(f"Input {quote(name)} is not a valid {kind} tensor: {error}.") from None
 
 
-def _example(row: Any) -> tf.train.Example:
+def _example(row: Any) -> Any:
     """Builds a `tf.Example`. JSON types set the feature types: 1 is an integer, 1.0 a float."""
     if not isinstance(row, dict):
         raise invalid('An example must be a JSON object, such as {"text": "..."}.')
-    example = tf.train.Example()
+    example = example_pb2.Example()
     for name, given in row.items():
         values = [_as_bytes(name, item) for item in (given if isinstance(given, list) else [given])]
         kinds = {_FEATURE_LISTS.get(type(value), "") for value in values}

@@ -4,6 +4,7 @@ from components.serving.errors import invalid
 
 REQUEST_BYTES = 4 << 20
 REQUEST_ROWS = 1024
+BATCH_ROWS = 64
 QUEUE_BYTES = 16 * REQUEST_BYTES
 QUEUE_ROWS = 4 * REQUEST_ROWS
 GRACE_SECONDS = 20

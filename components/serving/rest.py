@@ -8,12 +8,12 @@ from urllib.parse import unquote
 from aiohttp import web
 from google.protobuf.json_format import MessageToDict
 from grpc import StatusCode
-from tensorflow_serving.apis import classification_pb2, model_pb2, regression_pb2
 
 from components.serving import json_format, limits
 from components.serving.errors import RequestError, invalid
 from components.serving.watcher import Watcher
 from schemas.errors import quote
+from trainer.io.serving_protos import classification_pb2, model_pb2, regression_pb2
 
 _PATH = re.compile(
     r"/v1/models(?:/(?P<name>[^/:]+))?"

@@ -5,13 +5,13 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 import grpc
-from tensorflow_serving.apis import model_service_pb2_grpc, prediction_service_pb2_grpc
 
 from components.serving import limits
 from components.serving.errors import RequestError, invalid
 from components.serving.version import METADATA_FIELDS
 from components.serving.watcher import Watcher
 from schemas.errors import unknown
+from trainer.io.serving_protos import model_service_pb2_grpc, prediction_service_pb2_grpc
 
 
 def grpc_server(watcher: Watcher) -> grpc.aio.Server:

@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
-from components.serving.tensors import declared_shape
+from components.serving.tensors import numpy_type, shape_of
 from components.serving.version import DEFAULT, Version
 
 
@@ -22,8 +21,8 @@ def sample_body(version: Version) -> dict[str, Any]:
 
 
 def _column(role: str, info: Any) -> np.ndarray:
-    declared, dtype = declared_shape(info), tf.as_dtype(info.dtype)
-    shape = [1] if declared.rank is None else [size or 1 for size in declared]
-    if dtype == tf.string:
+    declared, dtype = shape_of(info), numpy_type(info)
+    shape = [1] if declared is None else [size or 1 for size in declared]
+    if dtype.kind == "O":
         return np.full(shape, f"your {role} here")
-    return np.zeros(shape, dtype.as_numpy_dtype)
+    return np.zeros(shape, dtype)

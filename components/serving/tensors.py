@@ -5,14 +5,51 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from components.serving import limits
 from components.serving.errors import invalid
 from schemas.errors import listing, quote
+from trainer.io.serving_protos import tensor_pb2, types_pb2
 
 Arrays = Mapping[str, np.ndarray]
 """Arrays by name. Strings are `bytes` in object arrays, as a `tf.Session` uses them."""
+Shape = tuple[int | None, ...]
+
+_TYPES = {
+    types_pb2.DT_STRING: ("object", "string_val"),
+    types_pb2.DT_BOOL: ("bool", "bool_val"),
+    types_pb2.DT_HALF: ("float16", "half_val"),
+    types_pb2.DT_FLOAT: ("float32", "float_val"),
+    types_pb2.DT_DOUBLE: ("float64", "double_val"),
+    types_pb2.DT_INT8: ("int8", "int_val"),
+    types_pb2.DT_INT16: ("int16", "int_val"),
+    types_pb2.DT_INT32: ("int32", "int_val"),
+    types_pb2.DT_INT64: ("int64", "int64_val"),
+    types_pb2.DT_UINT8: ("uint8", "int_val"),
+    types_pb2.DT_UINT16: ("uint16", "int_val"),
+    types_pb2.DT_UINT32: ("uint32", "uint32_val"),
+    types_pb2.DT_UINT64: ("uint64", "uint64_val"),
+}
+"""For each of TensorFlow's types, NumPy's name for it and the field that holds its values."""
+_NUMBERS = {np.dtype(name): number for number, (name, _) in _TYPES.items()}
+
+
+def numpy_type(info: Any) -> np.dtype:
+    """Returns the type of a `TensorInfo` or a `TensorProto`."""
+    if info.dtype not in _TYPES:
+        raise invalid(f"Tensors of type {types_pb2.DataType.Name(info.dtype)} are not served.")
+    return np.dtype(_TYPES[info.dtype][0])
+
+
+def type_number(dtype: np.dtype) -> int:
+    """Returns TensorFlow's `DataType` for a NumPy type."""
+    if dtype not in _NUMBERS:
+        raise invalid(f"Tensors of type {dtype.name} are not served.")
+    return _NUMBERS[dtype]
+
+
+def type_name(dtype: np.dtype) -> str:
+    return "string" if dtype.kind == "O" else dtype.name
 
 
 def size_in_bytes(arrays: Arrays) -> int:
@@ -22,8 +59,18 @@ def size_in_bytes(arrays: Arrays) -> int:
     )
 
 
-def declared_shape(info: Any) -> tf.TensorShape:
-    return tf.TensorShape(info.tensor_shape)
+def shape_of(info: Any) -> Shape | None:
+    """Returns a `TensorInfo`'s shape, with None for any size, or None if even its rank is open."""
+    if info.tensor_shape.unknown_rank:
+        return None
+    return tuple(None if axis.size < 0 else axis.size for axis in info.tensor_shape.dim)
+
+
+def declared_shape(info: Any) -> Any:
+    """Returns a `TensorInfo`'s shape as a `tf.TensorShape`."""
+    import tensorflow as tf
+
+    return tf.TensorShape(shape_of(info))
 
 
 def check_names(given: Collection[str], signature: Any) -> None:
@@ -34,8 +81,10 @@ def check_names(given: Collection[str], signature: Any) -> None:
 
 def check_shapes(feeds: Arrays, signature: Any) -> None:
     for name, values in feeds.items():
-        shape = declared_shape(signature.inputs[name])
-        if not shape.is_compatible_with(values.shape):
+        if (shape := shape_of(signature.inputs[name])) is None:
+            continue
+        sizes = zip(shape, values.shape, strict=False)
+        if len(shape) != values.ndim or any(size not in (None, got) for size, got in sizes):
             wanted = ", ".join("any" if size is None else str(size) for size in shape)
             got = list(values.shape)
             raise invalid(f"Input {quote(name)} must have the shape [{wanted}]. It has {got}.")
@@ -45,17 +94,17 @@ def from_protos(protos: Mapping[str, Any], signature: Any) -> Arrays:
     check_names(protos, signature)
     feeds = {}
     for name, proto in protos.items():
-        dtype = tf.as_dtype(signature.inputs[name].dtype)
-        if proto.dtype != dtype.as_datatype_enum:
-            raise invalid(f"Input {quote(name)} must be of type {dtype.name}.")
+        dtype = numpy_type(signature.inputs[name])
+        if proto.dtype != signature.inputs[name].dtype:
+            raise invalid(f"Input {quote(name)} must be of type {type_name(dtype)}.")
         shape = [dimension.size for dimension in proto.tensor_shape.dim]
         if min(shape, default=0) < 0:
             raise invalid(f"Input {quote(name)} has a negative size in its shape, {shape}.")
         limits.check_rows(shape[0] if shape else 1)
         limits.check_bytes(math.prod(shape))
         try:
-            feeds[name] = tf.make_ndarray(proto)
-        except (ValueError, TypeError):
+            feeds[name] = _values(proto, dtype, math.prod(shape)).reshape(shape)
+        except (ValueError, TypeError, OverflowError):
             message = f"The values of input {quote(name)} do not fit its shape, {shape}."
             raise invalid(message) from None
     return feeds
@@ -63,17 +112,23 @@ def from_protos(protos: Mapping[str, Any], signature: Any) -> Arrays:
 
 def to_proto(values: np.ndarray) -> Any:
     """Converts an array, using typed fields such as `float_val` as TensorFlow Serving does."""
-    proto = tf.make_tensor_proto(values)
-    field = _FIELDS.get(values.dtype.name)
-    if field and proto.tensor_content:
-        proto.ClearField("tensor_content")
-        getattr(proto, field).extend(values.ravel().tolist())
+    number = type_number(values.dtype)
+    proto = tensor_pb2.TensorProto(
+        dtype=number, tensor_shape={"dim": [{"size": size} for size in values.shape]}
+    )
+    flat = values.ravel().view(np.uint16) if values.dtype == np.float16 else values.ravel()
+    getattr(proto, _TYPES[number][1]).extend(flat.tolist())
     return proto
 
 
-_FIELDS = {
-    "float32": "float_val",
-    "float64": "double_val",
-    "int32": "int_val",
-    "int64": "int64_val",
-}
+def _values(proto: Any, dtype: np.dtype, count: int) -> np.ndarray:
+    """Returns a proto's values. If it has fewer than `count`, the last one stands for the rest."""
+    if proto.tensor_content:
+        return np.frombuffer(proto.tensor_content, dtype)
+    given = getattr(proto, _TYPES[proto.dtype][1])
+    if len(given) > count:
+        raise ValueError("too many values")
+    listed = given[:] or [b"" if dtype.kind == "O" else 0]
+    is_half = dtype == np.float16
+    values = np.array(listed, np.uint16).view(dtype) if is_half else np.array(listed, dtype)
+    return np.concatenate([values, np.repeat(values[-1:], max(count - len(values), 0))])[:count]

@@ -6,10 +6,18 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 from google.protobuf import struct_pb2
 from grpc import StatusCode
-from tensorflow_serving.apis import (
+
+from components.serving import engines, limits, tensors
+from components.serving.batching import Batcher
+from components.serving.engines import METHODS
+from components.serving.errors import RequestError, invalid
+from components.serving.tensors import Arrays
+from schemas.artifacts.manifests import ExportManifest
+from schemas.errors import listing, quote, unknown
+from trainer.io import storage
+from trainer.io.serving_protos import (
     classification_pb2,
     get_model_metadata_pb2,
     inference_pb2,
@@ -18,17 +26,7 @@ from tensorflow_serving.apis import (
     regression_pb2,
 )
 
-from components.serving import limits, tensors
-from components.serving.batching import Batcher
-from components.serving.errors import RequestError, invalid
-from components.serving.session import Session
-from components.serving.tensors import Arrays
-from schemas.artifacts.manifests import ExportManifest
-from schemas.errors import listing, quote, unknown
-from trainer.export.example_signatures import METHODS
-from trainer.io import storage
-
-DEFAULT = tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY
+DEFAULT = "serving_default"
 METADATA_FIELDS = ("signature_def", "labels")
 _OUTPUTS = {"classify": {"classes", "scores"}, "regress": {"outputs"}}
 
@@ -36,9 +34,11 @@ _OUTPUTS = {"classify": {"classes", "scores"}, "regress": {"outputs"}}
 class Version:
     """A loaded export. Open requests refer to it, so it is freed only when the last one ends."""
 
-    def __init__(self, model: str, number: int, folder: str) -> None:
+    def __init__(
+        self, model: str, number: int, folder: str, engine: str = engines.TENSORFLOW
+    ) -> None:
         self.model, self.number = model, number
-        self._session = Session(folder)
+        self._session = engines.load(engine, folder)
         # The operations that set up tables and assets are stored as signatures without inputs.
         self.signatures = {
             name: signature
@@ -105,7 +105,9 @@ class Version:
     def metadata(self, fields: Collection[str] = METADATA_FIELDS) -> Any:
         """Returns the signatures, and the label names in the order of `probabilities`."""
         response = get_model_metadata_pb2.GetModelMetadataResponse(model_spec=self._spec(""))
-        signatures = get_model_metadata_pb2.SignatureDefMap(signature_def=self._session.signatures)
+        signatures = get_model_metadata_pb2.SignatureDefMap(
+            signature_def=dict(self._session.signatures)
+        )
         if "signature_def" in fields:
             response.metadata["signature_def"].Pack(signatures)
         if "labels" in fields and self._labels:
@@ -172,10 +174,10 @@ def _is_by_row(signature: Any) -> bool:
     An output of variable width may be padded to the batch's longest row, so other requests would
     affect it.
     """
-    inputs = [tensors.declared_shape(info) for info in signature.inputs.values()]
-    outputs = [tensors.declared_shape(info) for info in signature.outputs.values()]
-    has_rows = all(shape.rank and shape[0] is None for shape in inputs + outputs)
-    return has_rows and all(shape[1:].is_fully_defined() for shape in outputs)
+    inputs = [tensors.shape_of(info) for info in signature.inputs.values()]
+    outputs = [tensors.shape_of(info) for info in signature.outputs.values()]
+    has_rows = all(shape and shape[0] is None for shape in inputs + outputs)
+    return has_rows and all(shape and None not in shape[1:] for shape in outputs)
 
 
 def _serialised(given: Any) -> np.ndarray:

@@ -1,18 +1,19 @@
 """Writes and reads the warm-up requests that a server replays before a new version goes live."""
 
-import os
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
-from tensorflow_serving.apis import predict_pb2, prediction_log_pb2
 
+from components.serving.limits import BATCH_ROWS
 from components.serving.tensors import Arrays
 from schemas.artifacts.release import WARMUP_FILE
-from trainer.io.exported import BATCH_ROWS
+from trainer.io.serving_protos import predict_pb2, prediction_log_pb2
+from trainer.io.warmup_file import read_logs
+
+__all__ = ["WARMUP_FILE", "Inputs", "predict_request", "read_warmup", "warmup_requests"]
 
 _MAX_RECORDS = 1000
 
@@ -25,6 +26,8 @@ def warmup_requests(model_name: str, inputs: Inputs) -> bytes:
 
     Numbers are sent as float32, which is what roles take, unless they are in an integer array.
     """
+    import tensorflow as tf
+
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "requests")
         with tf.io.TFRecordWriter(str(path)) as writer:
@@ -38,6 +41,8 @@ def warmup_requests(model_name: str, inputs: Inputs) -> bytes:
 
 
 def predict_request(model_name: str, signature: str, feeds: Arrays) -> Any:
+    import tensorflow as tf
+
     return predict_pb2.PredictRequest(
         model_spec={"name": model_name, "signature_name": signature},
         inputs={role: tf.make_tensor_proto(values) for role, values in feeds.items()},
@@ -46,12 +51,8 @@ def predict_request(model_name: str, signature: str, feeds: Arrays) -> Any:
 
 def read_warmup(folder: str) -> list[tuple[str, Any]]:
     """Returns an export's warm-up requests as (method, request) pairs, like ("predict", ...)."""
-    path = os.path.join(folder, WARMUP_FILE)
     requests: list[tuple[str, Any]] = []
-    if not tf.io.gfile.exists(path):
-        return requests
-    for record in tf.compat.v1.io.tf_record_iterator(path):
-        log = prediction_log_pb2.PredictionLog.FromString(record)
+    for log in read_logs(folder):
         kind = log.WhichOneof("log_type")
         if kind not in ("predict_log", "classify_log", "regress_log", "multi_inference_log"):
             raise ValueError(f"record {len(requests) + 1} holds no request that can be replayed")

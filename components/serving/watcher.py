@@ -2,22 +2,21 @@
 
 import asyncio
 import gc
-import os
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import tensorflow as tf
 from grpc import StatusCode
-from tensorflow_serving.apis import get_model_status_pb2
 
-from components.serving.errors import RequestError, invalid
-from components.serving.session import reason
-from components.serving.version import Version
+from components.serving.engines import TENSORFLOW
+from components.serving.errors import RequestError, invalid, reason
+from components.serving.version import DEFAULT, Version
 from components.serving.warmup import read_warmup
 from components.versions import store
 from components.versions.damage import changed_files
 from schemas.errors import InputError, Problem, quote
+from trainer.io.folders import files_below, size_and_time
+from trainer.io.serving_protos import get_model_status_pb2
 
 POLL_SECONDS = 1.0
 RETRY_SECONDS = 60.0
@@ -35,7 +34,10 @@ class _Failure(NamedTuple):
 class Watcher:
     """Holds the version in service, and swaps it when the folder `base` changes."""
 
-    def __init__(self, base: str, name: str, report: Callable[[str], None]) -> None:
+    def __init__(
+        self, base: str, name: str, report: Callable[[str], None], engine: str = TENSORFLOW
+    ) -> None:
+        self._engine = engine
         self.name, self._base, self.report = name, base, report
         self.current: Version
         self._served: tuple[int, Stamp] | None = None
@@ -49,7 +51,7 @@ class Watcher:
             raise InputError(Problem(message, self._base))
         try:
             await self.poll()
-        except tf.errors.OpError as error:
+        except Exception as error:  # Each kind of store has errors of its own.
             raise InputError(Problem(f"cannot be read: {reason(error)}", self._base)) from None
         if self._served is None:
             found = "no version that loads" if self._failures else "no model"
@@ -154,10 +156,16 @@ class Watcher:
                 return RequestError(StatusCode.DATA_LOSS, damage.cause)
             # Graphs hold reference cycles, so only a garbage collection frees earlier versions.
             await asyncio.to_thread(gc.collect)
-            version = await asyncio.to_thread(Version, self.name, number, folder)
+            version = await asyncio.to_thread(Version, self.name, number, folder, self._engine)
             stage = "warm-up failed: "
             for method, request in await asyncio.to_thread(read_warmup, folder):
-                await getattr(version, method)(request)
+                # The warm-up file is TensorFlow's, and another engine may have fewer signatures.
+                spec = (request.tasks[0] if method == "multi_inference" else request).model_spec
+                if (
+                    self._engine == TENSORFLOW
+                    or (spec.signature_name or DEFAULT) in version.signatures
+                ):
+                    await getattr(version, method)(request)
         except Exception as error:
             refusal = RequestError.of(error)
             return RequestError(refusal.code, f"{stage}{refusal}")
@@ -169,6 +177,4 @@ class Watcher:
 
 def _stamp(folder: str) -> Stamp:
     """Returns each file's size and time, which change when a version is copied or replaced."""
-    walked = tf.io.gfile.walk(folder)
-    paths = sorted(os.path.join(parent, name) for parent, _, names in walked for name in names)
-    return [(path, (stat := tf.io.gfile.stat(path)).length, stat.mtime_nsec) for path in paths]
+    return [(path, *size_and_time(path)) for path in files_below(folder)]

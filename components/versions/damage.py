@@ -3,16 +3,15 @@
 import os
 from typing import NamedTuple
 
-import tensorflow as tf
+from google.protobuf.message import DecodeError
 from pydantic import ValidationError
-from tensorflow_serving.apis import prediction_log_pb2
 
 from components.versions import layout
 from schemas.artifacts.manifests import ExportManifest, Manifest
-from schemas.artifacts.release import WARMUP_FILE, Release
+from schemas.artifacts.release import Release
 from trainer.io import storage
 from trainer.io.digests import digest_file, digest_files
-from trainer.io.exported import Exported, load_failure
+from trainer.io.warmup_file import read_logs
 
 _EXTRA = "assets.extra/"
 _EARLY_FILES = (layout.GRAPH, "variables/", "assets/", f"{_EXTRA}weft.", f"{_EXTRA}encoder.")
@@ -36,12 +35,8 @@ def find_damage(folder: str) -> Damage | None:
     if found and found.stops_serving:
         return found
     is_vouched_for = not found and layout.read_release(folder) is not None
-    try:
-        requests = _warmup_requests(folder)
-        if not is_vouched_for:
-            _replay(requests, Exported(folder))
-    except Exception as error:  # TensorFlow and protobuf raise many kinds for a damaged model
-        cause = f"it does not load ({load_failure(error)})"
+    if failure := _load_failure(folder, loads=not is_vouched_for):
+        cause = f"it does not load ({failure})"
         return Damage(f"{found.cause}, and {cause}" if found else cause, stops_serving=True)
     return found
 
@@ -88,17 +83,23 @@ def _unreadable(folder: str, kind: type[Manifest]) -> str | None:
     return None
 
 
-def _warmup_requests(folder: str) -> list[prediction_log_pb2.PredictionLog]:
-    if not layout.has_file(folder, WARMUP_FILE):
-        return []
+def _load_failure(folder: str, loads: bool) -> str | None:
+    """Returns why the warm-up file cannot be read or, with `loads`, why the model fails on it."""
     try:
-        records = list(tf.compat.v1.io.tf_record_iterator(os.path.join(folder, WARMUP_FILE)))
-    except tf.errors.DataLossError:
-        raise ValueError(f"{WARMUP_FILE} is corrupt") from None
-    return [prediction_log_pb2.PredictionLog.FromString(record) for record in records]
+        logs = read_logs(folder)
+    except (ValueError, OSError, DecodeError) as error:
+        return str(error)
+    if not loads:
+        return None
+    import tensorflow as tf
 
+    from trainer.io.exported import Exported, load_failure
 
-def _replay(logs: list[prediction_log_pb2.PredictionLog], model: Exported) -> None:
-    for request in (log.predict_log.request for log in logs if log.HasField("predict_log")):
-        columns = {name: tf.make_ndarray(values) for name, values in request.inputs.items()}
-        model.answer(columns, request.model_spec.signature_name or "serving_default")
+    try:
+        model = Exported(folder)
+        for request in (log.predict_log.request for log in logs if log.HasField("predict_log")):
+            columns = {name: tf.make_ndarray(values) for name, values in request.inputs.items()}
+            model.answer(columns, request.model_spec.signature_name or "serving_default")
+    except Exception as error:  # TensorFlow and protobuf raise many kinds for a damaged model
+        return load_failure(error)
+    return None

@@ -3,25 +3,27 @@
 import os
 from typing import TypeVar
 
-import tensorflow as tf
-
 from schemas.artifacts.manifests import Manifest
 from schemas.artifacts.release import WARMUP_FILE, Release, Rollback
 from trainer.io import storage
 from trainer.io.digests import digest_file, digest_files
+from trainer.io.folders import children, exists, files_below, size_and_time
 
 GRAPH = "saved_model.pb"
+LAST_NUMBER = 2**63 - 1
 _ADDED_AT_PUSH = {Release.file_name, Rollback.file_name, WARMUP_FILE}
 
 M = TypeVar("M", bound=Manifest)
 
 
 def folders(base: str) -> dict[int, str]:
-    """Returns the numbered folders, lowest first. As in TensorFlow Serving, `007` is version 7."""
-    names = tf.io.gfile.listdir(base) if tf.io.gfile.isdir(base) else []
-    children = (name.rstrip("/") for name in names)
-    found = sorted((int(name), name) for name in children if name.isascii() and name.isdecimal())
-    return {number: os.path.join(base, name) for number, name in found}
+    """Returns the numbered folders, lowest first.
+
+    As in TensorFlow Serving, `007` is version 7, and a name past `LAST_NUMBER` is no version.
+    """
+    names = children(base)
+    found = sorted((int(name), name) for name in names if name.isascii() and name.isdecimal())
+    return {number: os.path.join(base, name) for number, name in found if number <= LAST_NUMBER}
 
 
 def numbers(base: str) -> list[int]:
@@ -31,7 +33,7 @@ def numbers(base: str) -> list[int]:
 
 def has_file(folder: str, name: str) -> bool:
     """Returns whether `folder` holds the file with the relative path `name`."""
-    return tf.io.gfile.exists(os.path.join(folder, name))
+    return exists(os.path.join(folder, name))
 
 
 def is_export(folder: str) -> bool:
@@ -59,13 +61,7 @@ def read_release(folder: str) -> Release | None:
 
 def model_files(folder: str) -> list[str]:
     """Returns the exported files' relative paths, without hidden files or those added at a push."""
-    walked = tf.io.gfile.walk(folder)
-    paths = [
-        os.path.join(parent, name)
-        for parent, _, names in walked
-        for name in names
-        if name[0] != "."
-    ]
+    paths = [path for path in files_below(folder) if os.path.basename(path)[0] != "."]
     return sorted({os.path.relpath(path, folder) for path in paths} - _ADDED_AT_PUSH)
 
 
@@ -81,4 +77,4 @@ def checksums(folder: str) -> dict[str, str]:
 
 def size(folder: str) -> int:
     """Returns the size of the exported files in bytes."""
-    return sum(tf.io.gfile.stat(os.path.join(folder, name)).length for name in model_files(folder))
+    return sum(size_and_time(os.path.join(folder, name))[0] for name in model_files(folder))

@@ -7,7 +7,7 @@ copies of the restored one.
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from components.versions import identity, layout
+from components.versions import layout
 from components.versions.damage import changed_files
 from schemas.artifacts.release import Rollback
 
@@ -65,6 +65,8 @@ def find_withdrawn(base: str, export: str) -> int | None:
     folders = layout.folders(base)
     if not (found := list(withdrawals(folders))):
         return None
+    from components.versions import identity  # Unlike the rest of this file, it needs TensorFlow.
+
     weights = identity.weights_digest(export)
     rollbacks = [n for n, folder in folders.items() if origin(n, folder) != n]
     restored = max(

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import json
 import os
+import pkgutil
 import shlex
 import signal
 import socket
@@ -16,7 +17,7 @@ import typer
 from components.serving.ports import address_of, listen
 from pipeline.local import logs
 from pipeline.local.terminal import Paths, console
-from schemas.errors import InputError, Problem
+from schemas.errors import InputError, Problem, unknown
 from schemas.sections.base import is_uri
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -35,6 +36,9 @@ def serve(
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="0.0.0.0 is every interface. There is no login.")
     ] = "127.0.0.1",
+    engine: Annotated[
+        str, typer.Option(metavar="NAME", help="What runs the model: tensorflow or onnx.")
+    ] = "tensorflow",
 ) -> None:
     """Answer TensorFlow Serving's REST and gRPC requests from the newest version."""
     base = folder.rstrip("/") if is_uri(folder) else os.path.abspath(folder)
@@ -48,11 +52,11 @@ def serve(
         listen(host, grpc_port, "--grpc-port") as rpc,
         logs.redirected(os.devnull) as (stdout, stderr),
     ):
-        asyncio.run(_serve(base, rest, rpc, stdout, stderr))
+        asyncio.run(_serve(base, engine, rest, rpc, stdout, stderr))
 
 
 async def _serve(
-    base: str, rest: socket.socket, rpc: socket.socket, stdout: TextIO, stderr: TextIO
+    base: str, engine: str, rest: socket.socket, rpc: socket.socket, stdout: TextIO, stderr: TextIO
 ) -> None:
     paths, events = Paths(), console(stderr)
 
@@ -60,13 +64,17 @@ async def _serve(
         events.print(f"{time.strftime('%H:%M:%S')} {paths.short(message)}")
 
     report(f"Loading {base}")
+    from components.serving.engines import LOADERS
     from components.serving.sample import sample_body
     from components.serving.server import serving
     from components.serving.watcher import Watcher
 
-    # Otherwise each full collection walks all of TensorFlow's modules while requests wait.
+    if engine not in LOADERS:
+        raise InputError(Problem(unknown("engine", engine, LOADERS)))
+    pkgutil.resolve_name(LOADERS[engine])
+    # Otherwise each full collection walks all of the engine's modules while requests wait.
     gc.freeze()
-    watcher = Watcher(base, os.path.basename(base), report)
+    watcher = Watcher(base, os.path.basename(base), report, engine)
     # Escaped in full, so that neither the shell nor curl reads anything into the name.
     url = f"http://{address_of(rest)}/v1/models/{quote(watcher.name, safe='')}"
     target = address_of(rpc)
