@@ -37,6 +37,9 @@ class Explainable(Protocol):
     @property
     def most_tokens(self) -> int: ...
 
+    @property
+    def token_limit(self) -> int | None: ...
+
     def lead(self, role: str) -> str: ...
 
     def arrange(self, ids: Mapping[str, tf.RaggedTensor]) -> Mapping[str, Sequences]: ...
@@ -175,7 +178,7 @@ class Saliency:
         """Tokenises one text of each role, with offsets into the raw texts."""
         leads = list(map(self._task.lead, self._roles))
         if not any(leads):
-            return self._task.tokenizer(texts)
+            return self._task.tokenizer(texts, self._task.token_limit)
         ids, *offsets = self._task.tokenizer(tf.strings.join([leads, texts]))
         shifts = tf.gather(list(map(len, leads)), ids.value_rowids())
         return Tokens(ids, *(own.with_values(tf.nn.relu(own.values - shifts)) for own in offsets))

@@ -28,6 +28,8 @@ from trainer.tokenizers.tokenizer import Tokenizer
 
 HEAD_DROPOUT = 0.1
 """BERT's usual dropout before a head. `EncoderConfig.dropouts` has each encoder's own."""
+_PAIR_FACTOR = 16
+"""Two texts that both have over this many times `max_length` tokens count as equally long."""
 _PROBLEM_TYPES = {"categories": "multi_label_classification"}
 """What tells `transformers` to apply a sigmoid to each logit, by the kind of the label."""
 TWO_VIEWS = {"input": ("text", "text_pair"), "input2": ("text2", "text2_pair")}
@@ -71,6 +73,7 @@ class BertTask(Task[Options]):
         """Returns the text that is tokenised before each text of a role."""
         return ""
 
+    @mark("truncating")
     def arrange(self, ids: Mapping[str, tf.RaggedTensor]) -> Mapping[str, Sequences]:
         """Returns the encoder's inputs, from the token ids of each text role."""
         limit = self.context.model.max_length
@@ -78,6 +81,17 @@ class BertTask(Task[Options]):
             name: sequences.join(self.tokenizer, [ids[role] for role in roles], limit)
             for name, roles in self.views.items()
         }
+
+    @property
+    def token_limit(self) -> int | None:
+        """How many of a text's first tokens `arrange` needs, or None for all of them.
+
+        A pair gives an odd last place to the longer text, so its texts are counted further.
+        """
+        if not is_marked(self.arrange, "truncating"):
+            return None
+        has_pairs = any(len(roles) > 1 for roles in self.views.values())
+        return self.context.model.max_length * (_PAIR_FACTOR if has_pairs else 1) + 1
 
     def extras(self, columns: Columns) -> Features:
         """Returns the network's inputs other than texts."""
@@ -165,4 +179,4 @@ class BertTask(Task[Options]):
         return Saliency(self, self.texts)
 
     def _tokenise(self, columns: Columns) -> dict[str, tf.RaggedTensor]:
-        return {role: self.tokenizer(columns[role]).ids for role in self.texts}
+        return {role: self.tokenizer(columns[role], self.token_limit).ids for role in self.texts}

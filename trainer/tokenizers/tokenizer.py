@@ -40,9 +40,13 @@ class Tokenizer:
         self.pad_id = self.ids.get(vocabulary.pad, self.unknown_id)
         self.mask_id = self.ids.get(vocabulary.mask)
 
-    def __call__(self, texts: tf.Tensor) -> Tokens:
-        """Tokenises rank-1 `texts`. A graph that reads only `ids` does not compute the offsets."""
-        return self._graph(texts)
+    def __call__(self, texts: tf.Tensor, most_tokens: int | None = None) -> Tokens:
+        """Tokenises rank-1 `texts`. A graph that reads only `ids` does not compute the offsets.
+
+        With `most_tokens`, it returns only that many of each text's first tokens, and reads little
+        more of a long text than those need.
+        """
+        return self._graph(texts, most_tokens)
 
     def with_own_masks(self, texts: tf.Tensor) -> tf.Tensor:
         """Respells each `[MASK]` as this tokenizer's mask, so a request suits any encoder."""
@@ -89,7 +93,7 @@ class Tokenizer:
         return spellings(self.vocabulary)
 
     @functools.cached_property
-    def _graph(self) -> Callable[[tf.Tensor], Tokens]:
+    def _graph(self) -> Callable[[tf.Tensor, int | None], Tokens]:
         import tensorflow as tf
 
         from trainer.tokenizers.graph.pipeline import Pipeline

@@ -1,17 +1,20 @@
 """Joins a tokenizer's stages, from raw strings to ids and offsets."""
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
 
 import tensorflow as tf
 
 from trainer.io.runs import runs
+from trainer.tokenizers import unicode_data
 from trainer.tokenizers.files.tokenizer_json import library_normaliser
+from trainer.tokenizers.graph import prefixes
 from trainer.tokenizers.graph import text as texts
 from trainer.tokenizers.graph.added_tokens import AddedTokens
 from trainer.tokenizers.graph.normalisers import Step, normaliser
 from trainer.tokenizers.graph.splitters import Splitter
-from trainer.tokenizers.graph.text import FIRST_ADDED
+from trainer.tokenizers.graph.tables import classes
+from trainer.tokenizers.graph.text import BREAK, FIRST_ADDED, Text
 from trainer.tokenizers.tokens import Tokens
 from trainer.tokenizers.vocabulary import Vocabulary
 
@@ -25,8 +28,15 @@ class Cut(NamedTuple):
     limits: tf.Tensor  # [tokens], one more than that of its last
 
 
-Cutter = Callable[[tf.RaggedTensor], Cut]
-"""Cuts words [words, (letters)]. A word of one point beyond Unicode must give one token."""
+class Cutter(Protocol):
+    """One kind of tokenizer's way to cut words into pieces."""
+
+    @property
+    def reach(self) -> int | None:
+        """How many letters after a token can affect it, or None if there is no bound."""
+
+    def __call__(self, words: tf.RaggedTensor) -> Cut:
+        """Cuts words [words, (letters)]. One point beyond Unicode must give one token."""
 
 
 class Pipeline:
@@ -50,10 +60,45 @@ class Pipeline:
         self._splitter, self._cutter = Splitter(vocabulary.splitting), cutter
         # One function, so that all of an export's signatures share one trace.
         self._function = tf.function(self._run, [tf.TensorSpec([None], tf.string)], autograph=False)
+        specs = [tf.TensorSpec([None], tf.string), tf.TensorSpec([], tf.int32)]
+        self._first_tokens = tf.function(self._run_first, specs, autograph=False)
+        self._reach = cutter.reach and prefixes.reach(vocabulary, cutter.reach)
+        self._spaces = classes(unicode_data.SPACE)
+        self._blanks = [
+            BREAK,
+            *(FIRST_ADDED + ids[t.content] for t in tokens if t.content.isspace()),
+        ]
 
-    def __call__(self, strings: tf.Tensor) -> Tokens:
-        *parts, splits = self._function(strings)
+    def __call__(self, strings: tf.Tensor, most_tokens: int | None = None) -> Tokens:
+        if most_tokens is None:
+            *parts, splits = self._function(strings)[:4]
+        else:
+            *parts, splits = self._first_tokens(strings, most_tokens)
         return Tokens(*(texts.ragged(part, splits) for part in parts))
+
+    def _run_first(self, strings: tf.Tensor, count: tf.Tensor) -> list[tf.Tensor]:
+        if self._reach:
+            strings = prefixes.shortened(strings, count, self._reach, self._letters_after)
+        *parts, splits = self._function(strings)[:4]
+        lengths = tf.minimum(splits[1:] - splits[:-1], count)
+        places, _ = runs(splits[:-1], lengths)
+        return [*(tf.gather(part, places) for part in parts), tf.cumsum(tf.pad(lengths, [[1, 0]]))]
+
+    def _letters_after(self, strings: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+        """Returns how many letters follow each text's first `count` tokens. 0 if it has fewer."""
+        _, _, ends, splits, text_splits, letter_starts = self._function(strings)
+        has_more = splits[1:] - splits[:-1] > count
+        ends = tf.gather(tf.pad(ends, [[1, 0]]), tf.where(has_more, splits[:-1] + count, 0))
+        first, limit = (
+            tf.searchsorted(letter_starts, place)
+            for place in (text_splits[:-1] + ends, text_splits[1:])
+        )
+        return tf.where(has_more, limit - first, 0)
+
+    def _letter_starts(self, text: Text) -> tf.Tensor:
+        """Returns where each normalised character other than white space starts in the batch."""
+        is_blank = tf.reduce_any(text.points[:, None] == self._blanks, 1)
+        return texts.kept(text.starts, (self._spaces(text.points) == 0) & ~is_blank)
 
     def _run(self, strings: tf.Tensor) -> list[tf.Tensor]:
         text, text_splits = texts.read(strings)
@@ -76,4 +121,5 @@ class Pipeline:
             tf.gather(letters.ends, cut.limits - 1),
         )
         parts = [ids, tf.minimum(starts, ends) - origins, ends - origins, splits]
+        parts += [text_splits, self._letter_starts(text)]
         return [tf.ensure_shape(part, [None]) for part in parts]

@@ -38,6 +38,8 @@ class Bpe:
         self._is_kept = None
         if lacking and vocabulary.missing_bytes == "dropped":
             self._is_kept = [chr(point) not in lacking for point in range(_NAMES + 1)]
+        # Dropped bytes take no room in a segment, so any number of them may lie within one.
+        self.reach = texts.LONGEST_RUN + 1 if self._is_kept is None else None
         fused = unknown if lacking and vocabulary.missing_bytes == "fused" else None
         self._segments = BySegments(pieces, self._merge, fused)
 

@@ -26,6 +26,8 @@ _PRIVATE = 0x10FFFD
 
 
 class Unigram:
+    reach = texts.LONGEST_RUN + 1
+
     def __init__(self, vocabulary: Vocabulary, ids: Mapping[str, int]) -> None:
         pieces, self._unknown = vocabulary.word_pieces(), ids[vocabulary.unknown]
         self._stand_ins, pieces = _without_noncharacters(pieces)

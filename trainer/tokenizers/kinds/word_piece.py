@@ -19,6 +19,7 @@ class WordPiece:
             for index, piece in enumerate(vocabulary.word_pieces())
         ]
         self._unknown, self._longest = vocabulary.unknown, vocabulary.max_word_length
+        self.reach = self._longest + 1
         pieces[ids[self._unknown]] = self._unknown
         most_bytes = max(4 * self._longest, len(self._unknown.encode()))
         self._cutter = word_piece_cutter(pieces, self._unknown, most_bytes, vocabulary.inner_prefix)
