@@ -20,14 +20,16 @@ Row = str | Mapping[str, Any]
 Rows = Sequence[Row] | Iterator[Row]
 Answer = dict[str, Any]
 Method = Literal["gradient", "gradient_x_input", "integrated"]
+Engine = Literal["tensorflow", "onnx"]
 
 
-def load(model: Path) -> Model:
+def load(model: Path, *, engine: Engine = "tensorflow") -> Model:
     """Loads a pushed model.
 
     Args:
         model: A version's folder, or the folder above it, which stands for the version that is in
             service now.
+        engine: `onnx` runs the version's ONNX model, which `export.onnx` adds. It cannot explain.
 
     Returns:
         The model. It keeps to that version, so load again after a push or a rollback.
@@ -35,10 +37,10 @@ def load(model: Path) -> Model:
     Raises:
         InputError: If the folder holds no model that this Weft can load.
     """
-    reply = call("models:load", model=path_text(model, "model"))
+    reply = call("models:load", model=path_text(model, "model"), engine=str(engine))
     for message in reply["warnings"]:
         warnings.warn(message, stacklevel=2)
-    return Model(reply["folder"])
+    return Model(reply["folder"], engine)
 
 
 class Model:
@@ -48,13 +50,17 @@ class Model:
 
     Attributes:
         path: The version's folder.
+        engine: What runs it.
     """
 
-    def __init__(self, path: str) -> None:
-        self.path = path
+    engine: Engine = "tensorflow"  # for a model that an earlier Weft pickled
+
+    def __init__(self, path: str, engine: Engine = "tensorflow") -> None:
+        self.path, self.engine = path, engine
 
     def __repr__(self) -> str:
-        return f"weft.Model({self.path!r})"
+        engine = f", engine={self.engine!r}" * (self.engine != "tensorflow")
+        return f"weft.Model({self.path!r}{engine})"
 
     @property
     def version(self) -> int | None:
@@ -231,7 +237,7 @@ class Model:
         self._call("embed_file", queries=bool(queries), **arguments)
 
     def _call(self, function: str, **arguments: Any) -> Any:
-        return call(f"models:{function}", folder=self.path, **arguments)
+        return call(f"models:{function}", folder=self.path, engine=str(self.engine), **arguments)
 
 
 def _file_arguments(

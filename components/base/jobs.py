@@ -10,12 +10,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import apache_beam as beam
-import tensorflow as tf
 
 from components.base.cores import NO_TIME, TimeEstimate, timed, worker_options
 from components.base.runners import leaves_workers_open
 from schemas.errors import InputError
-from trainer.io import storage
+from trainer.io import folders, storage
 
 _LEAST_PIECES_TO_TIME = 4
 
@@ -28,7 +27,7 @@ class Reports:
 
     def __init__(self, scratch: str) -> None:
         self._folder = os.path.join(scratch, f".reports-{uuid.uuid4().hex}")
-        tf.io.gfile.makedirs(self._folder)
+        folders.make(self._folder)
 
     def send(self, name: str, report: object) -> None:
         """Stores a worker's result. If Beam retries the work, the new one replaces the old."""
@@ -45,9 +44,9 @@ class Reports:
 
     def collect(self) -> list[Any]:
         """Returns the results sorted by name, or raises the `InputError`s among them."""
-        paths = [os.path.join(self._folder, name) for name in tf.io.gfile.listdir(self._folder)]
+        paths = [os.path.join(self._folder, name) for name in folders.children(self._folder)]
         reports = [pickle.loads(storage.read_bytes(path)) for path in sorted(paths)]
-        tf.io.gfile.rmtree(self._folder)
+        folders.remove(self._folder)
         errors = [report for report in reports if isinstance(report, InputError)]
         if errors:
             raise InputError(*dict.fromkeys(item for error in errors for item in error.problems))

@@ -4,12 +4,14 @@ import functools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from components.base.exports import load_export
 from schemas.steps.task import TaskConfig
-from trainer.io.exported import Exported
 from trainer.tasks.base import Task, load_task
 
 if TYPE_CHECKING:  # `weft predict` should not pay for importing TFX
     from tfx.types import Artifact
+
+__all__ = ["TaskSource", "load_export"]
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,3 @@ class TaskSource:
 def _load(source: TaskSource) -> Task:
     config = TaskConfig.model_validate_json(source.config)
     return load_task(config, source.transform_graph, source.encoder)
-
-
-@functools.lru_cache(maxsize=1)
-def load_export(folder: str) -> Exported:
-    """Returns the export in `folder`. The last one loaded stays in memory."""
-    return Exported(folder)

@@ -24,7 +24,13 @@ class Executor(step.Executor):
         task = load_task(config, transform_graph.uri, encoder and encoder.uri)
         folder = path_utils.serving_model_dir(model.uri)
         export_trained(
-            task, model_run.uri, config.layout, folder, probes.uri, records and records.uri
+            task,
+            model_run.uri,
+            config.layout,
+            folder,
+            probes.uri,
+            records and records.uri,
+            config.onnx,
         )
 
 

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from components.base.jobs import Jobs
-from components.base.runners import beam_options, check_options
 from components.readers.base import Span
 from components.readers.headers import cell_keys
 from components.readers.survey import Survey
@@ -143,6 +141,9 @@ def map_parts(
 
     A first pass counts the rows, so a bad one is named before the model has read any.
     """
+    # Beam takes a second to import, which a command that starts no job should not wait for.
+    from components.base.jobs import Jobs
+    from components.base.runners import beam_options, check_options
 
     def run(function: Callable[[Any], Any], pieces: Sequence[Any]) -> list[Any]:
         return Jobs(beam_options(options)).map(function, pieces, scratch)

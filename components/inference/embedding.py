@@ -4,27 +4,30 @@ import collections
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from components.base.task_source import load_export
+from components.base.exports import load_export
 from components.inference.bulk import Part, Values
 from components.readers.base import Reader, extension, fold
 from components.readers.files import find_files, is_folder
 from components.readers.formats import first_lines
 from components.readers.table import Table
 from components.readers.tables import open_texts
-from components.search.entries import document_text
+from components.readers.values import document_text
 from schemas import roles
 from schemas.artifacts.manifests import ExportManifest
 from schemas.errors import InputError, Problem, listing
 from schemas.sections.data import FileLayout
 from schemas.tasks import RetrieveOptions
 from trainer.io import storage
-from trainer.io.exported import Exported, batches
+from trainer.io.row_batches import batches
+
+if TYPE_CHECKING:
+    from trainer.io.exported import Exported
 
 Batch = Sequence[tuple[int, Values]]
 """Rows, each with its number."""
@@ -78,7 +81,7 @@ def open_rows(reader: Reader, folder: str, manifest: ExportManifest, role: str) 
         raise InputError(Problem(message, reader.path)) from None
 
 
-def embed(export: Exported, batch: Batch, role: str) -> dict[str, np.ndarray]:
+def embed(export: "Exported", batch: Batch, role: str) -> dict[str, np.ndarray]:
     """Returns the outputs of the export's `document_vectors` or `query_vectors` signature."""
     return export.answer({role: [_text(row, role) for _, row in batch]}, f"{role}_vectors")
 

@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
-from components.base.task_source import load_export
+from components.base.exports import load_export
 from components.inference.bulk import FILE, LINE, Part, Values
 from components.inference.memory_rows import MemoryRows
 from components.readers.base import Reader, extension, fold
@@ -25,7 +25,10 @@ from schemas.roles import Role
 from schemas.sections.data import FileLayout
 from schemas.tasks import RetrieveOptions
 from trainer.io import storage
-from trainer.io.exported import Exported, batches
+from trainer.io.row_batches import batches
+
+if TYPE_CHECKING:
+    from trainer.io.exported import Exported
 
 
 def open_inputs(
@@ -53,7 +56,7 @@ def open_rows(reader: Reader, manifest: ExportManifest) -> Table:
     return Table(reader.path, layout, [*manifest.inputs, *manifest.ids], reader)
 
 
-def answers(export: Exported, rows: Iterable[tuple[int, Values]]) -> Iterator[dict[str, Any]]:
+def answers(export: "Exported", rows: Iterable[tuple[int, Values]]) -> Iterator[dict[str, Any]]:
     """Yields the ids and outputs of each numbered row, in order, as built-in values."""
     manifest = export.manifest
     for batch in batches(rows):

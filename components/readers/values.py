@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -144,3 +144,9 @@ def _ungrouped(text: str) -> str:
     grouped = re.fullmatch(r"[-+]?\d{1,3}([., '])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?", plain)
     is_clear = grouped and (grouped[1] in " '" or grouped[2] or grouped[3])
     return plain.replace(grouped[1], "") if grouped and is_clear else plain
+
+
+def document_text(values: Mapping[str, str | float]) -> str:
+    """Returns the document's text with its title in front, as in BEIR."""
+    title = str(values.get("title", "")).strip()
+    return f"{title} {values['document']}" if title else str(values["document"])

@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +11,37 @@ import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
 from components.release import operations, stock_server
-from components.release.probes import TOLERANCE, Probe, build_probes, wrong_rows, wrong_values
+from components.release.probes import (
+    TOLERANCE,
+    Probe,
+    build_probes,
+    check_from_faults,
+    failed,
+    wrong_rows,
+    wrong_values,
+)
 from components.release.session_process import SessionProcess
 from components.serving import session, tensors
 from components.serving.tensors import Arrays
 from components.serving.version import DEFAULT
 from components.serving.warmup import Inputs, read_warmup
 from schemas.artifacts.manifests import Check
+from schemas.artifacts.onnx import ONNX_FOLDER
 from schemas.errors import RunError, counted, listing, unknown
 
 SECONDS = 600
 """How long a process may take to load the export and to answer."""
-_FAULTS_SHOWN = 5
 
 Answers = Sequence[Arrays | str]
 """The outputs of each probe, or an error message in their place."""
 
 
 def check_export(
-    folder: str, inputs: Inputs, expected: Inputs, process: SessionProcess | None = None
+    folder: str,
+    inputs: Inputs,
+    expected: Inputs,
+    process: SessionProcess | None = None,
+    probes: str = "",
 ) -> list[Check]:
     """Runs the serving checks on an export.
 
@@ -38,6 +50,7 @@ def check_export(
         inputs: The raw input columns for each signature.
         expected: The outputs that the trained model computed for those inputs.
         process: The process to load it in, if one has been started already.
+        probes: The Exporter's folder of probes, which the checks of an int8 ONNX model need.
 
     Returns:
         The results. A bad export causes failed checks, not an exception, and the checks that cannot
@@ -52,9 +65,14 @@ def check_export(
             _copy(folder, copy)
             graph = _read_graph(copy)
         except Exception as error:
-            return [_failed("the export cannot be read", [session.reason(error)])]
+            return [failed("the export cannot be read", [session.reason(error)])]
         ran = _run_checks(copy, graph, inputs, expected, process)
-        return [*_graph_checks(graph.graph_def), *ran]
+        checks = [*_graph_checks(graph.graph_def), *ran]
+        if (copy / ONNX_FOLDER).exists():
+            from components.release.onnx_checks import check_onnx
+
+            checks += check_onnx(str(copy), probes, graph.signature_def, inputs, expected)
+        return checks
 
 
 def _copy(folder: str, target: Path) -> None:
@@ -78,11 +96,11 @@ def _read_graph(folder: Path) -> Any:
 def _graph_checks(graph: Any) -> Iterator[Check]:
     server = "TensorFlow Serving 2.14 to 2.20"
     if missing := operations.unlinked(graph):
-        yield _failed(f"not every release of {server} has these operations", [listing(missing)])
+        yield failed(f"not every release of {server} has these operations", [listing(missing)])
     else:
         yield Check(passed=True, reason=f"{server} has all of the export's operations")
     if compiled := operations.compiled(graph):
-        yield _failed("the stock server has XLA switched off, which these need", compiled)
+        yield failed("the stock server has XLA switched off, which these need", compiled)
     else:
         yield Check(passed=True, reason="nothing in the export needs XLA")
 
@@ -93,7 +111,7 @@ def _run_checks(
     try:
         asked = build_probes(graph.signature_def, inputs, expected)
     except (ValueError, TypeError) as error:
-        yield _failed("the export does not take the trainer's inputs", [session.reason(error)])
+        yield failed("the export does not take the trainer's inputs", [session.reason(error)])
         return
     try:
         warmups, unreadable = _warmup_probes(copy, graph.signature_def), []
@@ -102,28 +120,28 @@ def _run_checks(
     try:
         answers = _ask_session(copy, [*asked, *warmups], process)
     except RunError as error:
-        yield _failed("the export does not load in a tf.Session", [str(error)])
+        yield failed("the export does not load in a tf.Session", [str(error)])
         return
     answers, replayed = answers[: len(asked)], answers[len(asked) :]
     yield Check(passed=True, reason="the export loads in a tf.Session without Weft's code")
 
     if faults := _errors(asked, answers):
-        yield _failed("the export fails to answer", faults)
+        yield failed("the export fails to answer", faults)
     else:
         pairs = _answered(asked, answers)
-        yield _check_from_faults(
+        yield check_from_faults(
             "every output has one row for each input row",
             "an output does not have one row for each input row",
             (fault for pair in pairs for fault in wrong_rows(*pair)),
         )
         names = listing(sorted({question.signature for question in asked}))
-        yield _check_from_faults(
+        yield check_from_faults(
             f"the answers of {names} are the trainer's, within {TOLERANCE:g}",
             "the export's answers are not the trainer's",
             (fault for pair in pairs for fault in wrong_values(*pair)),
         )
     if warmups or unreadable:
-        yield _check_from_faults(
+        yield check_from_faults(
             f"{counted(len(warmups), 'warm-up request')} ran",
             "the warm-up would keep a server from loading the export",
             unreadable + _errors(warmups, replayed),
@@ -152,9 +170,9 @@ def _stock_check(base: Path, asked: Sequence[Probe]) -> Check:
     try:
         answers = stock_server.ask_stock_server(base, [question[:2] for question in asked], SECONDS)
     except (RunError, OSError) as error:
-        return _failed(f"{stock_server.PROGRAM} does not serve the export", [str(error)])
+        return failed(f"{stock_server.PROGRAM} does not serve the export", [str(error)])
     differences = [fault for pair in _answered(asked, answers) for fault in wrong_values(*pair)]
-    return _check_from_faults(
+    return check_from_faults(
         f"{stock_server.PROGRAM} gives the trainer's answers",
         f"{stock_server.PROGRAM} does not give the trainer's answers",
         _errors(asked, answers) + differences,
@@ -169,15 +187,3 @@ def _errors(asked: Sequence[Probe], answers: Answers) -> list[str]:
 def _answered(asked: Sequence[Probe], answers: Answers) -> list[tuple[Probe, Arrays]]:
     pairs = zip(asked, answers, strict=True)
     return [(item, answer) for item, answer in pairs if not isinstance(answer, str)]
-
-
-def _check_from_faults(good: str, bad: str, faults: Iterable[str]) -> Check:
-    found = list(faults)
-    return _failed(bad, found) if found else Check(passed=True, reason=good)
-
-
-def _failed(what: str, faults: Iterable[str]) -> Check:
-    distinct = list(dict.fromkeys(faults))
-    more = len(distinct) - _FAULTS_SHOWN
-    shown = "; ".join(distinct[:_FAULTS_SHOWN]) + (f"; and {more:,} more" if more > 0 else "")
-    return Check(passed=False, reason=f"{what}: {shown}")

@@ -1,6 +1,6 @@
 """Builds the requests that ServingCheck sends to an export, and checks the responses."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +11,13 @@ from components.serving.errors import RequestError
 from components.serving.tensors import Arrays
 from components.serving.version import DEFAULT
 from components.serving.warmup import Inputs
+from schemas.artifacts.manifests import Check
 from schemas.errors import counted, listing, quote, unknown
 from trainer.io.record_io import serialise
 
 TOLERANCE = 1e-4
 """The tolerance for floats. It is relative above 1: float32 cannot hold 10,000 to 4 decimals."""
+_FAULTS_SHOWN = 5
 
 
 class Probe(NamedTuple):
@@ -82,6 +84,20 @@ def wrong_values(question: Probe, answer: Arrays) -> Iterator[str]:
             got, not_ = _shown(found[first]), _shown(wanted[first])
             count = f"{differs.sum():,} of {differs.size:,} values"
             yield f"{place} differs in {count}: at {list(first)} it is {got}, not {not_}"
+
+
+def check_from_faults(good: str, bad: str, faults: Iterable[str]) -> Check:
+    """Returns a check that passes with the reason `good` if there are no faults."""
+    found = list(faults)
+    return failed(bad, found) if found else Check(passed=True, reason=good)
+
+
+def failed(what: str, faults: Iterable[str]) -> Check:
+    """Returns a failed check that names the first few faults."""
+    distinct = list(dict.fromkeys(faults))
+    more = len(distinct) - _FAULTS_SHOWN
+    shown = "; ".join(distinct[:_FAULTS_SHOWN]) + (f"; and {more:,} more" if more > 0 else "")
+    return Check(passed=False, reason=f"{what}: {shown}")
 
 
 def _as_examples(default: Probe, signatures: Mapping[str, Any]) -> Iterator[Probe]:

@@ -41,7 +41,7 @@ def started_early(model: str, probes: str, process: SessionProcess) -> Iterator[
 
 
 def _check(model: str, probes: str, process: SessionProcess | None = None) -> list[Check]:
-    return check_export(path_utils.serving_model_dir(model), *read_probes(probes), process)
+    return check_export(path_utils.serving_model_dir(model), *read_probes(probes), process, probes)
 
 
 class Executor(step.Executor):

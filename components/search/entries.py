@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from components.data.example_gen.shards import short_cells
 from components.readers.table import Row, Table
+from components.readers.values import document_text
 
 
 class Place(NamedTuple):
@@ -52,12 +53,6 @@ def entries(name: str, table: Table, row: Row) -> Iterator[Document | Question |
     if query and document:
         value = values.get("score", values.get("label", 1))
         yield Reference(place, query, document, float(value), float(values.get("weight", 1)))
-
-
-def document_text(values: Mapping[str, str | float]) -> str:
-    """Returns the document's text with its title in front, as in BEIR."""
-    title = str(values.get("title", "")).strip()
-    return f"{title} {values['document']}" if title else str(values["document"])
 
 
 def _id(values: Mapping[str, str | float], role: str) -> str:

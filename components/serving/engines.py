@@ -11,7 +11,10 @@ from components.serving import tensors
 from trainer.io.serving_protos import meta_graph_pb2
 
 TENSORFLOW = "tensorflow"
-LOADERS = {TENSORFLOW: "components.serving.session:Session"}
+LOADERS = {
+    TENSORFLOW: "components.serving.session:Session",
+    "onnx": "components.serving.onnx_session:OnnxSession",
+}
 """For each engine, what makes a `LoadedModel` from a version's folder. It is imported on use."""
 
 METHODS = {method: f"tensorflow/serving/{method}" for method in ("classify", "regress")}

@@ -115,7 +115,7 @@ def _settings(folder: str) -> dict[str, Any]:
                 )
     # Through the manifest's class, which gives an earlier Weft's roles their later fields.
     manifest = storage.read_manifest(folder, ExportManifest)
-    settings |= {"inputs": manifest.inputs, "ids": manifest.ids}
+    settings |= {"inputs": manifest.inputs, "ids": manifest.ids, "onnx": manifest.onnx}
     return {key: value for key, value in settings.items() if key not in _NEVER_SERVED}
 
 

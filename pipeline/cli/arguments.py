@@ -36,3 +36,6 @@ FileSettings = Annotated[
 ]
 
 VersionsPath = Annotated[str, typer.Argument(metavar="DIR", help="The folder that was pushed to.")]
+Engine = Annotated[
+    str, typer.Option(metavar="NAME", help="What runs the model: tensorflow or onnx.")
+]

@@ -8,13 +8,14 @@ from typing import Annotated
 
 import typer
 
-from pipeline.cli.arguments import BeamFlags, DataPath, Encoding, FileSettings, ModelPath
+from pipeline.cli.arguments import BeamFlags, DataPath, Encoding, Engine, FileSettings, ModelPath
 from pipeline.cli.models import find_model
 from pipeline.cli.output import absolute, check_paths, staged_output
 from pipeline.local import logs
 from pipeline.local.terminal import Paths
 from pipeline.scaffold.file_options import advising_options, file_settings
 from schemas.errors import InputError, Problem, counted
+from trainer.io import folders
 
 _OTHER_FORMATS = (".csv", ".tsv", ".xlsx", ".jsonl", ".json", ".txt", ".npy", ".npz", ".arrow")
 
@@ -29,6 +30,7 @@ def embed(
     queries: Annotated[bool, typer.Option("--queries", help="The texts are queries.")] = False,
     encoding: Encoding = None,
     overrides: FileSettings = None,
+    engine: Engine = "tensorflow",
 ) -> None:
     """Write the vectors of a corpus to Parquet, with Beam."""
     is_file, role = output.lower().endswith(".parquet"), "query" if queries else "document"
@@ -44,13 +46,13 @@ def embed(
         raise InputError(Problem("exists already. Name a new folder, or a .parquet file.", output))
     model, file = absolute(model), absolute(file)
     with advising_options(), logs.redirected(os.devnull) as (_, stderr):
-        import tensorflow as tf
-
+        from components.base.exports import engine_folder
         from components.inference import bulk, embedding
 
         folder, manifest = find_model(model, stderr)
         layout = manifest.layout.in_encoding(encoding)
         tables = embedding.open_corpus(file, folder, manifest, layout, role, given)
+        folder = engine_folder(folder, engine)
         warnings = bulk.overview(tables).warnings
         with staged_output(output) as (scratch, whole):
             work = functools.partial(embedding.write_vectors, folder=folder, role=role)
@@ -60,8 +62,8 @@ def embed(
             if is_file:
                 embedding.merge(parts, whole)
             for path in () if is_file else parts:
-                tf.io.gfile.makedirs(whole)
-                tf.io.gfile.rename(path, os.path.join(whole, f"{os.path.basename(path)}.parquet"))
+                folders.make(whole)
+                folders.rename(path, os.path.join(whole, f"{os.path.basename(path)}.parquet"))
     counts = sum(parts.values(), collections.Counter[str]())
     vectors, texts = counted(counts["vectors"], "vector"), counted(counts["texts"], role)
     print(f"Wrote {vectors} of {texts} to {Paths().short(output)}.", file=sys.stderr)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
-from pipeline.cli.arguments import BeamFlags, DataPath, Encoding, FileSettings, ModelPath
+from pipeline.cli.arguments import BeamFlags, DataPath, Encoding, Engine, FileSettings, ModelPath
 from pipeline.cli.models import find_model
 from pipeline.cli.output import absolute, away_from_user_code, check_paths, with_progress
 from pipeline.local import logs
@@ -39,6 +39,7 @@ def predict(
         int | None, typer.Option(metavar="N", help="Name the N likeliest labels of each row.")
     ] = None,
     overrides: FileSettings = None,
+    engine: Engine = "tensorflow",
 ) -> None:
     """Answer each row of a file, as JSON Lines or a table. With Beam flags, it runs on Beam."""
     check_paths(file, output, flags or [])
@@ -51,7 +52,7 @@ def predict(
         logs.redirected(os.devnull) as (stdout, stderr),
         contextlib.ExitStack() as stack,
     ):
-        from components.base.task_source import load_export
+        from components.base.exports import engine_folder, load_export
         from components.inference import answer_tables, bulk, predictions
         from components.readers.survey import Survey
         from components.writers import table as writers
@@ -61,6 +62,7 @@ def predict(
                 print(f"Warning: {paths.short(warning)}", file=stderr, flush=True)
 
         folder, manifest = find_model(model, stderr)
+        folder = engine_folder(folder, engine)
         named = answer_tables.checked_top(manifest, top)
         tables = predictions.open_inputs(
             file, manifest, manifest.layout.in_encoding(encoding), given

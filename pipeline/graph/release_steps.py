@@ -4,7 +4,7 @@ from typing import Any
 
 from components.evaluation.evaluator.component import Evaluator
 from components.evaluation.report.component import Report
-from components.evaluation.scorer.component import BaselineScorer, Scorer
+from components.evaluation.scorer.component import BaselineScorer, OnnxScorer, Scorer
 from components.evaluation.scorer.references import ReferenceScorer
 from components.release.pusher import Pusher
 from components.release.serving_check import ServingCheck
@@ -26,6 +26,8 @@ def add_release_steps(graph: Graph, spec: Spec) -> None:
     scoring = task | {"depth": spec.evaluate.depth, "retired": spec.data.retired}
     is_trained = spec.train.total_steps(per_epoch=1) > 0
     graph.connect(Scorer, ScorerConfig(**scoring))
+    if spec.export.onnx:
+        graph.connect(OnnxScorer, ScorerConfig(**scoring), scores="onnx_scores")
     baseline = BaselineScorerConfig(**scoring, push_to=spec.push.to)
     graph.connect(BaselineScorer, baseline, scores="baseline_scores")
     if spec.task.source == "search":
@@ -40,6 +42,7 @@ def add_release_steps(graph: Graph, spec: Spec) -> None:
             gate=spec.gate,
             held_out=spec.data.eval,
             is_trained=is_trained,
+            export=spec.export,
         ),
     )
     graph.connect(ServingCheck, NoConfig())

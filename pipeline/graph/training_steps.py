@@ -53,5 +53,7 @@ def add_training_steps(graph: Graph, spec: Spec, root: str | None, workers: Work
     del graph.channels["model"]
     if not workers.rank:
         layout = FileLayout(**spec.data.model_dump(include=set(FileLayout.model_fields)))
-        exported = ExporterConfig(task=spec.task, model=spec.model, layout=layout, **common)
+        exported = ExporterConfig(
+            task=spec.task, model=spec.model, layout=layout, onnx=spec.export.onnx, **common
+        )
         graph.connect(Exporter, exported)

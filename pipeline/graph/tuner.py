@@ -22,6 +22,7 @@ from pipeline.graph.wiring import Graph
 from schemas.artifacts.manifests import ExamplesManifest, RecordsManifest
 from schemas.artifacts.tuning import SEARCHES, TRAINER, Axis, Change, Tuning, changes
 from schemas.errors import InputError, Problem
+from schemas.sections.export import Export
 from schemas.sections.model import Model
 from schemas.sections.runtime import Runtime
 from schemas.sections.tune import Range
@@ -47,6 +48,7 @@ def add_tuner(graph: Graph, spec: Spec, root: str | None) -> None:
     lean = {
         "task": spec.task.for_training(),
         "model": spec.model.model_copy(update={"explain": Model().explain}),
+        "export": Export(),
         "evaluate": Evaluate(depth=spec.evaluate.depth),
         "gate": [],
         "push": Push(to="-"),
@@ -127,7 +129,9 @@ def _changes(first: Spec, chosen: Spec) -> dict[str, list[Change]]:
     """Returns how each step from the Trainer on is configured differently for the winner."""
     sides = []
     for spec in (first, chosen):
-        add_release_steps(graph := training_graph(spec), spec)
+        # The search does not depend on `export`, so any run of it may have an OnnxScorer.
+        whole = spec.model_copy(update={"export": Export(onnx="int8")})
+        add_release_steps(graph := training_graph(whole), whole)
         trainer, *later = graph.nodes[[node.id for node in graph.nodes].index("Trainer") :]
         sides.append(
             {TRAINER: trainer.exec_properties["custom_config"]}

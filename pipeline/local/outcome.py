@@ -39,7 +39,7 @@ class Outcome(RunRecord):
             "pushed": self.push.version,
             **evaluation.model_dump(include={"metrics", "comparisons", "slices", "costs", "notes"}),
             **evaluation.model_dump(
-                include={"labels", "references", "cross_validation", "calibration"}
+                include={"labels", "references", "cross_validation", "calibration", "onnx"}
             ),
             "baseline": evaluation.baseline and evaluation.baseline.folder,
             "report": self.report,

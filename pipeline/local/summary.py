@@ -34,6 +34,8 @@ def print_summary(outcome: Outcome, task: TaskOptions, out: Console) -> None:
         line("Estimate", folds.summary)
     if calibration := outcome.evaluation.calibration:
         line("Calibration", calibration.summary)
+    if onnx := outcome.evaluation.onnx:
+        line("ONNX", onnx.summary(outcome.evaluation.costs))
     for note in outcome.evaluation.notes:
         line("Evaluation", note)
     for warning in outcome.warnings:

@@ -140,6 +140,7 @@ def check(file: SpecFile, rows: int = 0) -> Checked:
 def misfits(spec: Spec) -> list[Problem]:
     """Returns the problems that show without reading any file."""
     of_task = spec.task.misfits(spec.data, spec.model)
+    of_task += spec.export.misfits(spec.task.type)
     return [*of_task, *recipe.misfits(spec), *_unavailable_metrics(spec), *_idle(spec)]
 
 

@@ -10,6 +10,7 @@ from schemas.artifacts.formats import VERSIONS, check_version
 from schemas.errors import counted, listing
 from schemas.roles import ID, Role
 from schemas.sections.data import FileLayout
+from schemas.sections.export import Precision
 from schemas.tasks import StoredTask
 
 Measured = Annotated[
@@ -171,6 +172,8 @@ class ExportManifest(Manifest):
     """Whatever must be equal in two versions for their metrics to be comparable, by name."""
     calibration: Calibration | None = None
     """For a classifier: its temperature and thresholds. Earlier exports have none."""
+    onnx: Precision | None = None
+    """The precision of its ONNX model, if it has one."""
 
 
 class Check(BaseModel):

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from schemas.artifacts.calibration import Calibration
 from schemas.artifacts.manifests import Manifest, Measured
+from schemas.sections.export import Precision
 from schemas.tasks.base import Better
 
 REPORT_FILE = "report.html"
@@ -97,6 +98,25 @@ class CrossValidation(BaseModel):
         return f"{self.metric} {own.value:.4f}{interval} on {self.rows:,} out-of-fold rows"
 
 
+class OnnxResults(BaseModel):
+    """How the ONNX model did on the eval rows."""
+
+    precision: Precision
+    comparisons: dict[str, Comparison]
+    """By metric, with the SavedModel as the baseline."""
+    costs: dict[str, float]
+    changed: int | None = None
+    """For a task with labels: how many rows it answers otherwise than the SavedModel."""
+
+    def summary(self, saved_model: dict[str, float]) -> str:
+        """Returns the costs in words, beside the SavedModel's."""
+        ours, theirs = (
+            f"{own['latency_ms']:.1f} ms a row and {own['size_mb']:,.1f} MB"
+            for own in (self.costs, saved_model)
+        )
+        return f"in {self.precision}, {ours}; the SavedModel takes {theirs}"
+
+
 class EvaluationManifest(Manifest):
     file_name = "evaluation.json"
     kind = "results"
@@ -117,6 +137,7 @@ class EvaluationManifest(Manifest):
     baseline_costs: dict[str, float] = {}
     cross_validation: CrossValidation | None = None
     calibration: Calibration | None = None
+    onnx: OnnxResults | None = None
     reliability: list[tuple[float, float, int]] = []
     """For each bin of confidence: the mean confidence, the accuracy and the number of rows."""
     accuracy_by_coverage: list[tuple[float, float, float]] = []

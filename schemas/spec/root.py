@@ -7,6 +7,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from schemas.artifacts.formats import VERSIONS, check_version
 from schemas.sections.base import Location, Names, Section
 from schemas.sections.data import Data
+from schemas.sections.export import Export
 from schemas.sections.gate import AnyRule, metric_rules
 from schemas.sections.model import ENCODER_KEYS, Model
 from schemas.sections.runtime import Runtime
@@ -48,6 +49,8 @@ class Spec(Section):
     """The optimizer, the schedule, and when to stop."""
     tune: Tune | None = None
     """Settings to search for. Without it, there is one training."""
+    export: Export = Export()
+    """What a version holds besides the SavedModel. Changing it does not retrain."""
     evaluate: Evaluate = Evaluate()
     """What is measured beyond the task's metrics."""
     gate: list[AnyRule] = Field(default=[])

@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel
 
+from schemas.sections.export import Export
 from schemas.sections.gate import AnyRule
 from schemas.steps.task import TaskConfig
 
@@ -32,3 +33,4 @@ class EvaluatorConfig(TaskConfig):
     """The spec's `data.eval`."""
     is_trained: bool = True
     """False for a run without training steps, which cannot have learned an eval row."""
+    export: Export = Export()

@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from schemas.sections.data import FileLayout
+from schemas.sections.export import Precision
 from schemas.sections.runtime import Hardware
 from schemas.sections.train import Train
 from schemas.steps.task import TaskConfig
@@ -34,3 +35,4 @@ class TrainerConfig(TaskConfig):
 class ExporterConfig(TaskConfig):
     layout: FileLayout
     """How the training files were read. The export records it for `weft predict`."""
+    onnx: Precision | None = None

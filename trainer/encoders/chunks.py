@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from trainer.io.packing import Sequences, pack
+from trainer.io.stand_ins import replaceable
 
 CHUNK_TOKENS = 1024
 _CHUNKS_AT_ONCE = 2
@@ -13,6 +14,7 @@ _CHUNKS_AT_ONCE = 2
 """
 
 
+@replaceable
 def in_chunks(
     encode: Callable[..., tf.Tensor], sequences: Sequences, width: int, *extras: Any
 ) -> tf.Tensor:

@@ -6,9 +6,34 @@ from schemas.sections.model import Pooling
 from trainer.encoders.families.base import EncoderConfig
 from trainer.encoders.transformer.encoder import Encoder, Inserted, new_norm
 from trainer.io.packing import Packed
+from trainer.io.stand_ins import replaceable
 from trainer.layers.core import Dense, Part
 from trainer.layers.functions import ACTIVATIONS
 from trainer.layers.noise import Noise
+
+
+@replaceable
+def pooled_states(
+    encoder: Encoder,
+    packed: Packed,
+    kind: str,
+    skipped: int,
+    *,
+    noise: Noise,
+    inserted: Inserted | None,
+) -> tf.Tensor:  # [sequences, hidden]
+    """Returns each sequence's first state (`cls`), or the `mean` or `max` of its states."""
+    if kind == "cls":
+        return encoder(packed, noise=noise, inserted=inserted, first_only=True)
+    states = tf.cast(encoder(packed, noise=noise, inserted=inserted), tf.float32)
+    owners, count = packed.owners, tf.size(packed.firsts)
+    if skipped:
+        owners = tf.where(packed.positions < skipped, -1, owners)
+    if kind == "mean":
+        return tf.math.unsorted_segment_mean(states, owners, count)
+    pooled = tf.math.unsorted_segment_max(states, owners, count)
+    # A sequence that only pads the batch may have no tokens.
+    return tf.where(pooled > tf.float32.min, pooled, 0.0)
 
 
 class Pooler(Dense):
@@ -38,19 +63,8 @@ class PooledEncoder(Part):
     ) -> tf.Tensor:  # [sequences, hidden]
         """A mean or maximum leaves out each sequence's first `skipped` tokens."""
         config, has_pooler = self.encoder.config, self.pooling in ("pooler", "fresh")
-        if (kind := config.heads.pooled if has_pooler else self.pooling) != "cls":
-            states = tf.cast(self.encoder(packed, noise=noise, inserted=inserted), tf.float32)
-            owners, count = packed.owners, tf.size(packed.firsts)
-            if skipped:
-                owners = tf.where(packed.positions < skipped, -1, owners)
-            if kind == "mean":
-                pooled = tf.math.unsorted_segment_mean(states, owners, count)
-            else:
-                pooled = tf.math.unsorted_segment_max(states, owners, count)
-                # A sequence that only pads the batch may have no tokens.
-                pooled = tf.where(pooled > tf.float32.min, pooled, 0.0)
-        else:
-            pooled = self.encoder(packed, noise=noise, inserted=inserted, first_only=True)
+        kind = config.heads.pooled if has_pooler else self.pooling
+        pooled = pooled_states(self.encoder, packed, kind, skipped, noise=noise, inserted=inserted)
         if not has_pooler:
             return pooled
         return self.pooler.activated(noise.dropout(pooled, config.dropouts.pooler))

@@ -1,6 +1,7 @@
 """Exports the best checkpoint of a finished training."""
 
 from schemas.sections.data import FileLayout
+from schemas.sections.export import Precision
 from trainer.export import probes
 from trainer.export.calibrating import calibrate
 from trainer.export.saved_model import export
@@ -18,6 +19,7 @@ def export_trained(
     folder: str,
     probes_folder: str,
     records: str | None = None,
+    onnx: Precision | None = None,
 ) -> None:
     """Writes the SavedModel, which computes in float32 whatever precision training used.
 
@@ -28,6 +30,7 @@ def export_trained(
         folder: Where to write the SavedModel.
         probes_folder: Where to write the answers that ServingCheck compares it with.
         records: RecordGen's output folder, which a classifier needs to fit thresholds.
+        onnx: The precision of an ONNX model to add.
     """
     with deferring():
         network = task.network()
@@ -35,5 +38,10 @@ def export_trained(
     if isinstance(task, Labelled):
         calibrate(task, network, model_run, records)
     export(task, network, layout, folder)
+    if onnx:
+        # Only a run that asks for it pays for importing ONNX.
+        from trainer.export.onnx.writer import add_onnx
+
+        add_onnx(task, network, onnx, folder, probes_folder)
     probes.write(task, network, probes_folder)
     release(network.named_variables().values())

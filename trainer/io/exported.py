@@ -1,10 +1,9 @@
 """Loads an export, and runs it on raw values as its users do."""
 
 import functools
-import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -14,11 +13,9 @@ from schemas.artifacts.manifests import ExportManifest
 from schemas.errors import InputError, Problem
 from trainer.io import storage
 from trainer.io.arrays import stacked
+from trainer.io.row_batches import BATCH_ROWS, batches
 
-BATCH_ROWS = 64
-"""How many rows go into one call, which bounds the memory that the call takes."""
-
-Row = TypeVar("Row")
+__all__ = ["BATCH_ROWS", "Exported", "batches", "load_failure"]
 
 
 class Exported:
@@ -68,10 +65,3 @@ def load_failure(error: BaseException) -> str:
 def _tensor(rows: Any, spec: tf.TensorSpec) -> tf.Tensor:
     values = stacked(rows, spec.shape[2:]) if spec.shape.rank > 1 else rows
     return tf.convert_to_tensor(values, spec.dtype)
-
-
-def batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    """Yields the rows in lists of `BATCH_ROWS`."""
-    stream = iter(rows)
-    while batch := list(itertools.islice(stream, BATCH_ROWS)):
-        yield batch

@@ -1,10 +1,11 @@
-"""Lists the folders of model versions, by local path or URI.
+"""Lists, makes and removes folders, by local path or URI.
 
 A URI goes through TensorFlow's file systems, as the model itself does. A local path needs no
 TensorFlow.
 """
 
 import os
+import shutil
 from typing import Any
 
 from schemas.sections.base import is_uri
@@ -41,3 +42,17 @@ def size_and_time(path: str) -> tuple[int, int]:
         return remote.length, remote.mtime_nsec
     local = os.stat(path)
     return local.st_size, local.st_mtime_ns
+
+
+def make(folder: str) -> None:
+    """Makes a folder and those above it, unless they exist."""
+    _gfile().makedirs(folder) if is_uri(folder) else os.makedirs(folder, exist_ok=True)
+
+
+def remove(folder: str) -> None:
+    """Removes a folder with all that it holds."""
+    (_gfile().rmtree if is_uri(folder) else shutil.rmtree)(folder)
+
+
+def rename(source: str, target: str) -> None:
+    (_gfile().rename if is_uri(source) else os.rename)(source, target)

@@ -67,16 +67,13 @@ class MultiLabel(Classify):
         is_chosen = probabilities >= [fitted.get(label, self._threshold) for label in self.labels]
         order = tf.argsort(tf.cast(~is_chosen, tf.int32), stable=True)
         labels = tf.gather(tf.where(is_chosen, self.labels, ""), order, batch_dims=1)
-        joined = tf.strings.regex_replace(tf.strings.reduce_join(labels + "\n", 1), "\n+$", "")
+        is_later = (labels != "") & (tf.range(len(self.labels)) > 0)
+        parts = tf.where(is_later, self.options.separators[:1] or "\n", "") + labels
         return {
-            "label": tf.strings.regex_replace(joined, "\n", self._joint),
+            "label": tf.strings.reduce_join(tf.ensure_shape(parts, [None, len(self.labels)]), 1),
             "labels": tf.ensure_shape(labels, [None, len(self.labels)]),
             "label_count": tf.reduce_sum(tf.cast(is_chosen, tf.int32), 1),
             "confidence": tf.reduce_prod(tf.where(is_chosen, probabilities, 1 - probabilities), 1),
             "probabilities": probabilities,
             "logits": outputs["logits"],
         }
-
-    @property
-    def _joint(self) -> str:
-        return (self.options.separators[:1] or "\n").replace("\\", r"\\")

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from trainer.io.stand_ins import replaceable
 from trainer.tokenizers.spelling import WordEdges, spellings, word_edges
 from trainer.tokenizers.tokens import Tokens
 from trainer.tokenizers.vocabulary import MASK, MAX_WORD_LENGTH, Vocabulary
 
 if TYPE_CHECKING:
     import tensorflow as tf
+
+    from trainer.tokenizers.graph.pipeline import Pipeline
 
 __all__ = ["MAX_WORD_LENGTH", "Tokenizer", "Tokens"]
 
@@ -40,6 +42,7 @@ class Tokenizer:
         self.pad_id = self.ids.get(vocabulary.pad, self.unknown_id)
         self.mask_id = self.ids.get(vocabulary.mask)
 
+    @replaceable
     def __call__(self, texts: tf.Tensor, most_tokens: int | None = None) -> Tokens:
         """Tokenises rank-1 `texts`. A graph that reads only `ids` does not compute the offsets.
 
@@ -47,6 +50,11 @@ class Tokenizer:
         more of a long text than those need.
         """
         return self._graph(texts, most_tokens)
+
+    @property
+    def reach(self) -> int | None:
+        """How many letters before a cut in a text can get other tokens, if that has a bound."""
+        return self._graph.reach
 
     def with_own_masks(self, texts: tf.Tensor) -> tf.Tensor:
         """Respells each `[MASK]` as this tokenizer's mask, so a request suits any encoder."""
@@ -93,7 +101,7 @@ class Tokenizer:
         return spellings(self.vocabulary)
 
     @functools.cached_property
-    def _graph(self) -> Callable[[tf.Tensor, int | None], Tokens]:
+    def _graph(self) -> Pipeline:
         import tensorflow as tf
 
         from trainer.tokenizers.graph.pipeline import Pipeline

@@ -9,22 +9,22 @@ from typing import Any
 
 import numpy as np
 
+from components.base.exports import TENSORFLOW, engine_folder, load_export
+from components.inference import bulk, embedding, explanations, predictions
+from components.inference.memory_rows import MemoryRows
 from components.readers.table import Table
+from components.versions.store import find_export
 from pipeline.cli.embed import embed as embed_command
 from pipeline.cli.output import absolute
 from pipeline.cli.predict import predict as predict_command
 from pipeline.local import logs
 from schemas.artifacts.manifests import ExportManifest
 from schemas.errors import InputError, Problem, listing, unknown
+from trainer.io.row_batches import batches
 from weft.worker import frames, freshness
 
-# TensorFlow prints as it is imported.
-with logs.redirected(os.devnull):
-    from components.base.task_source import load_export
-    from components.inference import bulk, embedding, explanations, predictions
-    from components.inference.memory_rows import MemoryRows
-    from components.versions.store import find_export
-    from trainer.io.exported import Exported, batches
+if typing.TYPE_CHECKING:
+    from trainer.io.exported import Exported
 
 MODELS_KEPT = 4
 IN_MEMORY = "<rows in memory>"
@@ -32,16 +32,16 @@ IN_MEMORY = "<rows in memory>"
 Rows = list[tuple[int, bulk.Values]]
 
 
-def load(model: str) -> dict[str, Any]:
+def load(model: str, engine: str = TENSORFLOW) -> dict[str, Any]:
     warnings: list[str] = []
     with logs.redirected(os.devnull), logs.warnings_to(warnings.append):
         folder = find_export(absolute(model))[0].rstrip("/")
-    with _loaded(folder):
+    with _loaded(folder, engine):
         return {"folder": folder, "warnings": warnings}
 
 
-def describe(folder: str) -> dict[str, Any]:
-    with _loaded(folder) as export:
+def describe(folder: str, engine: str = TENSORFLOW) -> dict[str, Any]:
+    with _loaded(folder, engine) as export:
         manifest = export.manifest
     return {
         "task": manifest.task.type,
@@ -51,16 +51,18 @@ def describe(folder: str) -> dict[str, Any]:
     }
 
 
-def predict(folder: str, table: frames.Frame) -> dict[str, Any]:
-    with _loaded(folder) as export:
+def predict(folder: str, table: frames.Frame, engine: str = TENSORFLOW) -> dict[str, Any]:
+    with _loaded(folder, engine) as export:
         answers = list(predictions.answers(export, _input_rows(export, table)))
         return {"answers": answers, "columns": export.manifest.outputs}
 
 
-def explain(folder: str, table: frames.Frame, method: explanations.Method) -> dict[str, Any]:
+def explain(
+    folder: str, table: frames.Frame, method: explanations.Method, engine: str = TENSORFLOW
+) -> dict[str, Any]:
     if method not in (methods := typing.get_args(explanations.Method)):
         raise InputError(Problem(unknown("method", method, methods)))
-    with _loaded(folder) as export:
+    with _loaded(folder, engine) as export:
         explanations.check_explains(folder, export.manifest)
         answers = []
         for number, row in _input_rows(export, table):
@@ -72,9 +74,11 @@ def explain(folder: str, table: frames.Frame, method: explanations.Method) -> di
     return {"answers": answers, "columns": columns}
 
 
-def embed(folder: str, table: frames.Frame, queries: bool) -> dict[str, Any]:
+def embed(
+    folder: str, table: frames.Frame, queries: bool, engine: str = TENSORFLOW
+) -> dict[str, Any]:
     role, vectors, cut = "query" if queries else "document", [], 0
-    with _loaded(folder) as export:
+    with _loaded(folder, engine) as export:
         rows = _text_rows(folder, export, table, role)
         # Without rows, an empty text tells how wide the empty result is.
         for batch in batches(rows or [(1, {role: ""})]):
@@ -86,9 +90,9 @@ def embed(folder: str, table: frames.Frame, queries: bool) -> dict[str, Any]:
     return {"vectors": np.concatenate(vectors)[: len(rows)], "cut": cut}
 
 
-def embed_windows(folder: str, table: frames.Frame) -> dict[str, Any]:
+def embed_windows(folder: str, table: frames.Frame, engine: str = TENSORFLOW) -> dict[str, Any]:
     windows, cut = [], 0
-    with _loaded(folder) as export:
+    with _loaded(folder, engine) as export:
         for batch in batches(_text_rows(folder, export, table, "document")):
             answer = embedding.embed(export, batch, "document")
             cut += int(np.count_nonzero(answer["unread_tokens"]))
@@ -108,17 +112,17 @@ def embed_file(folder: str, **arguments: Any) -> None:
 
 
 @contextlib.contextmanager
-def _loaded(folder: str) -> Iterator[Exported]:
+def _loaded(folder: str, engine: str) -> Iterator["Exported"]:
     """Yields the model that is in the folder now, and silences TensorFlow meanwhile."""
     with logs.redirected(os.devnull):
-        yield _load(folder, freshness.folder_state(folder))
+        yield _load(folder, engine, freshness.folder_state(folder))
 
 
 @functools.lru_cache(maxsize=MODELS_KEPT)
-def _load(folder: str, state: object) -> Exported:
+def _load(folder: str, engine: str, state: object) -> "Exported":
     """`state` is only there to be part of the cache's key."""
     freshness.clear_step_caches()
-    return load_export(find_export(folder)[0])
+    return load_export(engine_folder(find_export(folder)[0], engine))
 
 
 def input_table(manifest: ExportManifest, table: frames.Frame) -> Table:
@@ -127,12 +131,12 @@ def input_table(manifest: ExportManifest, table: frames.Frame) -> Table:
     return predictions.open_rows(_reader(manifest, table, inputs), manifest)
 
 
-def _input_rows(export: Exported, table: frames.Frame) -> Rows:
+def _input_rows(export: "Exported", table: frames.Frame) -> Rows:
     with frames.naming_rows({IN_MEMORY: table}):
         return list(bulk.numbered_rows([input_table(export.manifest, table)]))
 
 
-def _text_rows(folder: str, export: Exported, table: frames.Frame, role: str) -> Rows:
+def _text_rows(folder: str, export: "Exported", table: frames.Frame, role: str) -> Rows:
     with frames.naming_rows({IN_MEMORY: table}):
         reader = _reader(export.manifest, table, [role])
         texts = embedding.open_rows(reader, folder, export.manifest, role)

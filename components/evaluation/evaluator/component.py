@@ -55,6 +55,7 @@ class Executor(step.Executor):
         encoder: types.Artifact | None = None,
         reference_scores: types.Artifact | None = None,
         model_run: types.Artifact | None = None,
+        onnx_scores: types.Artifact | None = None,
     ) -> None:
         source = TaskSource.of(config, transform_graph, encoder)
         task = source.load()
@@ -110,6 +111,14 @@ class Executor(step.Executor):
         results.warnings = warnings + ours.warnings + idle
         results.notes += _rename_notes(theirs)
         checks += judge_confidence(results, task, gate, export, model_run and model_run.uri)
+        if onnx_scores:
+            from components.evaluation.evaluator.onnx import judge_onnx
+
+            is_sound = all(check.passed for check in checks)
+            results.onnx, more = judge_onnx(
+                config, gate, shards, onnx_scores.uri, export, label, is_sound
+            )
+            checks += more
         storage.write_manifest(evaluation.uri, results)
         findings = finder.findings()
         if config.task.source == "rows":
@@ -161,10 +170,11 @@ class Evaluator(
         "scores": standard_artifacts.InferenceResult,
         "baseline_scores": standard_artifacts.InferenceResult,
         "reference_scores": standard_artifacts.InferenceResult,
+        "onnx_scores": standard_artifacts.InferenceResult,
         "model_run": standard_artifacts.ModelRun,
         "profile": standard_artifacts.ExampleStatistics,
     },
-    optional=["encoder", "reference_scores", "model_run"],
+    optional=["encoder", "reference_scores", "onnx_scores", "model_run"],
     outputs={
         "evaluation": standard_artifacts.ModelEvaluation,
         "blessing": standard_artifacts.ModelBlessing,

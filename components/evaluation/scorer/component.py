@@ -1,4 +1,4 @@
-"""The Scorer and BaselineScorer components."""
+"""The Scorer, OnnxScorer and BaselineScorer components."""
 
 import pkgutil
 
@@ -7,6 +7,7 @@ from tfx.types import standard_artifacts
 from tfx.utils import path_utils
 
 from components.base import step
+from components.base.exports import ONNX, TENSORFLOW, engine_folder
 from components.base.task_source import TaskSource
 from components.evaluation.scorer.baseline import find_baseline
 from components.evaluation.scorer.costs import measure_costs
@@ -19,6 +20,8 @@ from trainer.io import storage
 
 
 class Executor(step.Executor):
+    engine = TENSORFLOW
+
     def run(self, config: ScorerConfig, model: types.Artifact, **others: types.Artifact) -> None:
         export = path_utils.serving_model_dir(model.uri)
         manifest = self.score(config, export, **others)
@@ -49,7 +52,8 @@ class Executor(step.Executor):
         source = TaskSource.of(config, transform_graph, encoder)
         kind = pkgutil.resolve_name(config.task.scoring)
         depth = config.depth or config.task.depth
-        folders = export, examples.uri, queries and queries.uri
+        served = engine_folder(export, self.engine)
+        folders = served, examples.uri, queries and queries.uri
         scoring = kind(source, *folders, depth, scores.uri, renames, retired)
         manifest = scoring.run(self.jobs)
         manifest.renames, manifest.vocabularies = renames, own.vocabularies
@@ -57,8 +61,12 @@ class Executor(step.Executor):
             labels = {renames.get(label, label) for label in own.vocabularies["label"]}
             manifest.vocabularies["label"] = sorted(labels - {""})
         manifest.sample = scoring.sample()
-        manifest.costs = measure_costs(export, manifest.sample)
+        manifest.costs = measure_costs(served, manifest.sample)
         return manifest
+
+
+class OnnxExecutor(Executor):
+    engine = ONNX
 
 
 class BaselineDriver(step.Driver):
@@ -94,6 +102,12 @@ _OUTPUTS = {"scores": standard_artifacts.InferenceResult}
 
 class Scorer(step.Step, executor=Executor, inputs=_INPUTS, optional=_OPTIONAL, outputs=_OUTPUTS):
     """Scores the new export."""
+
+
+class OnnxScorer(
+    step.Step, executor=OnnxExecutor, inputs=_INPUTS, optional=_OPTIONAL, outputs=_OUTPUTS
+):
+    """Scores the new export's ONNX model on the same rows."""
 
 
 class BaselineScorer(

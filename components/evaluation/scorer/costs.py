@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from components.base.task_source import load_export
+from components.base.exports import ONNX, engine_folder, load_export
 from components.versions import store
 
 
 def measure_costs(export: str, rows: Sequence[Mapping[str, Any]]) -> dict[str, float]:
-    """Times one row at a time. The first call, which prepares the graph, is not counted."""
+    """Times one row at a time. The first call, which prepares the graph, is not counted.
+
+    The size of a SavedModel leaves out the ONNX model that lies in its folder.
+    """
     model, times = load_export(export), []
     for row in [rows[0], *rows]:
         started = time.perf_counter()
@@ -20,5 +23,5 @@ def measure_costs(export: str, rows: Sequence[Mapping[str, Any]]) -> dict[str, f
     return {
         "latency_ms": float(np.median(times[1:])),
         "latency_p95_ms": float(np.percentile(times[1:], 95)),
-        "size_mb": store.size(export) / 1e6,
+        "size_mb": (store.size(export) - store.size(engine_folder(export, ONNX))) / 1e6,
     }

@@ -9,6 +9,7 @@ import tensorflow as tf
 from trainer.encoders.families.base import EncoderConfig, Pattern
 from trainer.encoders.transformer.attention import Attention, Rotation
 from trainer.io.packing import Packed, with_padding
+from trainer.io.stand_ins import replaceable
 from trainer.layers import draws
 from trainer.layers.core import Dense, LayerNorm, Part
 from trainer.layers.fusion import activated, fused_activation, is_fusing, padding_for
@@ -132,6 +133,7 @@ class Encoder(Part):
             self.blocks = [Block(config, not index) for index in range(config.num_hidden_layers)]
         self.final_norm = new_norm(config) if structure.norms_first else None
 
+    @replaceable
     def call(
         self,
         packed: Packed,

@@ -15,6 +15,7 @@ from trainer.encoders.usage import Usage
 from trainer.io.analysis import Columns
 from trainer.io.batches import Features
 from trainer.io.packing import Sequences
+from trainer.io.substrings import substrings
 from trainer.metrics.ranking import RankingMetrics
 from trainer.tasks.base import Context, Outputs, Signature
 from trainer.tasks.bert import BertTask
@@ -139,13 +140,10 @@ class SearchTask(BertTask[Options]):
         """Returns each document's best passage and all its windows, given `scores` [windows]."""
         best = Grouping(cut.owners, cut.numbers, tf.size(cut.counts)).best(scores)
         start, end = (tf.gather(places, best) for places in cut.spans(tokens))
-        characters = tf.strings.unicode_decode(texts, "UTF-8").with_row_splits_dtype(tf.int32)
-        rows = tf.range(tf.size(best))
-        passage = cut._replace(owners=rows, starts=start, ends=end).pieces(characters)
         return {
             "start": start,
             "end": end,
-            "passage": tf.strings.unicode_encode(passage, "UTF-8"),
+            "passage": substrings(texts, start, end),
             "window_scores": cut.table(scores, self.max_windows, NO_SCORE),
             **self.extents(tokens, cut),
         }

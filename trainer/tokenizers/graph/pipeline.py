@@ -62,7 +62,7 @@ class Pipeline:
         self._function = tf.function(self._run, [tf.TensorSpec([None], tf.string)], autograph=False)
         specs = [tf.TensorSpec([None], tf.string), tf.TensorSpec([], tf.int32)]
         self._first_tokens = tf.function(self._run_first, specs, autograph=False)
-        self._reach = cutter.reach and prefixes.reach(vocabulary, cutter.reach)
+        self.reach = cutter.reach and prefixes.reach(vocabulary, cutter.reach)
         self._spaces = classes(unicode_data.SPACE)
         self._blanks = [
             BREAK,
@@ -77,8 +77,8 @@ class Pipeline:
         return Tokens(*(texts.ragged(part, splits) for part in parts))
 
     def _run_first(self, strings: tf.Tensor, count: tf.Tensor) -> list[tf.Tensor]:
-        if self._reach:
-            strings = prefixes.shortened(strings, count, self._reach, self._letters_after)
+        if self.reach:
+            strings = prefixes.shortened(strings, count, self.reach, self._letters_after)
         *parts, splits = self._function(strings)[:4]
         lengths = tf.minimum(splits[1:] - splits[:-1], count)
         places, _ = runs(splits[:-1], lengths)

@@ -1,0 +1,76 @@
+"""Serves a version's ONNX model under the signatures that its SavedModel has."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from components.serving import engines
+from components.serving.engines import TensorSpec
+from components.serving.errors import invalid
+from trainer.io.serving_protos import example_pb2
+from trainer.onnx_engine.model import OnnxModel
+
+_DEFAULT = "serving_default"
+_TEXT = TensorSpec(object)
+
+
+class OnnxSession:
+    """A `LoadedModel` on ONNX Runtime.
+
+    Args:
+        folder: The version's folder.
+        files: The folder of the ONNX files, if they are not the version's own.
+    """
+
+    def __init__(self, folder: str, files: str | None = None) -> None:
+        model = self._model = OnnxModel(folder, files)
+        self._labels = [own.encode() for own in model.manifest.vocabularies.get("label", [])]
+        outputs = {
+            name: {key: TensorSpec(out.dtype, out.shape) for key, out in own.outputs.items()}
+            for name, own in model.signatures.items()
+        }
+        self.signatures: dict[str, Any] = {
+            name: engines.signature(dict.fromkeys(own.inputs, _TEXT), outputs[name])
+            for name, own in model.signatures.items()
+        }
+        # A damaged graph must fail the loading, and not the first request.
+        for name, own in model.signatures.items():
+            model.answer(dict.fromkeys(own.inputs, ()), name)
+
+        default = outputs[_DEFAULT]
+        self.signatures["serving_examples"] = engines.signature({"examples": _TEXT}, default)
+        ranks = {name: len(spec.shape) for name, spec in default.items()}
+        if self._labels and ranks.get("probabilities") == 2:
+            scores = default["probabilities"]
+            both = {"classes": TensorSpec(object, scores.shape), "scores": scores}
+            self.signatures["classify"] = engines.signature({"inputs": _TEXT}, both, "classify")
+        if ranks.get("score") == 1:
+            score = {"outputs": default["score"]}
+            self.signatures["regress"] = engines.signature({"inputs": _TEXT}, score, "regress")
+
+    def run(self, name: str, feeds: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        if name in self._model.signatures:
+            return self._model.answer(feeds, name)
+        [examples] = feeds.values()
+        answers = self._model.answer(_parsed(examples, self._model.signatures[_DEFAULT].inputs))
+        if name == "classify":
+            classes = np.tile(np.array(self._labels, object), (len(examples), 1))
+            return {"classes": classes, "scores": answers["probabilities"]}
+        return {"outputs": answers["score"]} if name == "regress" else answers
+
+
+def _parsed(examples: np.ndarray, roles: Sequence[str]) -> dict[str, list[bytes]]:
+    """Returns the texts of serialised `tf.Example`s by role."""
+    columns: dict[str, list[bytes]] = {role: [] for role in roles}
+    for number, serialised in enumerate(examples, 1):
+        try:
+            features = example_pb2.Example.FromString(serialised).features.feature
+        except DecodeError:
+            raise invalid(f"Example {number} is no serialised tf.Example.") from None
+        for role, texts in columns.items():
+            if len(values := features[role].bytes_list.value) != 1:
+                raise invalid(f"Example {number} needs one text in the feature {role}.")
+            texts += values
+    return columns

@@ -1,0 +1,1 @@
+"""Writes a task's signatures as ONNX, by translating the graphs that its own code traces."""
