@@ -17,12 +17,17 @@ Kind = Literal[
     "measure",
     "array",
     "id",
+    "entities",
+    "answers",
+    "offset",
 ]
 """The type of a role's values.
 
 `texts` and `categories` are lists, stored as one string with an item on each line. A `parse` is a
 text whose brackets form a binary tree. A `nominal` is a categorical feature and a `measure` is a
-numeric one. Both may be missing from a row, and are then "" and NaN.
+numeric one. Both may be missing from a row, and are then "" and NaN. `entities` and `answers`
+are spans of another role's text, stored as a `schemas.spans.Annotation`. An `offset` is only read
+to place an answer.
 """
 COUNT = "-count"
 """The suffix of the feature that holds the number of items in an array role."""
@@ -55,6 +60,12 @@ class Role:
     """
     per: str | None = None
     """The array role that has as many items as this one has, or as this number says."""
+    of: str | None = None
+    """For `entities` and `answers`: the role of the text that they are spans of."""
+    whole_words: bool = True
+    """For `entities`: whether a span that cuts a word is widened to hold all of it."""
+    may_be_words: bool = False
+    """For a `text`: whether a cell may hold the list of its words."""
 
     @property
     def is_number(self) -> bool:
@@ -70,7 +81,7 @@ class Role:
 
     @property
     def is_category(self) -> bool:
-        return self.kind in ("category", "categories")
+        return self.kind in ("category", "categories", "entities")
 
     @property
     def profiled(self) -> str:

@@ -2,6 +2,7 @@
 
 import base64
 import random
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -75,6 +76,25 @@ def _customer(number, row, other):
     }
 
 
+def _entities(number, row, other):
+    """Even rows have spans of characters, and odd ones a tag for each word."""
+    words, topic = (
+        f"{row['text']} {other['text']}".split(),
+        {w: t for t in LABELS for w in toy.TOPICS[t]},
+    )
+    if number % 2:
+        return {"text": words, "label": [f"B-{topic[w]}" if w in topic else "O" for w in words]}
+    found = re.finditer("|".join(topic), text := " ".join(words))
+    return {"text": text, "label": [[*own.span(), topic[own[0]]] for own in found]}
+
+
+def _question(number, row, other):
+    """The answer is the context's word of the topic that the question names, if it has one."""
+    context = f"{other['text']} {row['text']}"
+    found = [word for word in context.split() if word in toy.TOPICS[LABELS[number % 3]]]
+    return {"question": toy.TOPICS[LABELS[number % 3]][0], "context": context, "answer": found}
+
+
 _TABLE = {
     "type": "tabular",
     "numbers": ["Age (years)", "size"],
@@ -104,6 +124,8 @@ CASES = {
         {"feature_size": 6, "class_names": ["cat", "red dog"], "negatives": "overlap"},
         _paired(_product),
     ),
+    "tag": Case({}, _paired(_entities)),
+    "answer": Case({}, _paired(_question)),
     "own": Case(
         {"type": "counts:Counts", "module_folder": OWN_FOLDER, "unit": 10},
         _paired(lambda n, row, other: {"size": n, "label": n % 4}),

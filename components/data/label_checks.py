@@ -27,7 +27,7 @@ def label_role(roles: Iterable[Role]) -> Role | None:
     """Returns the role of the labels if the rows are texts with labels, and otherwise None."""
     chosen = list(roles)
     inputs = [role for role in chosen if role.served]
-    labels = (role for role in chosen if role.name == "label" and role.is_category)
+    labels = (role for role in chosen if role.name == "label" and role.is_category and not role.of)
     return next(labels, None) if inputs and all(role.is_text for role in inputs) else None
 
 

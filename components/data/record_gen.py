@@ -6,8 +6,10 @@ import math
 import os
 import zlib
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from tfx import types
 from tfx.types import standard_artifacts
@@ -16,9 +18,11 @@ from components.base import step
 from components.base.task_source import TaskSource
 from components.data.anomalies import refuse_blocking
 from components.data.example_gen.component import describe
+from components.readers.survey import PLACES_KEPT, Place, Places
 from schemas import roles
 from schemas.artifacts.manifests import RecordsManifest
 from schemas.errors import InputError, Problem
+from schemas.records import FILE, LINE
 from schemas.steps.data import RecordGenConfig
 from trainer.io import record_io, storage
 from trainer.tasks.hook_defaults import HookDefaults
@@ -31,6 +35,7 @@ from trainer.tasks.protocols import (
 
 # The Evaluator asks the export with raw rows, so the eval split needs no records.
 SPLITS = ("train", "validation")
+_ROWS = "{rows}"
 _LEAST_ROWS = 8
 """The smallest batch to split down to, since a record may use the other rows of its batch."""
 
@@ -39,15 +44,25 @@ def build_shard(
     piece: tuple[str, str], source: TaskSource, artefact: str, seed: int = 0
 ) -> tuple[int, collections.Counter[str]]:
     """Turns a shard of examples into records. Returns their count, and each warning's."""
+    built = _build(piece, source, artefact, seed)
+    return built.records, collections.Counter({k: own.count for k, own in built.caveats.items()})
+
+
+@dataclass
+class _Built:
+    rows: int = 0
+    records: int = 0
+    caveats: dict[str, Places] = field(default_factory=dict)
+
+
+def _build(piece: tuple[str, str], source: TaskSource, artefact: str, seed: int) -> _Built:
     split, path = piece
     name = os.path.basename(path)
     build, task = _builder(source), source.load()
     sizes = task if implements(task, SizesRecordBatches) else HookDefaults()
-    count = 0
-    caveats: collections.Counter[str] = collections.Counter()
+    built = _Built()
 
     def records() -> Iterator[bytes]:
-        nonlocal count
         for number, examples in enumerate(_batches(path, sizes.rows_at_once, sizes.bytes_at_once)):
             # The seed depends on the shard, so the records do not depend on which worker makes
             # them.
@@ -55,12 +70,25 @@ def build_shard(
             serialised, marked = build(
                 examples, tf.constant([seed << 32 | place, number], tf.int64)
             )
-            count += len(serialised)
-            caveats.update({phrase: int(rows.numpy().sum()) for phrase, rows in marked.items()})
+            built.rows += len(examples)
+            built.records += len(serialised)
+            for phrase, rows in marked.items():
+                found = _places(examples, rows.numpy(), is_cited=_ROWS in phrase)
+                built.caveats[phrase] = built.caveats.get(phrase, Places()) + found
             yield from serialised.numpy()
 
     record_io.write_shard(artefact, split, name, records())
-    return count, caveats
+    return built
+
+
+def _places(examples: tf.Tensor, is_marked: np.ndarray, is_cited: bool) -> Places:
+    """Counts the marked rows, and finds the file and the line of the first few."""
+    chosen = examples.numpy()[np.flatnonzero(is_marked)[:PLACES_KEPT]] if is_cited else ()
+    rows = (tf.train.Example.FromString(own).features.feature for own in chosen)
+    first: list[Place] = [
+        (row[FILE].bytes_list.value[0].decode(), row[LINE].int64_list.value[0]) for row in rows
+    ]
+    return Places(int(is_marked.sum()), first)
 
 
 def _batches(path: str, most: int, size: int) -> Iterator[tf.Tensor]:
@@ -106,21 +134,25 @@ class Executor(step.Executor):
             for split in SPLITS
             for path in record_io.list_shards(record_io.split_folder(examples.uri, split))
         ]
-        build = functools.partial(
-            build_shard, source=source, artefact=records.uri, seed=config.seed
-        )
+        build = functools.partial(_build, source=source, artefact=records.uri, seed=config.seed)
         reports = self.jobs.map(build, pieces, records.uri)
 
         rows: collections.Counter[str] = collections.Counter()
-        caveats: collections.Counter[str] = collections.Counter()
-        for (split, _), (count, marked) in zip(pieces, reports, strict=True):
-            rows[split] += count
-            caveats += marked
+        caveats: dict[str, Places] = collections.defaultdict(Places)
+        for (split, _), built in zip(pieces, reports, strict=True):
+            rows[split] += built.records
+            for phrase, places in built.caveats.items():
+                caveats[phrase] += places
         rows = +rows  # a split may hold empty documents only
         if "train" not in rows:
             message = "every text is empty. Check the column that the `text` role reads."
             raise InputError(Problem(message, key=("data", "train")))
-        warnings = [f"{count:,} of {rows.total():,} rows {text}" for text, count in caveats.items()]
+        read = sum(built.rows for built in reports)
+        warnings = [
+            f"{places.count:,} of {read:,} rows {phrase.replace(_ROWS, str(places))}"
+            for phrase, places in caveats.items()
+            if places.count
+        ]
         storage.write_manifest(records.uri, RecordsManifest(rows=rows, warnings=warnings))
         describe(records, list(rows))
 

@@ -52,7 +52,7 @@ class AnswerTable:
         self, manifest: ExportManifest, tables: Sequence[Table], theirs: Sequence[str], top: int
     ) -> None:
         self._tables, self._labels, self._top = tables, label_names(manifest), top
-        outputs = manifest.outputs
+        outputs = manifest.answer_keys
         if self._labels:
             others = [own for own in outputs if own not in ("label", "confidence", *_BY_POSITION)]
             ranks = range(2, top + 1)

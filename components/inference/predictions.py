@@ -13,6 +13,7 @@ from components.readers.base import Reader, extension, fold
 from components.readers.files import find_files
 from components.readers.formats import (
     first_lines,
+    is_conll,
     is_fasttext,
     is_plain_text,
     open_reader,
@@ -58,7 +59,7 @@ def open_rows(reader: Reader, manifest: ExportManifest) -> Table:
 
 def answers(export: "Exported", rows: Iterable[tuple[int, Values]]) -> Iterator[dict[str, Any]]:
     """Yields the ids and outputs of each numbered row, in order, as built-in values."""
-    manifest = export.manifest
+    manifest, keys = export.manifest, export.manifest.answer_keys
     for batch in batches(rows):
         columns = {role.name: [row[role.name] for _, row in batch] for role in manifest.inputs}
         outputs = export.answer(columns)
@@ -66,7 +67,10 @@ def answers(export: "Exported", rows: Iterable[tuple[int, Values]]) -> Iterator[
             answer = {name: _plain(outputs[name][index]) for name in manifest.outputs}
             for name, length in manifest.padded.items():
                 answer[name] = answer[name][: answer[length]]
-            yield ids_of(manifest, number, row) | answer
+            for name, fields in manifest.listed.items():
+                items = zip(*(answer[output] for output in fields.values()), strict=True)
+                answer[name] = [dict(zip(fields, item, strict=True)) for item in items]
+            yield ids_of(manifest, number, row) | {name: answer[name] for name in keys}
 
 
 def write_answers(folder: str, rows: Iterable[tuple[int, Values]], out: IO[bytes]) -> int:
@@ -145,7 +149,7 @@ def _layouts(path: str, trained: FileLayout, wanted: list[str], inputs: int) -> 
     usual = FileLayout(
         encoding=trained.encoding, escape=trained.escape, quoted=trained.quoted or None
     )
-    if is_fasttext(path, usual) and not trained.header:
+    if (is_fasttext(path, usual) or is_conll(path, usual)) and not trained.header:
         return [usual]
     may_be_bare = is_plain_text(path) or (trained.header and extension(path) in (".csv", ".tsv"))
     if not may_be_bare or trained.format == "parquet":

@@ -101,6 +101,10 @@ class Reader(abc.ABC):
         """Returns the file and the line that a message about a row cites."""
         return self.path, line
 
+    def within(self, cells: Mapping[str, Any]) -> str:
+        """Returns the words that begin a message about a row, if many rows share its line."""
+        return ""
+
     def refusal(self, message: str, line: int | None = None) -> InputError:
         """Returns an `InputError` that cites this file and `line`."""
         return InputError(Problem(message, self.path, line))

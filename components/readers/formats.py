@@ -5,9 +5,11 @@ import pkgutil
 import re
 from collections.abc import Iterable, Sequence
 
+from components.readers import conll
 from components.readers.base import Reader, extension, fold, open_bytes, open_text
 from components.readers.files import HTML, MARKDOWN, is_folder
 from components.readers.line_formats import FASTTEXT_LABEL, PlainLines
+from components.readers.nested import Nested, is_nested
 from schemas.errors import InputError, Problem
 from schemas.sections.data import FileLayout
 
@@ -21,6 +23,7 @@ READERS = {
     "arrow": "parquet:Arrow",
     "xlsx": "workbook:Workbook",
     "fasttext": "line_formats:FastText",
+    "conll": "conll:Conll",
     "lines": "line_formats:PlainLines",
     "documents": "line_formats:Documents",
     "folder": "folders:Folder",
@@ -39,8 +42,9 @@ _SNIFFED = 1 << 16
 
 def open_reader(path: str, layout: FileLayout, wanted: Sequence[str]) -> Reader:
     """Returns a reader for the format that `layout` names, or that the file has."""
-    name = READERS[format_of(path, layout)]
-    return pkgutil.resolve_name(f"components.readers.{name}")(path, layout, wanted)
+    name = format_of(path, layout)
+    reader = pkgutil.resolve_name(f"components.readers.{READERS[name]}")(path, layout, wanted)
+    return Nested(reader) if name in ("json", "jsonl") and is_nested(reader) else reader
 
 
 def format_of(path: str, layout: FileLayout) -> str:
@@ -51,12 +55,18 @@ def format_of(path: str, layout: FileLayout) -> str:
         raise InputError(Problem("is a file, and data.format is folder. Remove that key.", path))
     if not (layout.format or layout.header or layout.delimiter) and is_fasttext(path, layout):
         return "fasttext"
+    if not (layout.format or layout.delimiter) and is_conll(path, layout):
+        return "conll"
     name = layout.format or _FORMATS.get(extension(path))
     if name is None:
         message = (
             "its name does not say its format. Weft reads .csv, .tsv, .jsonl, .json, .xlsx and "
             ".parquet: save it as one of those, or set data.format."
         )
+        if extension(path) == ".spacy":
+            message = (
+                "is spaCy's binary format. Write each Doc.to_json() on a line of a .jsonl file."
+            )
         if extension(path) in (*MARKDOWN, *HTML):
             message += " To read each file as one text, name the folder that holds them."
         raise InputError(Problem(message, path))
@@ -81,6 +91,14 @@ def is_fasttext(path: str, layout: FileLayout) -> bool:
     lines = list(filter(str.strip, re.split("[\r\n]", _head(path, layout))))[:100]
     marked = [bool(FASTTEXT_LABEL.search(line)) for line in lines]
     return any(marked) and (marked[0] or (sum(marked) > len(marked) / 2 and "\t" not in lines[0]))
+
+
+def is_conll(path: str, layout: FileLayout) -> bool:
+    """Returns whether a file's name, or else its first lines, say that it has a word a line."""
+    if is_folder(path) or extension(path) in conll.EXTENSIONS:
+        return not is_folder(path)
+    may_be = is_plain_text(path) or _FORMATS[extension(path)] == "tsv"
+    return may_be and conll.is_conll(re.split("\r\n|[\r\n]", _head(path, layout))[:1000])
 
 
 def first_lines(path: str, encoding: str, count: int = 1) -> list[str]:

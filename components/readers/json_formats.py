@@ -83,6 +83,8 @@ class JsonLines(_Objects, OneRowALine):
             reason = getattr(error, "msg", "too large a value")
             fault = f"is not valid JSON ({reason}). {remedy}"
             return Cells(line, {}, fault if is_decoded(text) else not_decodable(self.layout))
+        if pair := _of_pair(values):
+            return Cells(line, pair)
         if not isinstance(values, dict):
             return Cells(line, {}, f"is not a JSON object. {remedy}")
         return Cells(line, self._flat(_with_spellings(values, text, 0)))
@@ -111,6 +113,8 @@ class JsonArray(_Objects):
             for number, (line, value) in enumerate(rows, span.number):
                 if isinstance(value, dict):
                     yield Cells(line, self._flat(value), None, number)
+                elif pair := _of_pair(value):
+                    yield Cells(line, pair, None, number)
                 elif value is not None:
                     fault = 'is not a JSON object. Write each row as one, such as {"text": "..."}.'
                     yield Cells(line, {}, fault, number)
@@ -249,6 +253,12 @@ class _Cursor:
             self._text, self._at = self._text[self._at :] + chunk, 0
             self._offset, self._chunk_start = offset, kept
         return bool(chunk)
+
+
+def _of_pair(value: Any) -> dict[str, Any] | None:
+    """Returns the row of one of spaCy's training examples, `[text, {"entities": [...]}]`."""
+    is_pair = isinstance(value, list) and list(map(type, value)) == [str, dict]
+    return {"text": value[0], **value[1]} if is_pair else None
 
 
 def _with_spellings(values: dict[str, Any], text: str, at: int) -> dict[str, Any]:

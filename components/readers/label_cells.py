@@ -110,7 +110,9 @@ def written_labels(
         parsed is cell or len(parsed) < 2 or any(isinstance(own, str | dict) for own in parsed)
     )
     if is_list and any(isinstance(own, list | dict) and _is_span(own) for own in parsed):
-        raise ValueError("marks spans of the text. This task needs labels of the whole text.")
+        raise ValueError(
+            "marks spans of the text, as for `task: tag`. This task needs labels of the whole text."
+        )
     items = lists.items(role, parsed) if is_multi or is_list else [cell]
     vector = bits(items if len(items) > 1 else cell if names else None)
     is_ids = vector and len(set(vector)) == len(vector) and isinstance(parsed, list)
@@ -123,7 +125,7 @@ def written_labels(
         # Beside such a list of classes, [0, 1] would be read as a vector, and lose a label.
         raise ValueError(f"{_wrong_length(1, names)} For numbered classes, use data.relabel.")
     known = names or class_names
-    return [_named(item, known, layout) for item in items] if known else items
+    return [class_name(item, known, layout) for item in items] if known else items
 
 
 def has_no_label(role: Role, cell: Any, layout: FileLayout, is_numbered: bool = False) -> bool:
@@ -173,7 +175,7 @@ def _of_object(cell: dict[str, Any]) -> list[Any]:
     return [name for name, is_on in marks.items() if is_on]
 
 
-def _named(item: Any, names: Sequence[str], layout: FileLayout) -> Any:
+def class_name(item: Any, names: Sequence[str], layout: FileLayout) -> Any:
     """Returns the name of a numbered class, unless `relabel` gives that number one."""
     text = str(int(item)) if isinstance(item, bool) else str(item).strip()
     number = _NUMBER.fullmatch(text)

@@ -22,6 +22,7 @@ _PERHAPS_NO_LABEL = {
     *("na", "none", "nil", "-1", "-100", "-999", ".", "unknown", "undefined", "missing"),
     *("no label", "no_label", "nolabel", "not labeled", "not labelled", "tbd", "todo", "unsup"),
 }
+_FEW_MISPLACED = 10
 _LIST_MARKS = ",;|#\n\t，；、"
 _NAME_MARKS = "/+&:\\^~*> "
 """These occur within names too, as in `very good`, so they need more evidence."""
@@ -50,6 +51,8 @@ def check_labels(survey: Survey, layout: FileLayout, roles: Sequence[Role]) -> l
 def findings(survey: Survey, layout: FileLayout, roles: Sequence[Role]) -> list[Finding]:
     """Returns what is doubtful. A label that the spec itself names is taken as meant."""
     role = next((own for own in roles if own.name == "label" and own.is_category), None)
+    if role and role.kind == "entities":
+        return list(_misplaced(survey, layout))
     if role is None or not survey.labels:
         return []
     meant = {*layout.relabel.values(), *(layout.label_names or ())}
@@ -62,6 +65,19 @@ def findings(survey: Survey, layout: FileLayout, roles: Sequence[Role]) -> list[
         *_merged_numbers(survey, layout),
         *_no_labels(survey, counts, layout, role),
     ]
+
+
+def _misplaced(survey: Survey, layout: FileLayout) -> Iterator[Finding]:
+    """Finds a file whose offsets are wrong so often that they must count something else."""
+    places = survey.misplaced
+    if layout.offsets == "auto" and places.count >= max(_FEW_MISPLACED, survey.labelled / 3):
+        message = (
+            f"{counted(places.count, 'row')} have a span that is out of range or cuts a word: "
+            f"{places}. Offsets count characters from 0, and the end is the first one after the "
+            "span. If entities are parts of words, set task.whole_words: false. To go on with the "
+            "spans widened or left out, set data.offsets: characters."
+        )
+        yield Finding(Problem(message, *places.first[0]), True)
 
 
 def _joining_mark(counts: Mapping[str, int]) -> tuple[str, float] | None:

@@ -51,6 +51,7 @@ def roles(tasks: Sequence[Task]) -> dict[str, str]:
     """Returns the columns of the text and the label, where the export has only one of each."""
     kinds = controls(tasks)
     labels = [name for name, kind in kinds.items() if kind in ("choices", "taxonomy")]
+    labels = labels or [name for name, kind in kinds.items() if kind == "labels"]
     fields = {key for task in tasks for key, own in task["data"].items() if isinstance(own, str)}
     found = {"label": labels, "text": list(fields - {*kinds, "id"})}
     return {role: names[0] for role, names in found.items() if len(names) == 1}
@@ -78,7 +79,9 @@ def _value(result: Sequence[dict[str, Any]], name: str) -> Any:
             choices = value.get(str(kind)) or ()
             paths = (own if isinstance(own, list) else [own] for own in choices)
             found += sorted(" > ".join(map(str, path)) for path in paths)
-    return found
+    # Two annotators may have marked the same spans in another order.
+    are_spans = all(isinstance(own, dict) and type(own.get("start")) is int for own in found)
+    return sorted(found, key=lambda own: own["start"]) if are_spans else found
 
 
 def _agreed(values: Sequence[Any]) -> Any:

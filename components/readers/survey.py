@@ -3,12 +3,13 @@
 import collections
 from dataclasses import dataclass, field
 
+from components.readers.spans.offsets import CUT, OUT_OF_RANGE
 from components.readers.table import Row, Table
 from components.readers.values import as_text, category_names
-from schemas.errors import counted, printable, quote
+from schemas.errors import Problem, counted, printable, quote
 
 Place = tuple[str, int | None]
-_PLACES_KEPT = 5
+PLACES_KEPT = 5
 
 
 @dataclass
@@ -20,11 +21,11 @@ class Places:
 
     def note(self, table: Table, row: Row) -> None:
         self.count += 1
-        if len(self.first) < _PLACES_KEPT:
+        if len(self.first) < PLACES_KEPT:
             self.first.append(table.reader.place(row.line))
 
     def __add__(self, later: "Places") -> "Places":
-        return Places(self.count + later.count, (self.first + later.first)[:_PLACES_KEPT])
+        return Places(self.count + later.count, (self.first + later.first)[:PLACES_KEPT])
 
     def __str__(self) -> str:
         more = self.count - len(self.first)
@@ -50,6 +51,12 @@ class Survey:
     """The rows with an empty text, by column."""
     skipped: Places = field(default_factory=Places)
     """The empty rows of a file whose only column is the text."""
+    repairs: collections.Counter[str] = field(default_factory=collections.Counter)
+    """The number of spans that needed each kind of repair."""
+    repaired: dict[str, list[Problem]] = field(default_factory=dict)
+    """The first few repairs of each kind."""
+    misplaced: Places = field(default_factory=Places)
+    """The rows with a span that is out of range or cuts a word."""
 
     def add(self, table: Table, row: Row) -> None:
         """Counts a row. One with a fault counts only if it is unlabelled."""
@@ -58,6 +65,13 @@ class Survey:
         if row.fault:
             return
         self.rows += 1
+        for kind, message in row.repairs:
+            self.repairs[kind] += 1
+            if self.repairs[kind] <= PLACES_KEPT:
+                problem = Problem(message, *table.reader.place(row.line))
+                self.repaired.setdefault(kind, []).append(problem)
+        if any(own.kind in (CUT, OUT_OF_RANGE) for own in row.repairs):
+            self.misplaced.note(table, row)
         for role, column in table.columns.items():
             value = row.values[role.name]
             if role.kind == "text" and role.name != "title":
@@ -88,11 +102,17 @@ class Survey:
             self.unlabelled + later.unlabelled,
             {c: self.empty.get(c, Places()) + later.empty.get(c, Places()) for c in columns},
             self.skipped + later.skipped,
+            self.repairs + later.repairs,
+            {
+                kind: [*self.repaired.get(kind, ()), *later.repaired.get(kind, ())][:PLACES_KEPT]
+                for kind in self.repaired | later.repaired
+            },
+            self.misplaced + later.misplaced,
         )
 
     @property
     def warnings(self) -> list[str]:
-        """The warnings about empty texts and about rows without a label."""
+        """The warnings about empty texts, rows without a label, and repaired spans."""
         found = [
             f"{quote(column)} is an empty text in {places.count:,} of "
             f"{counted(self.rows, 'row')}: {places}"
@@ -102,6 +122,9 @@ class Survey:
             found.append(f"Passed over {counted(count, 'empty text')}: {self.skipped}")
         if count := self.unlabelled.count:
             found.append(f"Left out {counted(count, 'row')} without a label: {self.unlabelled}")
+        for kind, problems in self.repaired.items():
+            more = self.repairs[kind] - len(problems)
+            found += [*map(str, problems), *[f"{more:,} more of the spans {kind}."] * bool(more)]
         return found
 
 

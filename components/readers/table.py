@@ -9,6 +9,8 @@ from components.readers.base import Cells, Reader, Span, fold
 from components.readers.files import find_files
 from components.readers.formats import open_reader
 from components.readers.lists import check_count
+from components.readers.spans.cells import SpanCells, is_span_role
+from components.readers.spans.offsets import Repair
 from components.readers.values import label_value, role_value
 from schemas.errors import InputError, Key, Problem, listing, quote, suggestion
 from schemas.roles import Role
@@ -29,6 +31,8 @@ class Row(NamedTuple):
     """Its labels as they are written."""
     is_unlabelled: bool = False
     """Whether its only fault is that nobody has labelled it. Such a row is left out freely."""
+    repairs: Sequence[Repair] = ()
+    """What was wrong with its spans, and what was done about it."""
 
 
 class Table:
@@ -77,6 +81,7 @@ class Table:
                     problems.extend(error.problems)
         if problems:
             raise InputError(*problems)
+        self._spans = SpanCells(self.reader, self.columns)
 
     @property
     def role_names(self) -> list[str]:
@@ -112,7 +117,7 @@ class Table:
 
     def _find_label_columns(self, role: Role, names: Sequence[str], key: Key) -> str:
         """Returns the name under which a row's cells hold the labels of all those columns."""
-        if not role.is_category:
+        if not role.is_category or role.of:
             message = f"this task reads its {role.name} from one column. Name only one."
             raise InputError(Problem(message, key=key))
         self.label_columns = [str(self.find(name, key)) for name in names]
@@ -124,9 +129,15 @@ class Table:
         line, raw, number = cells.line, cells.values, cells.number or cells.line
         if cells.fault:
             return Row(line, values, raw, cells.fault, number)
-        layout, labels = self.reader.layout, []
+        layout, labels, repairs = self.reader.layout, [], list[Repair]()
         try:
             for role, column in self.columns.items():
+                if is_span_role(role):
+                    if self._spans.is_unlabelled(role, raw):
+                        fault = f"{quote(column)} says that the row has no label."
+                        return Row(line, values, raw, fault, number, is_unlabelled=True)
+                    repairs += self._spans.read(role, raw, values)
+                    continue
                 if role.name == "label":
                     if self.label_columns:
                         raw = raw | {
@@ -150,8 +161,11 @@ class Table:
                 if role.per:
                     check_count(role, values[role.name], role.per, len(values[role.per]))
         except ValueError as error:
-            return Row(line, values, raw, f"{quote(column)} {error}", number)
-        return Row(line, values, raw, None, number, labels)
+            return Row(
+                line, values, raw, f"{self.reader.within(raw)}{quote(column)} {error}", number
+            )
+        repairs = [own._replace(message=self.reader.within(raw) + own.message) for own in repairs]
+        return Row(line, values, raw, None, number, labels, repairs=repairs)
 
 
 def _spellings(role: Role, layout: FileLayout, reader: Reader | None = None) -> list[str]:

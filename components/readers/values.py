@@ -14,6 +14,7 @@ from components.readers.parses import check_parse
 from schemas.errors import quote
 from schemas.roles import Role
 from schemas.sections.data import FileLayout
+from schemas.spans import Annotation
 
 MAX_LABEL_LENGTH = 1000
 NO_NUMBER = {"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
@@ -82,6 +83,8 @@ def label_value(role: Role, written: Sequence[Any], layout: FileLayout) -> str:
 
 def category_names(role: Role, value: str) -> list[str]:
     """Returns the non-empty category names in a role's value."""
+    if role.kind == "entities":
+        return sorted({span.label for span in Annotation.parse(value).spans})
     return list(filter(None, value.split("\n") if role.kind == "categories" else [value]))
 
 

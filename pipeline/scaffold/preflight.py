@@ -168,8 +168,12 @@ def _idle(spec: Spec) -> Iterator[Problem]:
     elif spec.data.label_names and isinstance(spec.data.columns.get("label"), list):
         message = "is not used, as the columns give the labels their names. Remove it."
         yield Problem(message, key=("data", "label_names"))
+    measures_labels = "precision_macro" in task.reported or "entities" in task.listed
+    if spec.data.offsets != "auto" and not any(role.of for role in task.chosen_roles):
+        message = f"is for spans, and this {task.type} task has none. Remove it."
+        yield Problem(message, key=("data", "offsets"))
     for index, rule in enumerate(spec.gate):
-        if isinstance(rule, Rule) and rule.label and "precision_macro" not in task.reported:
+        if isinstance(rule, Rule) and rule.label and not measures_labels:
             message = (
                 f"this {task.type} task answers no label. Name one of: {listing(task.reported)}."
             )

@@ -8,9 +8,11 @@ from components.readers.values import category_names
 from pipeline.scaffold.data_checks import Head
 from schemas.errors import counted, printable, quote
 from schemas.roles import Role
+from schemas.spans import Annotation
 
 _LABELS_SHOWN = 30
 _RAREST_SHOWN = 5
+_SPANS_SHOWN = 8
 
 
 def preview(heads: Mapping[str, Head]) -> str:
@@ -25,7 +27,7 @@ def _lines(name: str, head: Head) -> Iterator[str]:
     for table, row in head.shown:
         path, line = table.reader.place(row.line)
         place = f"{table.reader.name}:{line}" if line else os.path.relpath(path, table.path)
-        values = (f"{role.name} {_shown(role, row.values[role.name])}" for role in table.columns)
+        values = (f"{role.name} {_shown(role, row.values)}" for role in table.columns)
         yield f"  {printable(place)}  {'  '.join(values)}"
     if not survey.labels:
         return
@@ -37,7 +39,14 @@ def _lines(name: str, head: Head) -> Iterator[str]:
     yield f"  {counted(len(survey.labels), 'label')}: {', '.join(counts)}{rest}"
 
 
-def _shown(role: Role, value: Any) -> str:
+def _shown(role: Role, values: Mapping[str, Any]) -> str:
+    value = values[role.name]
+    if role.of:
+        spans = (
+            quote(values[role.of][start:end]) + f" ({printable(label)})" * role.is_category
+            for start, end, label in Annotation.parse(value).spans[:_SPANS_SHOWN]
+        )
+        return f"[{', '.join(spans)}]"
     if role.kind == "array":
         return f"({' × '.join(map(str, value.shape))} numbers)"
     if role.kind == "categories":

@@ -12,6 +12,7 @@ from typing import Any
 from components.readers.base import Reader, extension, fold
 from components.readers.formats import (
     first_lines,
+    is_conll,
     is_fasttext,
     is_plain_text,
     open_reader,
@@ -106,7 +107,8 @@ def _cell_text(cell: Any) -> str:
 def is_running_text(path: str, encoding: str, is_expected: bool) -> bool:
     if not (is_plain_text(path) if is_expected else extension(path) in (".txt", ".text", ".md")):
         return False
-    if not is_expected and is_fasttext(path, FileLayout(encoding=encoding)):
+    layout = FileLayout(encoding=encoding)
+    if not is_expected and (is_fasttext(path, layout) or is_conll(path, layout)):
         return False
     usual = [*USUAL_NAMES.values(), *spellings(roles.PAIRS).values()]
     lines = first_lines(path, encoding, 100)

@@ -12,6 +12,7 @@ from pipeline.scaffold.inference.label_choice import Column
 from pipeline.scaffold.inference.layout import infer_layout
 from pipeline.scaffold.inference.result import InferredSpec, Seen
 from pipeline.scaffold.inference.rows import MOST_NUMBERED_LABELS, infer_rows, infer_table
+from pipeline.scaffold.inference.spans import infer_spans
 from pipeline.scaffold.samples import (
     Sample,
     by_usual_names,
@@ -77,7 +78,7 @@ def infer_spec(
     readers = [open_reader(own, layout.model_copy(update=found), []) for own in (path, *others)]
     sample = sample_of(readers)
     seen = Seen(path, sample, _known(readers[0], layout, sample), "header" in found)
-    drafted = _from_sample(task, seen)
+    drafted = infer_spans(task, seen, readers[0]) or _from_sample(task, seen)
     settings = {f"data.{key}": value for key, value in found.items()} | drafted.settings
     return replace(drafted, settings=settings, notes=[*notes, *drafted.notes])
 

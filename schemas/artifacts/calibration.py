@@ -34,9 +34,17 @@ class Calibration(BaseModel):
     thresholds: dict[str, float] = {}
     """For `threshold: auto`: that of each label."""
     abstention: Abstention | None = None
+    answer_threshold: float | None = None
+    """For `answer`: by how much a span's logits must exceed those of no answer."""
 
     @property
     def summary(self) -> str:
+        if self.answer_threshold is not None:
+            origin = f"fitted to {counted(self.rows, 'validation question')}"
+            return (
+                f"answers nothing unless a span leads by {self.answer_threshold:.3g}, which was "
+                f"{origin if self.source else 'not fitted'}"
+            )
         if self.source:
             rows = counted(self.rows, f"{self.source} row")
             text = f"temperature {self.temperature:.3g}, fitted to {rows}"

@@ -161,6 +161,8 @@ class ExportManifest(Manifest):
     """The columns that `weft predict` passes through."""
     padded: dict[str, str] = {}
     """For each answer whose rows are padded to one width, the answer that gives their lengths."""
+    listed: dict[str, dict[str, str]] = {}
+    """The lists of objects that `weft predict` makes of padded answers, as `field: answer`."""
     explains: bool = False
     outputs: list[str]
     """The outputs of `serving_default`, the main one first."""
@@ -174,6 +176,13 @@ class ExportManifest(Manifest):
     """For a classifier: its temperature and thresholds. Earlier exports have none."""
     onnx: Precision | None = None
     """The precision of its ONNX model, if it has one."""
+
+    @property
+    def answer_keys(self) -> list[str]:
+        """The keys of an answer of `weft predict`, in which each list stands for its outputs."""
+        fields = [name for own in self.listed.values() for name in own.values()]
+        gone = {*fields, *(self.padded[name] for name in fields)}
+        return [*self.listed, *(name for name in self.outputs if name not in gone)]
 
 
 class Check(BaseModel):

@@ -78,7 +78,7 @@ class LabelResult(BaseModel):
 
     label: str
     rows: int
-    """The number of eval rows that have the label."""
+    """The number of eval rows that have the label, or of its entities."""
     precision: Comparison
     recall: Comparison
     f1: Comparison
@@ -171,6 +171,8 @@ class Case(BaseModel):
     """The label or output that `saliency` is of."""
     saliency: dict[str, list[tuple[str, float]]] = {}
     """By role, the shown text in parts, each with its saliency from -1 to 1."""
+    excerpts: dict[str, list[tuple[str, str, str]]] = {}
+    """For `expected`, `answered` and `before`: a text's parts, each with a verdict and a label."""
 
 
 class Findings(Manifest):

@@ -26,6 +26,7 @@ Format = Literal[
     "arrow",
     "xlsx",
     "fasttext",
+    "conll",
     "lines",
     "documents",
     "folder",
@@ -95,6 +96,8 @@ class FileLayout(Section):
     """The values that mean "no label", such as `N/A` or "". Their rows are left out."""
     relabel: dict[str, str] = Field(default={})
     """Renames labels, as `old: new`, in the data and in the baseline. "" stands for no label."""
+    offsets: Literal["auto", "characters", "utf16"] = "auto"
+    """What the offsets of spans count. `auto` takes UTF-16 units in a row that they fit better."""
 
     @field_validator("delimiter")
     @classmethod

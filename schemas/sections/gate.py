@@ -10,6 +10,7 @@ from pydantic import (
     NonNegativeFloat,
     PositiveInt,
     ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -128,6 +129,22 @@ def _text_or_bounds(given: Any) -> Any:
     return given
 
 
+def entity_pairs(given: Any) -> list[tuple[str, str]]:
+    """Returns the text and the label of each entity that a must-pass example names."""
+    pairs = []
+    try:
+        given = json.loads(given) if isinstance(given, str) else given
+        for item in given if isinstance(given, list) else [given]:
+            if isinstance(item, dict) and item.keys() == {"text", "label"}:
+                item = [item["text"], item["label"]]
+            pairs += item.items() if isinstance(item, dict) else [item]
+    except ValueError:
+        pairs = [None]
+    if not all(isinstance(p, list | tuple) and list(map(type, p)) == [str, str] for p in pairs):
+        raise ValueError("write `entities` as [{text: Oslo, label: place}], or as [] for none.")
+    return [(text, label) for text, label in pairs]
+
+
 class MustPass(Section):
     """Examples that the model must get right."""
 
@@ -135,6 +152,21 @@ class MustPass(Section):
         min_length=1
     )
     """Each gives the inputs by role, and what some outputs must be: {text: Hi, label: greeting}."""
+
+    @field_validator("examples", mode="before")
+    @classmethod
+    def _entities_as_pairs(cls, given: Any) -> Any:
+        """Stores `entities` as the JSON of its [text, label] pairs, however it is written."""
+        return (
+            [
+                own | {"entities": json.dumps(entity_pairs(own["entities"]))}
+                if isinstance(own, dict) and "entities" in own
+                else own
+                for own in given
+            ]
+            if isinstance(given, list)
+            else given
+        )
 
 
 def _choose_rule(given: Any, info: ValidationInfo) -> Rule | MustPass:

@@ -65,7 +65,7 @@ def _as_teacher(given: Any) -> Any:
 
 class Train(Section):
     epochs: Annotated[int | Literal["auto"], or_auto(NonNegativeInt)] = USUAL_EPOCHS
-    """Passes over the data; 0 exports the initial weights. `classify` has `auto`, its recipe."""
+    """Passes over the data; 0 exports the initial weights. `classify` and `tag` have `auto`."""
     steps: NonNegativeInt | None = None
     """The number of training steps. If set, it replaces `epochs`."""
     fit_head: bool | None = None

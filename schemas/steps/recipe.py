@@ -16,7 +16,8 @@ def recipe_of(spec: Spec) -> Recipe:
     """Returns what the Trainer may choose. A key that the spec sets always decides."""
     train = spec.train
     if spec.task.type != "classify" or train.teacher or not train.total_steps(per_epoch=1):
-        return Recipe()
+        is_open = train.epochs == "auto" and train.steps is None
+        return Recipe(least_steps=spec.task.least_steps * is_open)
     is_pretrained = not isinstance(spec.model.encoder, EncoderSize)
     is_open = is_pretrained and train.epochs == "auto" and train.steps is None
     # A search for the best length must not lose the rest of the recipe.

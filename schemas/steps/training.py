@@ -13,11 +13,13 @@ FEW_ROWS = 5000
 
 
 class Recipe(BaseModel):
-    """What the spec leaves to the Trainer of `classify`."""
+    """What the spec leaves to the Trainer, most of all for `classify`."""
 
     chooses_epochs: bool = False
     fits_head: bool = False
     may_cross_validate: bool = False
+    least_steps: int = 0
+    """For another task with `epochs: auto`: its `least_steps`."""
 
 
 class TrainerConfig(TaskConfig):

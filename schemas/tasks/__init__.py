@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, SerializeAsAny, Validat
 
 from schemas.errors import unknown
 from schemas.tasks import own
+from schemas.tasks.answer import AnswerOptions
 from schemas.tasks.base import TASKS, TaskOptions, register
 from schemas.tasks.classify import ClassifyOptions, DomainAdaptOptions
 from schemas.tasks.evidence import EvidenceOptions
@@ -18,11 +19,13 @@ from schemas.tasks.regress import RegressOptions
 from schemas.tasks.search import RerankOptions, RetrieveOptions
 from schemas.tasks.seq2seq import Seq2seqOptions
 from schemas.tasks.tabular import TabularOptions
+from schemas.tasks.tag import TagOptions
 from schemas.tasks.two_views import ConfidenceOptions, TwoFactorOptions
 from schemas.tasks.words import LstmLmOptions, RnnClassifyOptions, SpinnOptions
 
 __all__ = [
     "TASKS",
+    "AnswerOptions",
     "AnyTask",
     "ClassifyOptions",
     "ConfidenceOptions",
@@ -39,6 +42,7 @@ __all__ = [
     "SpinnOptions",
     "StoredTask",
     "TabularOptions",
+    "TagOptions",
     "TaskOptions",
     "TwoFactorOptions",
     "options_class",

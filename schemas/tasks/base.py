@@ -39,6 +39,12 @@ class TaskOptions(Section):
     """The spec defaults that differ for this task, by section and key."""
     padded: ClassVar[dict[str, str]] = {}
     """For each answer whose rows are padded to one width, the answer that gives their lengths."""
+    listed: ClassVar[dict[str, dict[str, str]]] = {}
+    """The lists of objects that `weft predict` makes of padded answers, as `field: answer`."""
+    least_steps: ClassVar[int] = 0
+    """With `train.epochs: auto`, a small data set gets the epochs that make about so many steps."""
+    pools: ClassVar[bool] = True
+    """Whether its head reads one vector for each text, so that `model.pooling` applies."""
     rate_factor: ClassVar[float] = 1.0
     """The default learning rate, as a multiple of the encoder's rate for classifying."""
     special_pieces: ClassVar[tuple[str, ...]] = ()
@@ -144,6 +150,9 @@ class TaskOptions(Section):
         for name in () if self.has_encoder else ENCODER_KEYS:
             if getattr(model, name) != Model.model_fields[name].default:
                 problems.append(Problem(message, key=("model", name)))
+        if model.pooling and not self.pools:
+            message = f"{self.type} reads every token, so it pools nothing. Remove it."
+            problems.append(Problem(message, key=("model", "pooling")))
         return problems
 
 

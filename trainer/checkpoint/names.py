@@ -40,6 +40,8 @@ _HEADS = {
 _OTHER_HEADS = {
     "cls_dense.weight": "head/kernel",
     "cls_dense.bias": "head/bias",
+    "qa_outputs.weight": "head/kernel",
+    "qa_outputs.bias": "head/bias",
     **{
         f"{layer}/{leaf}": f"head/{leaf}"
         for layer in ("cls_dense", "classifier")

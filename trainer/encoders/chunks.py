@@ -5,7 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from trainer.io.packing import Sequences, pack
+from trainer.io.packing import Packed, Sequences, pack
+from trainer.io.runs import runs
 from trainer.io.stand_ins import replaceable
 
 CHUNK_TOKENS = 1024
@@ -32,6 +33,25 @@ def in_chunks(
     Returns:
         A float32 tensor [sequences, width], in the order of `sequences`.
     """
+    rows, order = _longest_first(encode, sequences, width, *extras)
+    return tf.gather(rows, tf.math.invert_permutation(order))
+
+
+@replaceable
+def tokens_in_chunks(
+    encode: Callable[[Packed], tf.Tensor], sequences: Sequences, width: int
+) -> tf.Tensor:  # [tokens, width]
+    """Like `in_chunks`, for an `encode` that returns a row for each token."""
+    rows, order = _longest_first(encode, sequences, width)
+    lengths = tf.cast(sequences.ids.row_lengths(), tf.int32)
+    firsts = tf.cumsum(tf.gather(lengths, order), exclusive=True)
+    return tf.gather(rows, runs(tf.gather(firsts, tf.math.invert_permutation(order)), lengths)[0])
+
+
+def _longest_first(
+    encode: Callable[..., tf.Tensor], sequences: Sequences, width: int, *extras: Any
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns the rows of all chunks, and the order of the sequences in them."""
     lengths = tf.cast(sequences.ids.row_lengths(), tf.int32)
     order = tf.argsort(lengths, direction="DESCENDING", stable=True)
     ends = tf.cumsum(tf.gather(lengths, order))
@@ -51,4 +71,4 @@ def in_chunks(
     _, chunks = tf.while_loop(
         lambda done, _: done < tf.size(order), step, first, parallel_iterations=_CHUNKS_AT_ONCE
     )
-    return tf.gather(chunks.concat(), tf.math.invert_permutation(order))
+    return chunks.concat(), order

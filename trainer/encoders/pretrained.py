@@ -189,6 +189,8 @@ def _stored_encoder(source: str, fetch_weights: bool) -> Pretrained:
         config = read_config(settings)
     with reading(os.path.join(folder, MODULES), REMEDY):
         usage = read_usage(folder, _read_any_json)
+    with reading(path):
+        usage = usage.with_classes(list(map(str, settings.get("architectures") or ())))
     vocabulary = read_vocabulary(folder)
     if modules.lower_cases:
         vocabulary = vocabulary.lower_cased()

@@ -1,7 +1,7 @@
 """How a checkpoint's encoder was used in training: its pooling, prefixes, similarity and length."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, PositiveInt, SerializerFunctionWrapHandler, model_serializer
@@ -16,6 +16,12 @@ __all__ = ["SENTENCE_TRANSFORMERS_FILES", "USAGE_FILE", "Usage", "read_usage"]
 
 USAGE_FILE = "weft_usage.json"
 """Lies beside converted weights. A key in config.json would go stale if they were trained on."""
+TokenHead = Literal["tag", "answer"]
+TOKEN_CLASSES: dict[TokenHead, str] = {
+    "tag": "ForTokenClassification",
+    "answer": "ForQuestionAnswering",
+}
+"""How the classes of `transformers` with each head on the tokens end."""
 _ALWAYS_STORED = ("pooling", "similarity", "max_length")
 
 
@@ -37,6 +43,8 @@ class Usage(BaseModel):
     document_prefix: str = ""
     pools_prefix: bool = True
     """Whether the pooling reads a prefix's tokens too."""
+    token_head: TokenHead | None = None
+    """Set if the head reads each token, to the task that it is for."""
 
     @model_serializer(mode="wrap")
     def _without_defaults(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
@@ -47,6 +55,13 @@ class Usage(BaseModel):
             for name, value in serialise(self).items()
             if name in _ALWAYS_STORED or value != fields[name].default
         }
+
+    def with_classes(self, architectures: Sequence[str]) -> "Usage":
+        """Returns the usage of a model whose config.json names these classes."""
+        heads = (
+            h for h, end in TOKEN_CLASSES.items() if any(n.endswith(end) for n in architectures)
+        )
+        return self.model_copy(update={"token_head": next(heads, None)})
 
     def with_pooling(self, pooling: str) -> "Usage":
         """Returns the usage under `pooling`. What followed another pooling is left out."""

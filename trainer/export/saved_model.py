@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from schemas import roles
+from schemas.artifacts.calibration import Calibration
 from schemas.artifacts.manifests import ExportManifest
 from schemas.sections.data import FileLayout
 from trainer import private_api
@@ -16,7 +17,13 @@ from trainer.io.record_io import parse_columns, role_spec
 from trainer.layers.core import Part
 from trainer.tasks.base import Outputs, Signature, Task
 from trainer.tasks.labelled import Labelled
-from trainer.tasks.protocols import ExportsEncoder, HasFrozenNetwork, HasYardstick, implements
+from trainer.tasks.protocols import (
+    ExportsEncoder,
+    FitsExport,
+    HasFrozenNetwork,
+    HasYardstick,
+    implements,
+)
 
 
 def export(task: Task, network: Part, layout: FileLayout, folder: str) -> None:
@@ -60,15 +67,20 @@ def export(task: Task, network: Part, layout: FileLayout, folder: str) -> None:
         ids=[roles.ID, *(replace(r, required=False) for r in ids if r.name != "id")],
         outputs=outputs,
         padded={name: count for name, count in task.options.padded.items() if name in outputs},
+        listed=task.options.listed,
         explains="explain" in signatures,
         layout=layout,
         vocabularies=task.vocabularies,
         yardstick=task.yardstick if implements(task, HasYardstick) else {},
-        calibration=task.calibration if isinstance(task, Labelled) else None,
+        calibration=task.calibration if isinstance(task, Labelled) else _fitted(task),
     )
     storage.write_manifest(folder, manifest)
     if implements(task, ExportsEncoder) and (encoder := task.as_encoder()):
         encoder.save(os.path.join(folder, "assets.extra"))
+
+
+def _fitted(task: Task) -> Calibration | None:
+    return getattr(task, "calibration", None) if implements(task, FitsExport) else None
 
 
 def _raw_signature(task: Task, network: Part, signature: Signature) -> Any:

@@ -1,14 +1,19 @@
 """Exports the best checkpoint of a finished training."""
 
+import functools
+from typing import cast
+
 from schemas.sections.data import FileLayout
 from schemas.sections.export import Precision
 from trainer.export import probes
 from trainer.export.calibrating import calibrate
 from trainer.export.saved_model import export
+from trainer.export.validating import observe_validation
 from trainer.layers.draws import deferring
 from trainer.layers.memory import release
 from trainer.tasks.base import Task
 from trainer.tasks.labelled import Labelled
+from trainer.tasks.protocols import FitsExport, implements
 from trainer.training import checkpoints
 
 
@@ -37,6 +42,8 @@ def export_trained(
     checkpoints.restore(checkpoints.best_checkpoint(model_run), network.named_variables())
     if isinstance(task, Labelled):
         calibrate(task, network, model_run, records)
+    if implements(task, FitsExport):
+        task.fit_export(functools.partial(observe_validation, cast(Task, task), network, records))
     export(task, network, layout, folder)
     if onnx:
         # Only a run that asks for it pays for importing ONNX.

@@ -14,7 +14,7 @@ from trainer.io.analysis import Columns
 from trainer.io.batches import Features
 from trainer.io.packing import Sequences
 
-_MISSING = {"measure": np.nan, "nominal": ""}
+_MISSING = {"measure": np.nan, "nominal": "", "offset": ""}
 _LISTS = {bytes: "bytes_list", int: "int64_list", float: "float_list"}
 
 

@@ -43,6 +43,10 @@ class Metrics(abc.ABC):
     def observe(self, targets: Mapping[str, Any], answers: Mapping[str, np.ndarray]) -> np.ndarray:
         """Returns the observations [units, numbers] of a batch of records."""
 
+    def of_units(self, observations: np.ndarray) -> np.ndarray:
+        """Returns the units' observations, given all of `observe`'s, if a unit has many records."""
+        return observations
+
     @abc.abstractmethod
     def weighted(self, name: str, observations: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """Returns the metric for each row of `counts` [samples, units], which repeats the units.

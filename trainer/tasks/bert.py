@@ -161,7 +161,8 @@ class BertTask(Task[Options]):
         """Returns the checkpoint's weights that suit this task, converted to this task's form."""
         dropped = set() if self.pooling == "pooler" else {"pooler"}
         # A head is meaningless with any pooling but the one that it was trained with.
-        if self.pooling != (self.context.encoder.usage.pooling or "pooler"):
+        usage = self.context.encoder.usage
+        if self.pooling != (usage.pooling or "pooler") or usage.token_head:
             dropped.add("head")
         return {name: part for name, part in stored.items() if dropped.isdisjoint(name.split("/"))}
 

@@ -7,6 +7,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol, TypeGuard, TypeVar
 
+import numpy as np
 import tensorflow as tf
 
 from schemas.artifacts.manifests import WarmStart
@@ -35,7 +36,10 @@ def implements(task: object, protocol: Callable[..., Hooks]) -> TypeGuard[Hooks]
 
 class WarnsAboutRows(Protocol):
     def caveats(self, columns: Columns) -> Mapping[str, tf.Tensor]:
-        """Returns a mask of the rows for each warning, whose text follows "12 of 300 rows"."""
+        """Returns a mask of the rows for each warning, whose text follows "12 of 300 rows".
+
+        `{rows}` in that text is replaced by the files and lines of the first few.
+        """
 
 
 class SizesRecordBatches(Protocol):
@@ -106,6 +110,15 @@ class PreparesTraining(Protocol):
 class HasFrozenNetwork(Protocol):
     frozen: Part | None
     """Variables that are exported but never trained, such as a network that `encode` uses."""
+
+
+class FitsExport(Protocol):
+    def fit_export(self, validate: Callable[[], np.ndarray | None]) -> None:
+        """Fits what the export needs besides weights, and describes that in `self.calibration`.
+
+        `validate` runs the network on the validation records, and returns what the task's metrics
+        observe of them, or None if there are none.
+        """
 
 
 class HasYardstick(Protocol):

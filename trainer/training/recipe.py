@@ -26,6 +26,7 @@ _ENOUGH_VALIDATION = 200
 """This many validation rows can calibrate a model, so no folds are trained beside them."""
 _LEAST_ROWS_TO_FOLD = 10
 _EPOCHS = 5
+_MOST_EPOCHS = 40
 _LEAST_STEPS = 20
 _AMPLE_STEPS = 1500
 """A run that would take more steps than this gets fewer epochs, down to the usual three."""
@@ -55,6 +56,9 @@ class Plan(NamedTuple):
 
 def plan(recipe: Recipe, train: Train, rows: int, validation_rows: int, rate: float) -> Plan:
     """Chooses what the spec leaves open, given the training rows and the task's usual `rate`."""
+    if recipe.least_steps:
+        epochs = math.ceil(recipe.least_steps / math.ceil(rows / train.batch_size))
+        train = train.model_copy(update={"epochs": min(max(epochs, USUAL_EPOCHS), _MOST_EPOCHS)})
     if recipe.chooses_epochs:
         per_epoch = math.ceil(rows / train.batch_size)
         epochs = max(min(_EPOCHS, round(_AMPLE_STEPS / per_epoch)), USUAL_EPOCHS)

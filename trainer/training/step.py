@@ -150,7 +150,7 @@ class Learner:
         """Returns the validation metrics, and leaves what they were computed from in `observed`."""
         own = [observations for batch in self._observe(shares) for observations, _ in batch]
         self.observed = self.replicas.joined(np.concatenate(own, dtype=float))
-        values = self.task.metrics.measure(self.observed)
+        values = self.task.metrics.measure(self.task.metrics.of_units(self.observed))
         return {name: values[name] for name in self.task.validated}
 
     def predict(self, shares: Iterable[WorkerBatch], output: str) -> tuple[np.ndarray, np.ndarray]:

@@ -47,14 +47,14 @@ def describe(folder: str, engine: str = TENSORFLOW) -> dict[str, Any]:
         "task": manifest.task.type,
         "labels": manifest.vocabularies.get("label", []),
         "inputs": [role.name for role in manifest.inputs],
-        "outputs": manifest.outputs,
+        "outputs": manifest.answer_keys,
     }
 
 
 def predict(folder: str, table: frames.Frame, engine: str = TENSORFLOW) -> dict[str, Any]:
     with _loaded(folder, engine) as export:
         answers = list(predictions.answers(export, _input_rows(export, table)))
-        return {"answers": answers, "columns": export.manifest.outputs}
+        return {"answers": answers, "columns": export.manifest.answer_keys}
 
 
 def explain(

@@ -10,7 +10,7 @@ from tfx.types import artifact_utils, standard_artifacts
 from components.base import step
 from components.data import fingerprints
 from components.data.example_gen import shards
-from components.data.example_gen.rejections import left_out
+from components.data.example_gen.rejections import left_out, repaired
 from components.data.example_gen.review import review
 from components.data.example_gen.splits import split_by
 from components.readers.files import find_files
@@ -56,6 +56,7 @@ class Executor(step.Executor):
             files=self.digests(pieces, folder),
             warnings=[
                 *review(tally, data, config.roles),
+                *repaired(tally.survey, folder),
                 *passed_over(pieces),
                 *left_out(tally.rejected.count, folder),
             ],

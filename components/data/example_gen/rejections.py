@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from components.readers.survey import Survey
 from components.readers.table import Row, Table
 from schemas.errors import InputError, Problem
 from trainer.io import storage
 
 PROBLEMS_SHOWN = 10
 _FOLDER = "rejected"
+REPAIRED = "repaired"
+"""The folder that lists, in the same form, each span that was repaired."""
 
 
 class Rejection(NamedTuple):
@@ -37,12 +40,14 @@ class Rejected:
     """The problems of the first few, to show to the user."""
 
     @classmethod
-    def store(cls, artefact: str, name: str, rejections: Sequence[Rejection]) -> "Rejected":
-        """Writes the rows to `rejected/<name>.jsonl` in the folder `artefact`, and counts them."""
+    def store(
+        cls, artefact: str, name: str, rejections: Sequence[Rejection], folder: str = _FOLDER
+    ) -> "Rejected":
+        """Writes the rows to `<folder>/<name>.jsonl` in the folder `artefact`, and counts them."""
         ordered = sorted(rejections, key=lambda rejection: rejection[:2])
         if ordered:
             lines = "".join(json.dumps(item._asdict(), default=str) + "\n" for item in ordered)
-            storage.write_text(os.path.join(artefact, _FOLDER, f"{name}.jsonl"), lines)
+            storage.write_text(os.path.join(artefact, folder, f"{name}.jsonl"), lines)
         shown = [Problem(item.reason, item.file, item.line) for item in ordered[:PROBLEMS_SHOWN]]
         return cls(len(ordered), shown)
 
@@ -59,6 +64,12 @@ class Rejected:
                 "rows to be left out, such as 0.01."
             )
             raise InputError(*self.problems, Problem(message, key=("data", "max_rejected")))
+
+
+def repaired(survey: Survey, artefact: str) -> list[str]:
+    """Returns the warning that says where all repairs are listed, if not all have been named."""
+    has_more = survey.repairs.total() > sum(map(len, survey.repaired.values()))
+    return [f"All repairs are listed in {os.path.join(artefact, REPAIRED)}"] * has_more
 
 
 def left_out(count: int, artefact: str) -> list[str]:

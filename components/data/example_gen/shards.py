@@ -9,7 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from components.data.example_gen.rejections import Rejected, Rejection
+from components.data.example_gen.rejections import REPAIRED, Rejected, Rejection
 from components.data.example_gen.splits import Copies, choose_row_split, choose_split, row_key
 from components.readers.base import Span
 from components.readers.survey import Survey
@@ -112,13 +112,14 @@ def convert(pieces: Sequence[Piece], artefact: str) -> Tally:
     inputs = [r.name for r in roles if r.groups] or [r.name for r in roles if r.served]
     categories = [role for role in roles if role.is_category]
     examples: dict[str, list[bytes]] = collections.defaultdict(list)
-    rejected, seen = [], Copies(first.earlier)
+    rejected, repaired, seen = [], [], Copies(first.earlier)
 
     for table, row in ((item.table, row) for item in pieces for row in item.table.rows(item.span)):
         tally.survey.add(table, row)
         if row.fault:
             rejected += [] if row.is_unlabelled else [Rejection.of(table, row)]
             continue
+        repaired += [Rejection.of(table, row)._replace(reason=own.message) for own in row.repairs]
         split = first.split
         if first.shares and first.earlier is not None:
             split = choose_row_split(row_key(table, row), seen, first.shares)
@@ -135,6 +136,7 @@ def convert(pieces: Sequence[Piece], artefact: str) -> Tally:
     for split, shard in examples.items():
         write_shard(artefact, split, f"{first.name}.gz", shard)
     tally.rejected = Rejected.store(artefact, first.name, rejected)
+    Rejected.store(artefact, first.name, repaired, REPAIRED)
     return tally
 
 
@@ -158,6 +160,7 @@ def short_cells(table: Table, row: Row) -> dict[str, str]:
     read = {
         column: len(row.values[role.name]) if role.kind == "array" else row.values[role.name]
         for role, column in table.columns.items()
+        if not role.of
     }
     cells = row.cells | read
     texts = {name: as_text(cell)[:_SLICE_LENGTH] for name, cell in cells.items()}

@@ -21,6 +21,10 @@ class _Lowest:
         self.count += 1
         fields = {name: getattr(unit, name) for name in ("id", "inputs", "expected", "answered")}
         case = Case(**fields, before=before and before.answered)
+        if unit.marks:
+            sides = {"expected": unit.marks.expected, "answered": unit.marks.answered}
+            sides |= {"before": before.marks.answered} if before and before.marks else {}
+            case.excerpts = {side: [(*part,) for part in own] for side, own in sides.items()}
         entry = (math.inf if math.isnan(key) else -key, -self.count, case)
         (heapq.heappush if len(self._heap) < SHOWN else heapq.heappushpop)(self._heap, entry)
 
@@ -46,6 +50,9 @@ class Finder:
             flipped.offer(-abs(unit.merit - before.merit), unit, before)
         if self._kind in ("category", "categories"):
             self.labels.append(sys.intern(unit.expected))
+        if self._kind == "entities" and unit.marks:
+            names = (label for label, _, actual, _ in unit.marks.counts if actual)
+            self.labels.append(sys.intern("\n".join(names)))
         if self._kind in ("category", "binary"):
             self._confusion[unit.expected, unit.answered] += 1
 

@@ -13,12 +13,14 @@ from components.evaluation.evaluator.analysis import Shards
 from components.evaluation.evaluator.findings import Finder
 from components.evaluation.evaluator.slices import slice_values
 from components.evaluation.gate.bootstrap import Sample
+from components.evaluation.gate.entities import Counts, EntityAnswers
 from components.evaluation.gate.per_label import LabelAnswers
 from components.evaluation.gate.trivial import RANDOM_ORDER
 from components.evaluation.scorer.units import read_pairs, read_units, unit_shards
 from schemas.artifacts.results import ScoresManifest
 from trainer.io import storage
 from trainer.metrics.base import Metrics
+from trainer.metrics.entities import EntityMetrics
 
 
 class Samples(NamedTuple):
@@ -51,6 +53,7 @@ def read_samples(
     is_seen: list[bool] = []
     expected: list[str] = []
     answered: tuple[list[str], list[str]] = [], []
+    entities: tuple[list[Counts], list[Counts]] = [], []
     members: dict[str, dict[str, list[int]]] = {c: collections.defaultdict(list) for c in columns}
     for unit, before in (pair for shard in shards for pair in read_pairs(*shard)):
         finder.see(unit, before)
@@ -64,15 +67,19 @@ def read_samples(
             expected.append(sys.intern(unit.expected))
             answered[0].append(sys.intern(unit.answered))
             answered[1].extend([sys.intern(before.answered)] if before else ())
+        if unit.marks and isinstance(metrics, EntityMetrics):
+            entities[0].append(unit.marks.counts)
+            entities[1].extend([before.marks.counts] if before and before.marks else ())
 
     def table(numbers: array.array) -> np.ndarray:
         return np.asarray(numbers).reshape(len(is_seen), -1)
 
+    labels = LabelAnswers.of(expected, answered[0], answered[1] or None) if expected else None
     overall = Sample(
         metrics,
         table(ours),
         table(theirs) if theirs else None,
-        LabelAnswers.of(expected, answered[0], answered[1] or None) if expected else None,
+        EntityAnswers([own for own in entities if own]) if entities[0] else labels,
         {**({RANDOM_ORDER: table(chance)} if chance else {}), **references},
     )
     slices = {

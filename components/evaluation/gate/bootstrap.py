@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from components.evaluation.gate import intervals
+from components.evaluation.gate.entities import EntityAnswers
 from components.evaluation.gate.per_label import LabelAnswers
 from schemas.artifacts.results import Comparison, Estimate
 from trainer.metrics.base import Metrics
@@ -23,7 +24,7 @@ class Sample:
     metrics: Metrics
     candidate: np.ndarray
     baseline: np.ndarray | None
-    labels: LabelAnswers | None = None
+    labels: LabelAnswers | EntityAnswers | None = None
     """The true and the answered labels, for a task that has them."""
     references: Mapping[str, np.ndarray] = field(default_factory=dict)
     """The observations of other rankers, such as BM25, by title."""

@@ -1,5 +1,6 @@
 """Asks the export about the spec's own examples."""
 
+import collections
 import re
 from collections.abc import Iterator, Mapping
 
@@ -7,9 +8,10 @@ import numpy as np
 
 from components.readers.values import category_names, label_name, role_value
 from schemas.artifacts.manifests import Check
-from schemas.errors import counted, quote
+from schemas.errors import counted, printable, quote
 from schemas.roles import Role
-from schemas.sections.gate import Bounds, MustPass
+from schemas.sections.data import FileLayout
+from schemas.sections.gate import Bounds, MustPass, entity_pairs
 from trainer.io.exported import Exported
 
 _FAILURES_SHOWN = 10
@@ -36,6 +38,9 @@ def _faults(
     for name, wanted in example.items():
         if name in inputs:
             continue
+        if name in export.manifest.listed:
+            yield from (f"{subject} {own}" for own in _entity_faults(wanted, answers, layout))
+            continue
         # Of an output with several values a row, such as ranked candidates, the first counts.
         value = np.ravel(answers[name][0])[0]
         if isinstance(wanted, Bounds):
@@ -55,7 +60,26 @@ def _faults(
         elif isinstance(value, np.floating) and (found := re.fullmatch(r"-?\d+\.?(\d*)", wanted)):
             if round(float(value), len(found[1])) != float(wanted):
                 yield f"{subject} gave {name} {value!s}, which does not round to {wanted}"
-        elif (text := value.decode() if isinstance(value, bytes) else str(value)) != label_name(
-            wanted, layout
+        elif (text := value.decode() if isinstance(value, bytes) else str(value)) not in (
+            wanted,
+            label_name(wanted, layout),
         ):
             yield f"{subject} gave {name} {quote(text)}, not {quote(wanted)}"
+
+
+def _entity_faults(
+    wanted: str | Bounds, answers: Mapping[str, np.ndarray], layout: FileLayout
+) -> Iterator[str]:
+    """Yields what is amiss, unless the first row's entities are exactly those that are wanted."""
+    expected = collections.Counter(
+        (text, label.lower() if layout.label_case == "lower" else label)
+        for text, label in entity_pairs(wanted)
+    )
+    pairs = zip(answers["texts"][0], answers["labels"][0], strict=True)
+    found = collections.Counter((text.decode(), label.decode()) for text, label in pairs if label)
+    faults = [
+        verb + ",".join(f" {quote(text)} ({printable(label)})" for text, label in own.elements())
+        for verb, own in (("missed", expected - found), ("gave the spurious", found - expected))
+        if own
+    ]
+    yield from [" and ".join(faults)] * bool(faults)

@@ -15,6 +15,8 @@ from trainer.metrics.base import ratio
 # For one label, a row is of one of eight kinds. Bit 0 of the kind says that the row has the label,
 # bit 1 that the candidate answered it, and bit 2 that the baseline did.
 _IS_TRUE, *_IS_ANSWERED = ((np.arange(8) >> bit) & 1 for bit in range(3))
+_TOTALS = {"precision": [0, 0, 1.0], "recall": [0, 1.0, 0], "f1": [0, 0.5, 0.5]}
+"""What each metric divides by, as weights of the right, true and answered counts."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,14 @@ class LabelSample:
     has_baseline: bool
 
     def __len__(self) -> int:
-        """Returns the number of rows that have the label."""
-        return int(self.kinds @ _IS_TRUE)
+        """Returns how often the rows have the label."""
+        return int(self.kinds @ self.tallies[0][:, 1])
+
+    @property
+    def tallies(self) -> list[np.ndarray]:
+        """For each model, [kinds, 3]: a row's right, true and answered counts of the label."""
+        models = _IS_ANSWERED[: 1 + self.has_baseline]
+        return [np.column_stack([_IS_TRUE & own, _IS_TRUE, own]) for own in models]
 
     @property
     def has_one_label(self) -> bool:
@@ -35,8 +43,7 @@ class LabelSample:
 
     def compare(self, name: str, tail: float | None = intervals.TWO_SIDED) -> Comparison:
         """Returns both models' metric, as `Sample.compare` does."""
-        models = _IS_ANSWERED[: 1 + self.has_baseline]
-        counts = np.array([self.kinds])
+        models, counts = self.tallies, np.array([self.kinds])
         value, *before = (float(_metric(name, counts, model)[0]) for model in models)
         comparison = Comparison(candidate=Estimate(value=value))
         if before:
@@ -60,8 +67,27 @@ class LabelSample:
         return comparison
 
 
+class LabelResults:
+    """Makes the report's table from the sample of each label."""
+
+    samples: dict[str, LabelSample]
+
+    def results(self) -> list[LabelResult]:
+        """Returns the report's table of labels, the lowest F1 first."""
+
+        @functools.cache  # rare labels mostly have the same counts
+        def compared(sample: LabelSample) -> dict[str, Comparison]:
+            return {name: sample.compare(name) for name in LABEL_METRICS}
+
+        results = [
+            LabelResult(label=label, rows=len(sample), **compared(sample))
+            for label, sample in self.samples.items()
+        ]
+        return sorted(results, key=lambda result: result.f1.candidate.value)
+
+
 @dataclass(frozen=True)
-class LabelAnswers:
+class LabelAnswers(LabelResults):
     """The labels that each row has, and those that each model answered."""
 
     names: list[str]
@@ -88,7 +114,7 @@ class LabelAnswers:
         return LabelAnswers(self.names, self.kinds[rows], self.has_baseline)
 
     @functools.cached_property
-    def samples(self) -> dict[str, LabelSample]:
+    def samples(self) -> dict[str, LabelSample]:  # type: ignore[override]
         """Each label that one of the rows has."""
         cells = self.kinds.tocoo()
         counts = np.bincount(cells.col * 8 + cells.data, minlength=8 * len(self.names))
@@ -104,36 +130,18 @@ class LabelAnswers:
         """Whether all rows have the same true labels, so that no answer is a false positive."""
         return all(len(sample) == self.kinds.shape[0] for sample in self.samples.values())
 
-    def results(self) -> list[LabelResult]:
-        """Returns the report's table of labels, the lowest F1 first."""
 
-        @functools.cache  # rare labels mostly have the same counts
-        def compared(sample: LabelSample) -> dict[str, Comparison]:
-            return {name: sample.compare(name) for name in LABEL_METRICS}
-
-        results = [
-            LabelResult(label=label, rows=len(sample), **compared(sample))
-            for label, sample in self.samples.items()
-        ]
-        return sorted(results, key=lambda result: result.f1.candidate.value)
+def _metric(name: str, counts: np.ndarray, tallies: np.ndarray, undefined: float = 0) -> np.ndarray:
+    """Returns the metric for each row of `counts` [samples, kinds]. By default 0 / 0 is 0."""
+    return ratio(counts @ tallies[:, 0], counts @ (tallies @ _TOTALS[name]), undefined)
 
 
-def _metric(
-    name: str, counts: np.ndarray, is_answered: np.ndarray, undefined: float = 0
-) -> np.ndarray:
-    """Returns the metric for each row of `counts` [samples, 8]. As in scikit-learn, 0 / 0 is 0."""
-    right = counts @ (_IS_TRUE & is_answered)
-    totals = {"precision": is_answered, "recall": _IS_TRUE, "f1": (_IS_TRUE + is_answered) / 2}
-    return ratio(right, counts @ totals[name], undefined)
-
-
-def _denominator(name: str, counts: np.ndarray, is_answered: np.ndarray) -> np.ndarray:
+def _denominator(name: str, counts: np.ndarray, tallies: np.ndarray) -> np.ndarray:
     """Returns how many rows the metric rests on."""
-    rows = {"precision": is_answered, "recall": _IS_TRUE, "f1": _IS_TRUE | is_answered}
-    return counts @ rows[name]
+    return counts @ (tallies @ _TOTALS[name] > 0)
 
 
 @functools.lru_cache(maxsize=1)
-def _resampled(kinds: tuple[int, ...], resamples: int) -> np.ndarray:  # [resamples, 8]
+def _resampled(kinds: tuple[int, ...], resamples: int) -> np.ndarray:  # [resamples, kinds]
     rows = sum(kinds)
     return np.random.default_rng(0).multinomial(rows, np.divide(kinds, rows), resamples)

@@ -55,6 +55,8 @@ class RenamedExport:
     ) -> dict[str, np.ndarray]:
         """Returns the export's answers, with the probabilities of merged labels combined."""
         answers = self._export.answer(columns, signature)
+        if self._is_multi_label:
+            answers["labels"] = np.vectorize(self._renamed, [object])(answers["labels"])
         if "probabilities" not in answers:
             return answers
         places = {label: place for place, label in enumerate(self._labels)}
@@ -64,9 +66,7 @@ class RenamedExport:
             merged, [places.get(name, -1) for name in self._names], answers["probabilities"].T
         )
         answers["probabilities"] = merged[:-1].T
-        if self._is_multi_label:
-            answers["labels"] = np.vectorize(self._renamed, [object])(answers["labels"])
-        else:
+        if not self._is_multi_label:
             names = np.array([label.encode() for label in self._labels], object)
             answers["label"] = names[answers["probabilities"].argmax(1)]
         return answers

@@ -19,8 +19,10 @@ from schemas.artifacts.results import ScoresManifest
 from schemas.errors import counted
 from schemas.records import CELLS
 from schemas.roles import Role
+from schemas.spans import Annotation
 from trainer.io import record_io
 from trainer.io.exported import BATCH_ROWS, Exported
+from trainer.metrics.marks import Marked
 
 
 class RowScoring(Scoring):
@@ -45,11 +47,16 @@ class RowScoring(Scoring):
         """Scores one shard. Returns how many rows were left out, by reason."""
         roles, skipped = self.source.load().roles, collections.Counter[str]()
         is_multi_label = any(role.name == "label" and role.kind == "categories" for role in roles)
+        has_entities = any(role.kind == "entities" for role in roles)
 
         def judged() -> Iterator[dict[str, Any]]:
             for row in record_io.read_rows(shard):
                 if any(row.get(role.name) == "" for role in roles if role.may_be_empty):
                     skipped["without a label"] += 1
+                elif has_entities and self.retired:
+                    spans, words = Annotation.parse(row["label"])
+                    left = [span for span in spans if span.label not in self.retired]
+                    yield row | {"label": Annotation(left, words).stored()}
                 elif is_multi_label:
                     kept = (name for name in row["label"].split("\n") if name not in self.retired)
                     yield row | {"label": "\n".join(kept)}
@@ -68,11 +75,13 @@ class RowScoring(Scoring):
         roles = [r.name for r in task.roles if r.kind not in ("weight", "id") and not r.trains_only]
         while batch := list(itertools.islice(rows, BATCH_ROWS)):
             columns = {role: [row[role] for row in batch] for role in roles if role in batch[0]}
-            for row, *result in zip(batch, *task.examine(columns, export), strict=True):
+            examined = task.examine(columns, export)
+            marks = examined.marks if isinstance(examined, Marked) else [None] * len(batch)
+            for row, own, *result in zip(batch, marks, *examined, strict=True):
                 unit = Unit(
                     row["id"], json.loads(row[CELLS]), *shown_row(row, task.inputs), *result
                 )
-                yield unit._replace(digests=row_digests(row, task.options.chosen_roles))
+                yield unit._replace(digests=row_digests(row, task.options.chosen_roles), marks=own)
 
 
 def shown_row(row: Mapping[str, Any], inputs: Sequence[Role]) -> tuple[dict[str, str], int]:

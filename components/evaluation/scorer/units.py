@@ -8,6 +8,7 @@ import numpy as np
 
 from schemas.errors import listing
 from trainer.io import record_io
+from trainer.metrics.marks import Marks
 from trainer.metrics.ranking import Hit, RankingMetrics, best_first
 
 _SPLIT = "eval"
@@ -30,6 +31,8 @@ class Unit(NamedTuple):
     """The digests by which the unit can be found among the training rows."""
     random_order: Sequence[float] = ()
     """For a query: the observation that a random order of its documents would have."""
+    marks: Marks | None = None
+    """For a task that answers with spans: how they compare with the true ones."""
 
 
 def shown(texts: Mapping[str, str]) -> tuple[dict[str, str], int]:
@@ -73,7 +76,8 @@ def write_units(artefact: str, name: str, units: Iterable[Unit]) -> None:
 def read_units(path: str) -> Iterator[Unit]:
     for batch in record_io.read_shards(path).batch(256).as_numpy_iterator():
         for unit in (Unit(*json.loads(line)) for line in batch):
-            yield unit._replace(observation=np.array(unit.observation))
+            marks = unit.marks and Marks(*unit.marks)
+            yield unit._replace(observation=np.array(unit.observation), marks=marks)
 
 
 def unit_shards(artefact: str) -> list[str]:

@@ -40,7 +40,7 @@ TEXT_OPERATIONS = {"FastWordpieceTokenizeWithOffsets", "RegexSplitWithOffsets"}
 
 # Each of these costs a run several seconds, so only some cases have them.
 EXPLAINING = {"own", "rerank"}
-VALIDATING = {"multi_label", "domain_adapt", "multimodal", "lstm_lm", "seq2seq"}
+VALIDATING = {"multi_label", "domain_adapt", "multimodal", "lstm_lm", "seq2seq", "tag", "answer"}
 # One whole pipeline for each family of tasks runs in CI.
 QUICK = [
     "domain_adapt",
@@ -137,6 +137,8 @@ def test_the_export_answers_raw_rows_as_the_network_answers_their_records(traine
     task, rows = trained.task, trained.rows
     if task.options.source == "documents":
         pytest.skip("no raw text stands for one of its records")
+    if not task.options.pools:
+        pytest.skip("its records are windows, which tests/trainer/tasks/spans compares")
     expected = task.answers(task.forward(trained.network, collate(trained.features), Noise()))
     if task.options.type == "multimodal":  # a row's own product comes before its negatives
         expected = {"score": tf.gather(expected["score"], trained.features["label"].row_starts())}
@@ -155,6 +157,8 @@ def test_the_export_answers_raw_rows_as_the_network_answers_their_records(traine
 def test_each_row_gets_one_answer_whatever_the_other_rows(trained, count):
     some = trained.exported.answer({role: rows[:count] for role, rows in trained.inputs.items()})
     whole = trained.exported.answer(trained.inputs)
+    for name in trained.exported.manifest.listed.get("entities", {}).values():
+        whole[name] = whole[name][:, : some[name].shape[1]]  # The rest is padding.
     assert_same_answers(some, {name: values[:count] for name, values in whole.items()})
 
 
@@ -217,7 +221,7 @@ def test_predictions_pass_the_ids_through(trained, tmp_path):
     for row, line in zip(rows, out.getvalue().splitlines(), strict=True):
         ids = {name: value for name, value in row.items() if name.endswith("id")}
         assert json.loads(line).items() >= ids.items()
-        assert json.loads(line).keys() >= set(manifest.outputs) != set()
+        assert json.loads(line).keys() >= set(manifest.answer_keys) != set()
 
 
 def test_the_report_colours_the_worst_rows_of_a_model_that_explains(trained):

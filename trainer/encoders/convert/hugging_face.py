@@ -9,6 +9,7 @@ from trainer.checkpoint import locate
 from trainer.encoders.convert import modules
 from trainer.encoders.convert.portable import Portable, write_json
 from trainer.encoders.pretrained import write_safetensors
+from trainer.encoders.usage import TOKEN_CLASSES
 
 _HEADS = ("head", "masked_lm", "next_sentence")
 _CLASSES = {
@@ -56,18 +57,21 @@ def _write_transformer(model: Portable, folder: str) -> str:
     config, naming = model.encoder.config, model.encoder.config.weight_names
     heads = () if model.has_own_head else tuple(filter(model.has, _HEADS))
     pools = "head" in heads or ("masked_lm" in heads and not config.heads.masked_lm_activation)
+    token_head = model.encoder.usage.token_head if heads else None
     runs: dict[str, list[np.ndarray]] = {}
     for name in sorted(model.weights, key=naming.place):
         part = name.partition("/")[0]
         if _is_in_base_model(model, name) or part in heads or (part == "pooler" and pools):
-            theirs = naming.theirs(name, "head" in heads)
+            theirs = naming.theirs(name, "head" in heads, token_head)
             assert theirs, name
             stored = theirs.name if heads else theirs.name.removeprefix(naming.prefix)
             values = model.weights[name]
             runs.setdefault(stored, []).append(values.T if theirs.transposed else values)
     arrays = {name: np.concatenate(run) if run[1:] else run[0] for name, run in runs.items()}
     write_safetensors(os.path.join(folder, locate.SAFETENSORS), arrays)
-    class_name = config.class_prefix + _CLASSES[heads]
+    class_name = config.class_prefix + (
+        TOKEN_CLASSES[token_head] if token_head else _CLASSES[heads]
+    )
     write_json(folder, "config.json", {"architectures": [class_name], **_config(model)})
     model.write_descriptions(folder)
     return class_name

@@ -71,12 +71,14 @@ def portable(encoder: Pretrained, source: str, tower: str | None, encoder_only: 
         encoder = replace(
             encoder,
             config=encoder.config.model_copy(update={"id2label": {}, "problem_type": None}),
-            usage=usage.model_copy(update={"head_scale": None}),
+            usage=usage.model_copy(update={"head_scale": None, "token_head": None}),
         )
     else:
         # Pretraining keeps a next-sentence head, for which only BERT's family has a class.
         has_pairs = encoder.config.weight_names.theirs("next_sentence/bias") is not None
         kept = {n: was for n, was in chosen.items() if has_pairs or _part(n) != "next_sentence"}
+        if usage.token_head and not encoder.config.heads.pooler_reads_tokens:
+            kept = {name: was for name, was in kept.items() if _part(name) != "pooler"}
         if obstacle := _obstacle(encoder, set(kept)):
             raise refusal(obstacle, source)
     dropped = dict.fromkeys(_part(name) for name in chosen if name not in kept)
@@ -135,6 +137,8 @@ def _obstacle(encoder: Pretrained, held: set[str]) -> str | None:
         return f"lacks {listing(missing)}."
     if "head" in parts and parts & {"masked_lm", "next_sentence"}:
         return f"has both a classifier's head and pretraining heads, which no standard {title} has."
+    if usage.token_head:
+        return None
     read = "no pooler" if pooling == "pooler" and "pooler" not in parts else f"`{pooling}` pooling"
     readable = ("pooler",) if "next_sentence" in parts else _POOLINGS
     if parts & {"head", "next_sentence"} and (pooling not in readable or read == "no pooler"):

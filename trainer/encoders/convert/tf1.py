@@ -60,6 +60,8 @@ def _check(model: Portable) -> None:
     if model.encoder.vocabulary.kind != "word_piece":
         message = "Google's code has no tokenizer but word piece. Convert this model to hf."
         raise InputError(Problem(message, "--to tf1"))
+    if usage.token_head:
+        raise refusal("Google's classifier reads no single tokens. Convert it to hf.", "--to tf1")
     if model.has_own_head:
         obstacle = f"Google's code cannot read a head on `{usage.pooling}` pooling."
         raise refusal(f"{obstacle} Convert it to hf.", "--to tf1")

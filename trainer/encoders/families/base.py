@@ -57,6 +57,8 @@ class Heads(NamedTuple):
     pooler_activation: str = "tanh"
     pooler_bias: bool = True
     pooler_norm: bool = False
+    pooler_reads_tokens: bool = False
+    """Whether a head on each token lies above the pooler's layers too."""
     masked_lm_activation: str | None = None
     """The activation of the masked-LM head's own layer, or None if it uses the pooler instead."""
     masked_lm_bias: bool = True
@@ -136,6 +138,11 @@ class EncoderConfig(BaseModel):
         rate, head = self.hidden_dropout_prob, self.classifier_dropout
         attention = self.attention_probs_dropout_prob
         return Dropouts(rate, attention, rate, 0.0, rate, 0.0, rate if head is None else head)
+
+    @property
+    def token_dropout(self) -> float:
+        """The dropout rate below a head that tags each token."""
+        return self.dropouts.head
 
     @property
     def reads_pairs(self) -> bool:

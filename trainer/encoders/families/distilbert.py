@@ -57,3 +57,7 @@ class DistilBertConfig(EncoderConfig):
     @property
     def dropouts(self) -> Dropouts:
         return super().dropouts._replace(merged=0.0)
+
+    @property
+    def token_dropout(self) -> float:
+        return self.hidden_dropout_prob

@@ -52,7 +52,9 @@ class Rotary(BaseModel):
 class ModernBertConfig(EncoderConfig):
     title: ClassVar = "ModernBERT"
     class_prefix: ClassVar = "ModernBert"
-    weight_names: ClassVar = WeightNames("model.", _LAYERS, tied={"decoder.weight": WORDS})
+    weight_names: ClassVar = WeightNames(
+        "model.", _LAYERS, tied={"decoder.weight": WORDS}, answer_head="classifier"
+    )
     fixed: ClassVar = ("type_vocab_size", "position_embedding_type")
 
     model_type: Literal["modernbert"] = "modernbert"
@@ -110,6 +112,7 @@ class ModernBertConfig(EncoderConfig):
             pooler_activation=self.classifier_activation,
             pooler_bias=self.classifier_bias,
             pooler_norm=True,
+            pooler_reads_tokens=True,
             masked_lm_bias=self.decoder_bias,
         )
 

@@ -15,6 +15,7 @@ class WeightNames:
             that have the same name there are one matrix, joined in this order.
         in_classifier: The layers that have another name in a sequence classifier.
         tied: The names under which `transformers` may store a second copy of a variable.
+        answer_head: The name of the head in a model that answers questions.
     """
 
     def __init__(
@@ -23,12 +24,17 @@ class WeightNames:
         layers: Mapping[str, str],
         in_classifier: Mapping[str, str] | None = None,
         tied: Mapping[str, str] | None = None,
+        answer_head: str = "qa_outputs",
     ) -> None:
         self.prefix, self.tied = prefix, dict(tied or {})
         self._usual, self._in_classifier = _variables(layers), _variables(in_classifier or {})
         self._ours: dict[str, list[str]] = {}
         for ours, theirs in [*self._usual.items(), *self._in_classifier.items()]:
             self._ours.setdefault(theirs.removeprefix(prefix), []).append(ours)
+        heads = {"tag": "classifier", "answer": answer_head}
+        self._token_heads = {kind: _variables({"head": name}) for kind, name in heads.items()}
+        for variables in self._token_heads.values():
+            self._ours |= {theirs: [ours] for ours, theirs in variables.items()}
 
     def knows(self, stored: str) -> bool:
         return self.ours(stored) != [Renamed(stored)]
@@ -41,8 +47,12 @@ class WeightNames:
         parts = (rename(name, {key: ours}) for ours in self._ours.get(key, []))
         return [part for part in parts if part] or [Renamed(stored)]
 
-    def theirs(self, name: str, is_classifier: bool = False) -> Renamed | None:
+    def theirs(
+        self, name: str, is_classifier: bool = False, token_head: str | None = None
+    ) -> Renamed | None:
         """Returns the name in `transformers` of a Weft variable, or None if it has none."""
+        if token_head:
+            return rename(name, self._usual | self._token_heads[token_head])
         return rename(name, self._usual | self._in_classifier if is_classifier else self._usual)
 
     def place(self, name: str) -> int:

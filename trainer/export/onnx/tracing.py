@@ -42,6 +42,7 @@ class Traced:
             Encoder.call: self._encode,
             pooling.pooled_states: self._pool,
             chunks.in_chunks: _at_once,
+            chunks.tokens_in_chunks: _at_once,
             substrings: self._cut,
         }
 

@@ -46,7 +46,7 @@ class Ranges:
     def __init__(self, values: np.ndarray, beyond: int) -> None:
         """Takes the value of each code point, and that of the numbers beyond Unicode."""
         firsts = np.flatnonzero(values[1:] != values[:-1]) + 1
-        self._firsts = tf.constant([np.append(firsts, characters.POINTS).astype(np.int32)])
+        self._firsts = tf.constant(np.append(firsts, characters.POINTS).astype(np.int32)[None])
         found = np.concatenate([values[:1], values[firsts], [beyond]])
         self._values = tf.constant(found.astype(bool if values.dtype == bool else np.int32))
 

@@ -1,0 +1,1 @@
+"""The tasks that answer with spans of their input: `tag` and `answer`."""
