@@ -111,6 +111,7 @@ SPLITS = {
     "components.inference.predictions": "components.versions.store",
     "components.readers.line_formats": "components.readers.json_formats",
     "components.readers.table": "components.readers.formats components.readers.base",
+    "components.serving.json_format": "components.serving.json_answers",
     "components.versions": "components.versions.store",
     "pipeline.checkpoints": "pipeline.cli.checkpoint",
     "pipeline.cli.compile": "pipeline.cli.submit pipeline.cli.step",

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import http.client
 import json
 import os
 import shutil
@@ -10,12 +11,20 @@ import threading
 import time
 
 import grpc
+import numpy as np
 import tensorflow as tf
+from prometheus_client.parser import text_string_to_metric_families
 from tensorflow_serving.apis import model_service_pb2_grpc, prediction_service_pb2_grpc
 
-from components.serving import ports, watcher
+from components.serving import engines, ports, watcher
+from components.serving.model_set import ModelSet
+from components.serving.monitoring.monitor import Monitor
 from components.serving.server import serving
+from schemas.artifacts.manifests import ExportManifest
+from schemas.roles import TEXT
+from schemas.tasks.classify import ClassifyOptions
 from trainer.export.example_signatures import example_signatures, name_methods
+from trainer.io import storage
 
 LABELS = ["long", "short"]
 
@@ -64,6 +73,52 @@ def save(folder, scale=1.0):
     return folder
 
 
+class Plain:
+    """An engine without TensorFlow. Its `score` is its version's number.
+
+    The text "hold" and any explanation wait while `gate` is clear. A folder with a file named
+    "broken" does not load.
+    """
+
+    gate, runs = threading.Event(), []
+
+    def __init__(self, folder):
+        if os.path.exists(f"{folder}/broken"):
+            raise ValueError("it is broken")
+        spec, self.number = engines.TensorSpec, int(os.path.basename(folder))
+        text, number = {"text": spec(object)}, spec(np.float32)
+        outputs = {"label": spec(object), "confidence": number, "abstained": spec(bool)}
+        default = engines.signature(text, {**outputs, "score": number})
+        wide = engines.signature(text, {"vector": spec(np.float32, (None, 100_000))})
+        self.signatures = {"serving_default": default, "explain_integrated": default, "wide": wide}
+
+    def run(self, name, feeds):
+        lengths = np.array([len(text) for text in feeds["text"]])
+        self.runs.append((name, lengths.tolist()))
+        if name == "explain_integrated" or any(own.startswith(b"hold") for own in feeds["text"]):
+            assert self.gate.wait(60)
+        if name == "wide":
+            return {"vector": np.full((len(lengths), 100_000), 1 / 3, np.float32)}
+        return {
+            "label": np.array([b"long" if own > 5 else b"short" for own in lengths], object),
+            "confidence": np.where(lengths > 5, 0.85, 0.55).astype(np.float32),
+            "abstained": lengths == 0,
+            "score": np.full(len(lengths), self.number, np.float32),
+        }
+
+
+def plain_versions(base, *numbers):
+    """Makes the folders of versions that `Plain` can load, and returns `base`."""
+    for number in numbers:
+        (base / ".new/assets.extra").mkdir(parents=True)
+        (base / ".new/saved_model.pb").touch()
+        fields = {"task": ClassifyOptions(), "inputs": [TEXT], "outputs": [], "layout": {}}
+        manifest = ExportManifest(**fields, vocabularies={"label": LABELS})
+        storage.write_manifest(str(base / ".new"), manifest)
+        (base / ".new").rename(base / str(number))
+    return base
+
+
 def publish(export, version):
     staged = shutil.copytree(export, version.with_name(".staged"))
     os.rename(staged, version)
@@ -88,9 +143,15 @@ def curl(url, body=None, *options):
 
 
 class Server:
+    """Serves a folder of versions, or the models of a models.config."""
+
     def __init__(self, base):
         self.base, self.events = base, []
-        self.watcher = watcher.Watcher(str(base), base.name, self.events.append)
+        self.watcher = (
+            ModelSet(str(base), self.events.append)
+            if base.is_file()
+            else watcher.Watcher(str(base), base.name, self.events.append)
+        )
         self.sockets = [ports.listen("127.0.0.1", 0, "") for _ in range(2)]
         self.root, self.target = map(ports.address_of, self.sockets)
         self.url = f"http://{self.root}/v1/models/{base.name}"
@@ -103,17 +164,31 @@ class Server:
         assert status == 200, answer
         return answer["predictions"][0]["score"]
 
+    def get(self, path):
+        """Returns the status, the headers and the body of a GET request."""
+        with contextlib.closing(http.client.HTTPConnection(self.root, timeout=60)) as connection:
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.headers, response.read().decode()
+
+    def metric(self, name, **labels):
+        """Returns the sum of a metric's series that have these labels."""
+        families = text_string_to_metric_families(self.get("/monitoring/prometheus/metrics")[2])
+        samples = [own for family in families for own in family.samples if own.name == name]
+        return sum(own.value for own in samples if labels.items() <= own.labels.items())
+
     def states(self):
         found = curl(self.url)[1]["model_version_status"]
         return {int(v["version"]): (v["state"], v["status"]["error_code"]) for v in found}
 
 
 @contextlib.contextmanager
-def running(base):
+def running(base, **monitoring):
     server, ready, done = Server(base), threading.Event(), threading.Event()
 
     async def run():
-        async with serving(server.watcher, *server.sockets):
+        monitor = Monitor(server.events.append, **monitoring)
+        async with serving(server.watcher, *server.sockets, monitor):
             ready.set()
             await asyncio.to_thread(done.wait)
 

@@ -1,20 +1,33 @@
-"""Batches concurrent requests, and runs one batch at a time from a bounded queue.
+"""Batches concurrent requests, and runs the batches from a bounded queue.
 
-There is no batching timeout: a batch holds the requests that arrived while the last one ran.
+There is no batching timeout: a batch holds the requests that arrived while the last one ran. Slow
+work, which is an explanation or a long text, has a lane of its own, so other requests pass it.
 """
 
 import asyncio
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 from grpc import StatusCode
 
 from components.serving import limits
+from components.serving.budget import Budget
 from components.serving.errors import RequestError, invalid
-from components.serving.limits import BATCH_ROWS
+from components.serving.limits import BATCH_BYTES, BATCH_ROWS
 from components.serving.tensors import Arrays, size_in_bytes
 from schemas.errors import quote
+
+_SLOW_SIGNATURES = {"explain": 8, "explain_integrated": 1}
+"""The signatures that compute gradients, and the most rows in a batch of each."""
+_SLOW_THREAD = ThreadPoolExecutor(1, "slow-lane")
+"""All models share it, so the memory that a long text takes is taken only once."""
+_TURN_BYTES = 4096
+"""For each time this size, a job lets one more batch of later and smaller jobs go first."""
+_NUMBER_DISCOUNT = 64
+"""Bytes of numbers, such as vectors, are this much less work than bytes of text."""
+_FULL = "The queue is full."
 
 
 @dataclass(eq=False)
@@ -22,18 +35,30 @@ class _Job:
     signature: str
     feeds: Arrays
     rows: int
+    work: int
+    """Its size in bytes of text."""
     kind: Hashable | None
     """Jobs with the same kind can share a batch. A job whose kind is None runs alone."""
     answer: "asyncio.Future[Arrays]"
+    turn: int = 0
 
 
 class Batcher:
+    """The queue of one version.
+
+    Attributes:
+        rows: The rows that were accepted and are not yet answered.
+    """
+
     def __init__(self, run: Callable[[str, Arrays], Arrays]) -> None:
         """`run(signature, feeds)` runs the model. It blocks, so it is called in a thread."""
-        self._run = run
-        self._waiting: list[_Job] = []
-        self._worker: asyncio.Task[None] | None = None
-        self._rows = self._bytes = 0
+        self._quick, self._slow = _Lane(run, None), _Lane(run, _SLOW_THREAD)
+        self.rows = Budget(limits.QUEUE_ROWS, limits.SMALL_ROWS, _FULL)
+        self._bytes = Budget(limits.QUEUE_BYTES, limits.SMALL_BYTES, _FULL)
+
+    def report_batches(self, on_batch: Callable[[int], None]) -> None:
+        """Has `on_batch` told the number of rows in each batch from now on."""
+        self._quick.on_batch = self._slow.on_batch = on_batch
 
     async def answer(self, signature: str, feeds: Arrays, by_row: bool) -> Arrays:
         """Queues a request, and returns its outputs.
@@ -53,30 +78,36 @@ class Batcher:
         rows, size = max(lengths, default=1), size_in_bytes(feeds)
         limits.check_rows(rows, limits.REQUEST_ROWS if by_row else BATCH_ROWS)
         limits.check_bytes(size)
-        places = max(rows, 1)
-        if self._rows + places > limits.QUEUE_ROWS or self._bytes + size > limits.QUEUE_BYTES:
-            raise RequestError(StatusCode.UNAVAILABLE, "The queue is full. Try again shortly.")
 
-        self._rows += places
-        self._bytes += size
-        try:
+        async def submit(part: Arrays, work: list[int], kind: Hashable | None) -> Arrays:
+            is_slow = signature in _SLOW_SIGNATURES or max(work, default=0) > limits.SMALL_BYTES
+            future = asyncio.get_running_loop().create_future()
+            job = _Job(signature, part, len(work) if kind else rows, sum(work), kind, future)
+            return await (self._slow if is_slow else self._quick).submit(job)
+
+        with self.rows.hold(max(rows, 1)), self._bytes.hold(size):
             if not by_row:
-                return await self._submit(signature, feeds, rows, None)
+                return await submit(feeds, [size], None)
             kind = (signature, *(feeds[name].shape[1:] for name in sorted(feeds)))
-            parts = []
+            work, parts = _work_by_row(feeds), []
             # One part at a time, so that a large request does not hold up the small ones.
-            for start in range(0, places, BATCH_ROWS):
-                count = min(BATCH_ROWS, rows - start)
-                parts.append(await self._submit(signature, _cut(feeds, start, count), count, kind))
+            for start, stop in _parts(work, _most_rows(signature)):
+                parts.append(await submit(_cut(feeds, start, stop), work[start:stop], kind))
             return _join(parts)
-        finally:
-            self._rows -= places
-            self._bytes -= size
 
-    async def _submit(
-        self, signature: str, feeds: Arrays, rows: int, kind: Hashable | None
-    ) -> Arrays:
-        job = _Job(signature, feeds, rows, kind, asyncio.get_running_loop().create_future())
+
+class _Lane:
+    """Runs one batch at a time, in one of the `threads` or else in the loop's own."""
+
+    def __init__(self, run: Callable[[str, Arrays], Arrays], threads: Executor | None) -> None:
+        self._run, self._threads = run, threads
+        self._waiting: list[_Job] = []
+        self._worker: asyncio.Task[None] | None = None
+        self._batches = 0
+        self.on_batch: Callable[[int], None] = lambda _: None
+
+    async def submit(self, job: _Job) -> Arrays:
+        job.turn = self._batches + job.work // _TURN_BYTES
         self._waiting.append(job)
         if self._worker is None:
             self._worker = asyncio.create_task(self._work())
@@ -89,9 +120,11 @@ class Batcher:
             raise
 
     async def _work(self) -> None:
+        loop = asyncio.get_running_loop()
         while self._waiting:
             batch = self._next_batch()
-            results = await asyncio.to_thread(self._results, batch)
+            self.on_batch(sum(job.rows for job in batch))
+            results = await loop.run_in_executor(self._threads, self._results, batch)
             for job, result in zip(batch, results, strict=True):
                 if job.answer.cancelled():
                     continue
@@ -102,15 +135,17 @@ class Batcher:
         self._worker = None
 
     def _next_batch(self) -> list[_Job]:
-        """Takes the oldest job, so that none starves, and the others that fit in its batch."""
-        first, *others = self._waiting
-        batch, rows, self._waiting = [first], first.rows, []
+        """Takes the job whose turn is first, and the others that fit in its batch."""
+        first, *others = sorted(self._waiting, key=lambda job: job.turn)
+        batch, rows, work, self._waiting = [first], first.rows, first.work, []
         for job in others:
-            if first.kind and job.kind == first.kind and rows + job.rows <= BATCH_ROWS:
+            fits = rows + job.rows <= _most_rows(job.signature) and work + job.work <= BATCH_BYTES
+            if first.kind and job.kind == first.kind and fits:
                 batch.append(job)
-                rows += job.rows
+                rows, work = rows + job.rows, work + job.work
             else:
                 self._waiting.append(job)
+        self._batches += 1
         return batch
 
     def _results(self, batch: list[_Job]) -> list[Arrays | RequestError]:
@@ -130,7 +165,7 @@ class Batcher:
             return [outputs]
         answers, start = [], 0
         for job in batch:
-            answers.append(_cut(outputs, start, job.rows))
+            answers.append(_cut(outputs, start, start + job.rows))
             start += job.rows
         for name, values in outputs.items():
             if len(values) != start:
@@ -139,8 +174,32 @@ class Batcher:
         return answers
 
 
-def _cut(arrays: Arrays, start: int, count: int) -> Arrays:
-    return {name: values[start : start + count] for name, values in arrays.items()}
+def _most_rows(signature: str) -> int:
+    return _SLOW_SIGNATURES.get(signature, BATCH_ROWS)
+
+
+def _work_by_row(feeds: Arrays) -> list[int]:
+    def work(column: np.ndarray) -> list[int]:
+        if column.dtype != object:
+            return [column[:1].nbytes // _NUMBER_DISCOUNT] * len(column)
+        return [len(row) if column.ndim == 1 else sum(map(len, row.flat)) for row in column]
+
+    return list(map(sum, zip(*map(work, feeds.values()), strict=True)))
+
+
+def _parts(work: list[int], most_rows: int) -> Iterator[tuple[int, int]]:
+    """Yields the spans of rows that each fit a batch. No rows make one empty span."""
+    start = total = 0
+    for row, own in enumerate(work):
+        if row > start and (row - start == most_rows or total + own > BATCH_BYTES):
+            yield start, row
+            start, total = row, 0
+        total += own
+    yield start, len(work)
+
+
+def _cut(arrays: Arrays, start: int, stop: int) -> Arrays:
+    return {name: values[start:stop] for name, values in arrays.items()}
 
 
 def _join(parts: list[Arrays]) -> Arrays:

@@ -1,4 +1,4 @@
-"""Converts tensors and examples to and from the JSON of TensorFlow Serving's REST API."""
+"""Reads the JSON requests of TensorFlow Serving's REST API."""
 
 import base64
 import json
@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from components.serving import limits, tensors
+from components.serving import json_answers, limits, queries, tensors
+from components.serving.description import DEFAULT, Description
 from components.serving.errors import invalid
 from components.serving.tensors import Arrays
 from schemas.errors import quote
@@ -16,7 +17,23 @@ _PYTHON_TYPES = {"f": (float, int), "i": (int,), "u": (int,), "b": (bool,)}
 _FEATURE_LISTS = {bytes: "bytes_list", float: "float_list", int: "int64_list", bool: "int64_list"}
 
 
-def read_body(body: bytes) -> dict[str, Any]:
+def read_query(version: Description, method: str, body: bytes | bytearray) -> queries.Query:
+    """Reads a predict, classify or regress request. Its response is an iterator of bytes."""
+    request = read_body(body)
+    name, by_row = request["signature_name"] or DEFAULT, "instances" in request
+    signature = version.signature(name)
+    if method == "predict":
+        run = queries.Run(name, read_feeds(request, signature))
+        return queries.Query([run], lambda outputs: json_answers.predictions(outputs, by_row))
+    run = queries.example_run(version, method, name, read_examples(request))
+    if method == "classify":
+        return queries.Query(
+            [run], lambda out: json_answers.classifications(*queries.classes_and_scores(out))
+        )
+    return queries.Query([run], lambda out: json_answers.regressions(queries.regressed(out)))
+
+
+def read_body(body: bytes | bytearray) -> dict[str, Any]:
     try:
         request = json.loads(body.decode())
     except (ValueError, RecursionError) as error:
@@ -49,66 +66,13 @@ def read_feeds(request: dict[str, Any], signature: Any) -> Arrays:
     # In column form, TensorFlow Serving ignores names that are not inputs.
     if not columns.keys() >= set(signature.inputs):
         tensors.check_names(columns, signature)
-    return {
-        name: _array(name, columns[name], tensors.numpy_type(info))
-        for name, info in signature.inputs.items()
-    }
+    return {name: _array(name, columns[name], info) for name, info in signature.inputs.items()}
 
 
 def read_examples(request: dict[str, Any]) -> Any:
     examples = [_example(row) for row in _rows(request, "examples")]
     context = _example(request.get("context", {}))
     return input_pb2.Input(example_list_with_context={"examples": examples, "context": context})
-
-
-def write_predictions(outputs: Arrays, by_row: bool) -> str:
-    """Returns the JSON response of a predict request, in row form if `by_row` is set."""
-    columns = {name: plain(values, name.endswith("_bytes")) for name, values in outputs.items()}
-    answer: Any = columns
-    if by_row:
-        lengths = {values.shape[:1] for values in outputs.values()}
-        if len(lengths) > 1 or () in lengths:
-            raise invalid('The outputs differ in their rows, so ask with "inputs" (columns).')
-        rows = zip(*columns.values(), strict=True)
-        answer = [dict(zip(columns, row, strict=True)) for row in rows]
-    if len(columns) == 1:
-        [answer] = columns.values()
-    return dumps({"predictions" if by_row else "outputs": answer})
-
-
-def write_classifications(result: Any) -> str:
-    rows = [row.classes for row in result.classifications]
-    scores = plain(np.array([[entry.score for entry in row] for row in rows], np.float32))
-    pairs = [
-        [[entry.label, score] for entry, score in zip(*row, strict=True)]
-        for row in zip(rows, scores, strict=True)
-    ]
-    return dumps({"results": pairs})
-
-
-def write_regressions(result: Any) -> str:
-    return dumps({"results": plain(np.array([row.value for row in result.regressions], "float32"))})
-
-
-def dumps(answer: Any) -> str:
-    """Serialises a response. Like TensorFlow Serving, it writes NaN and Infinity unquoted."""
-    return json.dumps(answer, ensure_ascii=False) + "\n"
-
-
-def plain(values: np.ndarray, as_base64: bool = False) -> Any:
-    """Converts an array to JSON values. Bytes become text, or `{"b64": ...}` with `as_base64`."""
-
-    def text(value: bytes) -> Any:
-        if as_base64:
-            return {"b64": base64.b64encode(value).decode()}
-        return value.decode(errors="replace")
-
-    if values.dtype == object:
-        return np.vectorize(text, [object])(values).tolist()
-    if values.dtype != np.float32:
-        return values.tolist()
-    # Print the shortest decimal that reads back as the same float32.
-    return np.reshape([float(str(value)) for value in values.flat], values.shape).tolist()
 
 
 def _rows(request: dict[str, Any], key: str) -> list[Any]:
@@ -138,7 +102,7 @@ def _as_bytes(name: str, value: Any) -> Any:
         raise invalid(f"{quote(name)} holds a string that cannot be read: {error}.") from None
 
 
-def _array(name: str, given: Any, dtype: np.dtype) -> np.ndarray:
+def _array(name: str, given: Any, info: Any) -> np.ndarray:
     shape, level = [], [given]
     while level and isinstance(level[0], list):
         shape.append(len(level[0]))
@@ -147,6 +111,9 @@ def _array(name: str, given: Any, dtype: np.dtype) -> np.ndarray:
             raise invalid(f"The lists in input {quote(name)} differ in length or depth.")
         level = [value for part in level for value in part]
 
+    # Before the values are converted, since a wrong shape may hold a million of them.
+    tensors.check_shape(name, shape, info)
+    dtype = tensors.numpy_type(info)
     kind = tensors.type_name(dtype)
     values = [_as_bytes(name, value) for value in level] if dtype.kind == "O" else level
     allowed = _PYTHON_TYPES.get(dtype.kind, (bytes,))

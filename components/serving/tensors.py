@@ -1,7 +1,7 @@
 """Converts between NumPy arrays and `TensorProto`s, and checks them against a signature."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,9 @@ _TYPES = {
     types_pb2.DT_UINT64: ("uint64", "uint64_val"),
 }
 """For each of TensorFlow's types, NumPy's name for it and the field that holds its values."""
+_MOST_AXES = 32
+_PIECE = 1 << 16
+"""How many values are Python objects at a time."""
 _NUMBERS = {np.dtype(name): number for number, (name, _) in _TYPES.items()}
 
 
@@ -81,13 +84,16 @@ def check_names(given: Collection[str], signature: Any) -> None:
 
 def check_shapes(feeds: Arrays, signature: Any) -> None:
     for name, values in feeds.items():
-        if (shape := shape_of(signature.inputs[name])) is None:
-            continue
-        sizes = zip(shape, values.shape, strict=False)
-        if len(shape) != values.ndim or any(size not in (None, got) for size, got in sizes):
-            wanted = ", ".join("any" if size is None else str(size) for size in shape)
-            got = list(values.shape)
-            raise invalid(f"Input {quote(name)} must have the shape [{wanted}]. It has {got}.")
+        check_shape(name, values.shape, signature.inputs[name])
+
+
+def check_shape(name: str, given: Sequence[int], info: Any) -> None:
+    if (shape := shape_of(info)) is None:
+        return
+    sizes = zip(shape, given, strict=False)
+    if len(shape) != len(given) or any(size not in (None, got) for size, got in sizes):
+        wanted = ", ".join("any" if size is None else str(size) for size in shape)
+        raise invalid(f"Input {quote(name)} must have the shape [{wanted}]. It has {list(given)}.")
 
 
 def from_protos(protos: Mapping[str, Any], signature: Any) -> Arrays:
@@ -97,11 +103,14 @@ def from_protos(protos: Mapping[str, Any], signature: Any) -> Arrays:
         dtype = numpy_type(signature.inputs[name])
         if proto.dtype != signature.inputs[name].dtype:
             raise invalid(f"Input {quote(name)} must be of type {type_name(dtype)}.")
+        if len(proto.tensor_shape.dim) > _MOST_AXES:
+            raise invalid(f"Input {quote(name)} has a shape of more than {_MOST_AXES} sizes.")
         shape = [dimension.size for dimension in proto.tensor_shape.dim]
         if min(shape, default=0) < 0:
             raise invalid(f"Input {quote(name)} has a negative size in its shape, {shape}.")
         limits.check_rows(shape[0] if shape else 1)
         limits.check_bytes(math.prod(shape))
+        check_shape(name, shape, signature.inputs[name])
         try:
             feeds[name] = _values(proto, dtype, math.prod(shape)).reshape(shape)
         except (ValueError, TypeError, OverflowError):
@@ -117,7 +126,8 @@ def to_proto(values: np.ndarray) -> Any:
         dtype=number, tensor_shape={"dim": [{"size": size} for size in values.shape]}
     )
     flat = values.ravel().view(np.uint16) if values.dtype == np.float16 else values.ravel()
-    getattr(proto, _TYPES[number][1]).extend(flat.tolist())
+    for start in range(0, len(flat), _PIECE):
+        getattr(proto, _TYPES[number][1]).extend(flat[start : start + _PIECE].tolist())
     return proto
 
 

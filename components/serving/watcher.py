@@ -1,20 +1,22 @@
-"""Watches the folder of versions, and serves the highest sound version that is not withdrawn."""
+"""Watches one model's folder of versions, and serves those that its policy asks for.
+
+By default that is the highest sound version that is not withdrawn.
+"""
 
 import asyncio
-import gc
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, NamedTuple
 
 from grpc import StatusCode
 
 from components.serving.engines import TENSORFLOW
 from components.serving.errors import RequestError, invalid, reason
-from components.serving.version import DEFAULT, Version
-from components.serving.warmup import read_warmup
+from components.serving.loading import load_version
+from components.serving.policy import Policy
+from components.serving.version import Version
 from components.versions import store
-from components.versions.damage import changed_files
-from schemas.errors import InputError, Problem, quote
+from schemas.errors import InputError, Problem, listing, quote
 from trainer.io.folders import files_below, size_and_time
 from trainer.io.serving_protos import get_model_status_pb2
 
@@ -32,81 +34,134 @@ class _Failure(NamedTuple):
 
 
 class Watcher:
-    """Holds the version in service, and swaps it when the folder `base` changes."""
+    """Holds the versions in service, and swaps them when the folder `base` changes.
+
+    Attributes:
+        staged: The versions that stay loaded for a policy that is not yet adopted.
+    """
 
     def __init__(
-        self, base: str, name: str, report: Callable[[str], None], engine: str = TENSORFLOW
+        self,
+        base: str,
+        name: str,
+        report: Callable[[str], None],
+        engine: str = TENSORFLOW,
+        policy: Policy | None = None,
     ) -> None:
-        self._engine = engine
-        self.name, self._base, self.report = name, base, report
-        self.current: Version
-        self._served: tuple[int, Stamp] | None = None
+        self.name, self.base, self.report, self._engine = name, base, report, engine
+        # One attribute, so that another thread never sees a label without its version.
+        self._served: tuple[Policy, dict[int, Version]] = policy or Policy(), {}
+        self.staged: list[int] = []
+        self._loaded: dict[int, tuple[Version, Stamp]] = {}
         self._states: dict[int, str] = {}
         self._failures: dict[int, _Failure] = {}
+        self._checked: tuple[frozenset[int], list[int]] | None = None
+
+    @property
+    def policy(self) -> Policy:
+        return self._served[0]
+
+    @property
+    def versions(self) -> dict[int, Version]:
+        """The versions in service by number, the highest first."""
+        return self._served[1]
+
+    @property
+    def current(self) -> Version:
+        """The version that answers a request that names none: the highest in service."""
+        return next(iter(self.versions.values()))
+
+    @property
+    def watchers(self) -> list["Watcher"]:
+        return [self]
 
     async def start(self) -> None:
-        """Loads the first version, or raises an `InputError` if none loads."""
-        if store.is_export(self._base):
-            message = "is a single version. Name the folder above it, where versions have numbers."
-            raise InputError(Problem(message, self._base))
-        try:
-            await self.poll()
-        except Exception as error:  # Each kind of store has errors of its own.
-            raise InputError(Problem(f"cannot be read: {reason(error)}", self._base)) from None
-        if self._served is None:
-            found = "no version that loads" if self._failures else "no model"
-            message = (
-                f"holds {found}. Name the folder that `weft run` pushed to, as in serving/NAME."
-            )
-            raise InputError(Problem(message, self._base))
+        """Loads the first versions, or raises an `InputError` if they do not load."""
+        self.adopt(self.policy, await self.prepare(self.policy))
+        self.staged = []
 
     async def watch(self) -> None:
         """Polls the folder until it is cancelled."""
-        said = None
-        while True:
-            await asyncio.sleep(POLL_SECONDS)
-            try:
-                await self.poll()
-                said = None
-            except Exception as error:
-                # A store may be out of reach for a while, and the loaded version needs no files.
-                if reason(error) != said:
-                    said = reason(error)
-                    self.report(f"Cannot look for new versions: {said}")
+        await repeat(self.poll, self.report)
 
     async def poll(self) -> None:
-        """Looks at the folder once, and swaps the version in service if it should."""
-        folders = await asyncio.to_thread(store.folders, self._base)
-        if not self._served or self._served[0] != max(folders, default=None):
-            # This reads every manifest, so it is left out while the highest version is served.
-            folders = await asyncio.to_thread(store.servable, self._base)
-        for number, folder in sorted(folders.items(), reverse=True):
-            stamp = await asyncio.to_thread(_stamp, folder)
-            if (number, stamp) == self._served or await self._take(number, folder, stamp):
-                return
-            if self._served and number == self._served[0]:
-                return  # Its files were damaged after it was loaded, so the loaded copy is sound.
+        """Looks at the folder once, and swaps the versions in service if it should."""
+        if chosen := await self._choose(self.policy):
+            self.adopt(self.policy, chosen)
+
+    async def prepare(self, policy: Policy) -> list[int]:
+        """Loads what `policy` asks for, and returns the numbers to `adopt`. Nothing is swapped.
+
+        Raises:
+            InputError: If no version loads, or a pinned or labelled one would not be in service.
+        """
+        if store.is_export(self.base):
+            message = "is a single version. Name the folder above it, where versions have numbers."
+            raise InputError(Problem(message, self.base))
+        try:
+            chosen = self.staged = await self._choose(policy)
+        except Exception as error:  # Each kind of store has errors of its own.
+            raise InputError(Problem(f"cannot be read: {reason(error)}", self.base)) from None
+        for number in sorted(policy.needed.difference(chosen)):
+            if failure := self._failures.get(number):
+                message = f"version {number} does not load: {failure.refusal}"
+            elif number in await asyncio.to_thread(store.folders, self.base):
+                message = f"version {number} has a label, but is not among those to serve. Pin it."
+            else:
+                message = f"has no version {number}. `weft versions` lists those that it has."
+            raise InputError(Problem(message, self.base))
+        if not chosen:
+            found = "no version that loads" if self._failures else "no model"
+            remedy = "Name the folder that `weft run` pushed to, as in serving/NAME."
+            raise InputError(Problem(f"holds {found}. {remedy}", self.base))
+        return chosen
+
+    def adopt(self, policy: Policy, chosen: list[int]) -> None:
+        """Puts loaded versions and their labels in service, all in one step."""
+        before = self.versions
+        self._loaded = {number: self._loaded[number] for number in (*chosen, *self.staged)}
+        self._served = policy, {number: self._loaded[number][0] for number in chosen}
+        idle = {number: "LOADING" if number in self.staged else "END" for number in self._states}
+        self._states = idle | dict.fromkeys(chosen, "AVAILABLE")
+        new = [number for number in chosen if before.get(number) is not self.versions[number]]
+        gone = [number for number in before if before[number] is not self.versions.get(number)]
+        if before and new:
+            self.report(f"{_are(new)} in service{f', in place of {_named(gone)}' if gone else ''}.")
+        elif gone:
+            self.report(f"{_are(gone)} out of service.")
+        for label in (
+            label for label, number in policy.labels.items() if number in {*gone} - {*new}
+        ):
+            self.report(f"The label {quote(label)} now has no version in service. Pin its version.")
+
+    def watcher_of(self, name: str) -> "Watcher":
+        return among([self], name)
 
     def find(self, spec: Any) -> Version:
         """Returns the version that a request's `ModelSpec` asks for."""
-        self._check_name(spec)
+        self.watcher_of(spec.name)
+        policy, versions = self._served
         if spec.WhichOneof("version_choice") == "version_label":
-            message = f"No version has the label {quote(spec.version_label)}. Ask by number."
-            raise invalid(message)
-        if spec.HasField("version") and spec.version.value != self.current.number:
-            message = f"Version {spec.version.value} is not in service; {self.current.number} is."
+            if (number := policy.labels.get(spec.version_label)) is None:
+                known = listing(sorted(policy.labels))
+                remedy = f"The labels are: {known}." if known else "Ask by number."
+                raise invalid(f"No version has the label {quote(spec.version_label)}. {remedy}")
+        else:
+            number = spec.version.value if spec.HasField("version") else max(versions)
+        if number not in versions:
+            served = f"{_named(versions)} {'is' if len(versions) == 1 else 'are'}"
+            message = f"Version {number} is not in service; {served}."
             raise RequestError(StatusCode.NOT_FOUND, message)
-        return self.current
+        return versions[number]
 
     def status(self, spec: Any) -> Any:
-        """Returns the answer to TensorFlow Serving's GetModelStatus."""
-        self._check_name(spec)
+        """Returns the answer to GetModelStatus. Like TensorFlow Serving's, it reads no label."""
+        self.watcher_of(spec.name)
         numbers = sorted(self._states, reverse=True)
         if spec.HasField("version"):
             if spec.version.value not in numbers:
-                raise RequestError(
-                    StatusCode.NOT_FOUND, f"There is no version {spec.version.value}."
-                )
+                message = f"There is no version {spec.version.value}."
+                raise RequestError(StatusCode.NOT_FOUND, message)
             numbers = [spec.version.value]
         response = get_model_status_pb2.GetModelStatusResponse()
         for number in numbers:
@@ -117,62 +172,95 @@ class Watcher:
             response.model_version_status.add(version=number, state=state, status=health)
         return response
 
-    def _check_name(self, spec: Any) -> None:
-        if not spec.name:
-            raise invalid(f"The request names no model. This server has {quote(self.name)}.")
-        if spec.name != self.name:
-            message = f"There is no model {quote(spec.name)}. This server has {quote(self.name)}."
-            raise RequestError(StatusCode.NOT_FOUND, message)
+    async def _choose(self, policy: Policy) -> list[int]:
+        """Returns the versions to serve under `policy`, the highest first, and loads them."""
+        folders = await asyncio.to_thread(store.folders, self.base)
+        numbers = sorted(folders, reverse=True)
+        if policy.specific:
+            await self._warn_of_rollbacks(policy, numbers)
+            # A pinned version stays even if its files go, since nothing could stand in for it.
+            return [
+                number
+                for number in sorted(policy.specific, reverse=True)
+                if (number in folders and await self._take(number, folders[number]))
+                or number in self._loaded
+            ]
+        if numbers[: policy.latest] != list(self.versions) or policy != self.policy:
+            # This reads every manifest, so it is left out while the highest versions are served.
+            folders = await asyncio.to_thread(store.servable, self.base)
+            numbers = list(folders)
+        chosen: list[int] = []
+        for number in numbers:
+            if len(chosen) != policy.latest and await self._take(number, folders[number]):
+                chosen.append(number)
+        return chosen
 
-    async def _take(self, number: int, folder: str, stamp: Stamp) -> bool:
-        """Puts a version in service if it loads. The one before it answers until then."""
-        failure = self._failures.get(number)
+    async def _warn_of_rollbacks(self, policy: Policy, numbers: list[int]) -> None:
+        if (policy.specific, numbers) != self._checked:
+            self._checked = policy.specific, numbers
+            servable = await asyncio.to_thread(store.servable, self.base)
+            for number in sorted(policy.specific.intersection(numbers).difference(servable)):
+                self.report(f"Version {number} was rolled back, but is pinned and so stays.")
+
+    async def _take(self, number: int, folder: str) -> bool:
+        """Returns whether a version is loaded, after loading it if its files are new."""
+        stamp, failure = await asyncio.to_thread(_stamp, folder), self._failures.get(number)
+        # If its files were damaged after it was loaded, the loaded copy is still sound.
+        is_loaded = number in self._loaded
+        if is_loaded and self._loaded[number][1] == stamp:
+            return True
         if failure and failure.stamp == stamp and time.monotonic() - failure.time < RETRY_SECONDS:
-            return False
-        is_served = self._states.get(number) == "AVAILABLE"
+            return is_loaded
+        is_served = number in self.versions
         self._states[number] = "AVAILABLE" if is_served else "LOADING"
-        loaded = await self._load(number, folder)
+        loaded = await load_version(self.name, number, folder, self._engine)
         if isinstance(loaded, RequestError):
             self._states[number] = "AVAILABLE" if is_served else "END"
             self._failures[number] = _Failure(loaded, stamp, time.monotonic())
             if not failure or str(failure.refusal) != str(loaded):
-                kept = f", so version {self.current.number} stays" if self._served else ""
+                kept = f", so version {self.current.number} stays" if self.versions else ""
                 self.report(f"Version {number} does not load{kept}: {loaded}")
-            return False
-
-        if self._served:
-            self._states[self.current.number] = "END"
-            self.report(f"Version {number} is in service, in place of {self.current.number}.")
+            return is_loaded
+        version, damage = loaded
+        if damage:
+            remedy = store.remedy(self.base)
+            self.report(f"Version {number} loads, but is damaged: {damage.cause}. {remedy}.")
         self._failures.pop(number, None)
-        self._states[number] = "AVAILABLE"
-        self.current, self._served = loaded, (number, stamp)
+        self._loaded[number] = version, stamp
         return True
 
-    async def _load(self, number: int, folder: str) -> Version | RequestError:
-        stage = ""
+
+def among(watchers: Iterable[Watcher], name: str) -> Watcher:
+    """Returns the watcher of the model that a request names."""
+    found = {watcher.name: watcher for watcher in watchers}
+    if name in found:
+        return found[name]
+    known = f"This server has {listing(map(quote, found))}."
+    if not name:
+        raise invalid(f"The request names no model. {known}")
+    raise RequestError(StatusCode.NOT_FOUND, f"There is no model {quote(name)}. {known}")
+
+
+async def repeat(poll: Callable[[], Awaitable[None]], report: Callable[[str], None]) -> None:
+    """Calls `poll` each second, and reports a failure once until its cause changes."""
+    said = None
+    while True:
+        await asyncio.sleep(POLL_SECONDS)
         try:
-            damage = await asyncio.to_thread(changed_files, folder)
-            if damage and damage.stops_serving:
-                return RequestError(StatusCode.DATA_LOSS, damage.cause)
-            # Graphs hold reference cycles, so only a garbage collection frees earlier versions.
-            await asyncio.to_thread(gc.collect)
-            version = await asyncio.to_thread(Version, self.name, number, folder, self._engine)
-            stage = "warm-up failed: "
-            for method, request in await asyncio.to_thread(read_warmup, folder):
-                # The warm-up file is TensorFlow's, and another engine may have fewer signatures.
-                spec = (request.tasks[0] if method == "multi_inference" else request).model_spec
-                if (
-                    self._engine == TENSORFLOW
-                    or (spec.signature_name or DEFAULT) in version.signatures
-                ):
-                    await getattr(version, method)(request)
+            await poll()
+            said = None
         except Exception as error:
-            refusal = RequestError.of(error)
-            return RequestError(refusal.code, f"{stage}{refusal}")
-        if damage:
-            remedy = store.remedy(self._base)
-            self.report(f"Version {number} loads, but is damaged: {damage.cause}. {remedy}.")
-        return version
+            # A store may be out of reach for a while, and the loaded versions need no files.
+            if said != (said := reason(error)):
+                report(f"Cannot look for new versions: {said}")
+
+
+def _named(numbers: Iterable[int]) -> str:
+    return listing(map(str, sorted(numbers)))
+
+
+def _are(numbers: list[int]) -> str:
+    return f"Version {numbers[0]} is" if len(numbers) == 1 else f"Versions {_named(numbers)} are"
 
 
 def _stamp(folder: str) -> Stamp:

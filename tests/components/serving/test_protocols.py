@@ -124,6 +124,8 @@ def test_the_largest_request_is_answered_in_order(server):
     [
         ("s", None, 404, 'no model "toys". This server has "toy"'),
         ("/versions/6", None, 404, "no version 6"),
+        (f"/versions/{2**63 - 1}", None, 404, f"no version {2**63 - 1}"),
+        (f"/versions/{2**63}", None, 400, "number is at most"),
         ("/versions/6:predict", {"instances": ["a"]}, 404, "not in service; 7 is"),
         ("/labels/stable:predict", {"instances": ["a"]}, 400, 'label "stable"'),
         (":predict", None, 400, "POST /v1/models/toy:predict"),
@@ -281,6 +283,8 @@ def multi(*tasks):
     return inference_pb2.MultiInferenceRequest(tasks=listed, input=examples(b"a"))
 
 
+TOO_FEW = tf.make_tensor_proto(np.ones(2, np.float32))
+TOO_FEW.tensor_shape.dim[0].size = 3
 INVALID = StatusCode.INVALID_ARGUMENT
 
 
@@ -302,7 +306,8 @@ INVALID = StatusCode.INVALID_ARGUMENT
         ("Predict", predict(text=shaped("a", 0, 10**12)), INVALID, "shape"),
         ("Predict", predict(text=shaped("a" * MIB, 1000)), INVALID, "4 MiB"),
         ("Predict", predict(text=shaped("a", -2)), INVALID, "negative size"),
-        ("Predict", predict(spec("inverse"), x=shaped([1.0, 2.0], 3)), INVALID, "do not fit"),
+        ("Predict", predict(spec("inverse"), x=shaped([1.0, 2.0], 3)), INVALID, "shape [any]"),
+        ("Predict", predict(spec("inverse"), x=TOO_FEW), INVALID, "do not fit"),
         ("Regress", regression_pb2.RegressionRequest(model_spec=spec("regress")), INVALID, "no ex"),
         ("MultiInference", multi(), INVALID, "no tasks"),
         ("MultiInference", multi(*[("regress", REGRESS)] * 2), INVALID, "same signature"),
