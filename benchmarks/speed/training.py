@@ -41,11 +41,12 @@ class Ours:
     def epoch(self, precision: str) -> Side:
         settings = self._spec.train.model_copy(update={"precision": precision})
         learner = Learner(self.task, settings, self.hardware)
-        batches = self.records.shuffled(BATCH, 0, self.task.vary, learner.feed.cut)
+        size = settings.batch_size
+        batches = self.records.shuffled(size, 0, self.task.vary, learner.feed.cut)
         stream = enumerate(learner.feed.reader(batches)(batches))
 
         def train() -> None:
-            for step, share in itertools.islice(stream, self.records.steps_per_epoch(BATCH)):
+            for step, share in itertools.islice(stream, self.records.steps_per_epoch(size)):
                 learner.learn(share, step, RATE)
 
         return clocked(train)
