@@ -1,7 +1,7 @@
 """Tags entities and answers questions with `transformers`, as its own examples do.
 
-Tags are learned on each word's first token and judged by seqeval. Answers are judged by the
-library's copy of SQuAD's script.
+Tags are learned on each word's first token and judged by seqeval. Answers are judged by
+torchmetrics' copy of SQuAD's script.
 """
 
 import copy
@@ -12,7 +12,7 @@ import numpy as np
 import torch
 import transformers as hf
 from seqeval.metrics import f1_score
-from transformers.data.metrics.squad_metrics import compute_f1, normalize_answer
+from torchmetrics.functional.text.squad import _compute_f1_score, _normalize_text
 from transformers.trainer_pt_utils import get_length_grouped_indices
 from turns import take_turns
 
@@ -178,8 +178,8 @@ class Reader(Model):
         scores = []
         for row, (text, lead) in zip(rows, found or self.predict(rows), strict=True):
             given = "" if threshold is not None and lead <= threshold else text
-            texts = [own["text"] for own in row["answers"] if normalize_answer(own["text"])]
-            scores.append(max(compute_f1(own, given) for own in texts or [""]))
+            texts = [own["text"] for own in row["answers"] if _normalize_text(own["text"])]
+            scores.append(max(float(_compute_f1_score(given, own)) for own in texts or [""]))
         return float(np.mean(scores))
 
     def validate(self, rows):

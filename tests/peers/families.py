@@ -49,7 +49,7 @@ def tokenizer_of(kind, words):
     return own(vocab={piece: n for n, piece in enumerate([*special, "##s", *words])})
 
 
-def new(kind, auto, tokenizer, folder):
+def new(kind, auto, tokenizer, folder, labels=LABELS):
     ids = {f"{name}_token_id": tokenizer.cls_token_id for name in ("bos", "eos", "cls", "sep")}
     config = hf.AutoConfig.for_model(
         kind,
@@ -59,7 +59,7 @@ def new(kind, auto, tokenizer, folder):
         intermediate_size=24,
         vocab_size=len(tokenizer),
         pad_token_id=tokenizer.pad_token_id,
-        id2label=dict(enumerate(LABELS)),
+        id2label=dict(enumerate(labels)),
     )
     model = auto.from_config(config).eval()
     with torch.no_grad():
