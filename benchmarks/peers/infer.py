@@ -1,4 +1,4 @@
-"""Times float32 inference on raw text in sentence-transformers, ONNX Runtime or `transformers`."""
+"""Times inference on raw text in sentence-transformers, ONNX Runtime or `transformers`."""
 
 import statistics
 import tempfile
@@ -10,6 +10,7 @@ from transformers import AutoModel, AutoModelForSequenceClassification, AutoToke
 from turns import take_turns
 
 BATCH_SIZES = (1, 4, 8, 32)
+SHORT_BATCH_SIZES = (8, 16, 32, 64, 128)
 INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 
 
@@ -25,39 +26,27 @@ def by_sentence_transformers(encoder: str, length: int, in_pairs: bool):
 
 
 class Answering(torch.nn.Module):
-    """Computes the logit of a text pair, or the normalised mean-pooled vector of a text."""
+    """Computes a text's probabilities if there are `labels`, the logit of a text pair, or else the
+    normalised mean-pooled vector of a text."""
 
-    def __init__(self, encoder: str, in_pairs: bool) -> None:
+    def __init__(self, encoder: str, in_pairs: bool, labels: int, attention: str) -> None:
         super().__init__()
-        kind = AutoModelForSequenceClassification if in_pairs else AutoModel
-        self.model, self.in_pairs = (
-            kind.from_pretrained(encoder, attn_implementation="eager"),
-            in_pairs,
-        )
+        kind = AutoModelForSequenceClassification if in_pairs or labels else AutoModel
+        head = {"num_labels": labels} if labels else {}
+        self.model = kind.from_pretrained(encoder, attn_implementation=attention, **head)
+        self.in_pairs, self.labels = in_pairs, labels
 
     def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
         first = self.model(**dict(zip(INPUTS, inputs, strict=True)))[0]
+        if self.labels:
+            return first.softmax(1)
         if self.in_pairs:
             return first[:, 0]
         return torch.nn.functional.normalize((first * inputs[1][..., None]).sum(1))
 
 
-def by_onnx_runtime(encoder: str, length: int, in_pairs: bool):
-    import onnxruntime
-    from onnxruntime.transformers.optimizer import optimize_model
-
-    tokenizer, model = AutoTokenizer.from_pretrained(encoder), Answering(encoder, in_pairs).eval()
-    sample = tokenizer(["one", "one two"], padding=True, return_tensors="pt")
-    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
-        axes = {name: {0: "rows", 1: "tokens"} for name in INPUTS}
-        inputs = tuple(sample[name] for name in INPUTS)
-        torch.onnx.export(
-            model, inputs, file.name, input_names=INPUTS, dynamic_axes=axes, dynamo=False
-        )
-        fused = optimize_model(file.name, "bert").model.SerializeToString()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    session = onnxruntime.InferenceSession(fused, options)
+def in_sorted_batches(tokenizer, length: int, run):
+    """Returns a function that gives `run` padded batches of texts of similar length."""
 
     def answer(items: list, batch: int) -> np.ndarray:
         encoded = tokenizer(items, truncation=True, max_length=length)
@@ -65,13 +54,51 @@ def by_onnx_runtime(encoder: str, length: int, in_pairs: bool):
         answers = []
         for rows in np.split(order, range(batch, len(order), batch)):
             lists = {name: [encoded[name][row] for row in rows] for name in INPUTS}
-            answers.append(session.run(None, dict(tokenizer.pad(lists, return_tensors="np")))[0])
+            answers.append(run(dict(tokenizer.pad(lists, return_tensors="np"))))
         return np.concatenate(answers)[np.argsort(order)]
 
     return answer
 
 
-def in_bulk(answer, items: list):
+def by_pytorch(encoder: str, length: int, labels: int):
+    model = Answering(encoder, False, labels, "sdpa").eval()
+
+    @torch.inference_mode()
+    def run(arrays: dict) -> np.ndarray:
+        return model(*(torch.from_numpy(arrays[name]) for name in INPUTS)).numpy()
+
+    return in_sorted_batches(AutoTokenizer.from_pretrained(encoder), length, run)
+
+
+def by_onnx_runtime(encoder: str, length: int, in_pairs: bool, labels: int, is_int8: bool):
+    import onnx
+    import onnxruntime
+    from onnxruntime.quantization import quantize_dynamic
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    tokenizer = AutoTokenizer.from_pretrained(encoder)
+    model = Answering(encoder, in_pairs, labels, "eager").eval()
+    sample = tokenizer(["one", "one two"], padding=True, return_tensors="pt")
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+        axes = {name: {0: "rows", 1: "tokens"} for name in INPUTS}
+        inputs = tuple(sample[name] for name in INPUTS)
+        torch.onnx.export(
+            model, inputs, file.name, input_names=INPUTS, dynamic_axes=axes, dynamo=False
+        )
+        fused = optimize_model(file.name, "bert")
+        print(fused.get_fused_operator_statistics())
+        fused = fused.model
+        if is_int8:
+            untyped = {"DefaultTensorType": onnx.TensorProto.FLOAT}
+            quantize_dynamic(fused, file.name, extra_options=untyped)
+            fused = onnx.load(file.name)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(fused.SerializeToString(), options)
+    return in_sorted_batches(tokenizer, length, lambda arrays: session.run(None, arrays)[0])
+
+
+def in_bulk(answer, items: list, are_short: bool):
     """Returns a function that times all `items`, at the batch size that is fastest here."""
 
     def timed(some: list, batch: int) -> tuple[float, list]:
@@ -80,7 +107,8 @@ def in_bulk(answer, items: list):
         return time.perf_counter() - started, answers.tolist()
 
     timed(items[:8], 8)
-    best = min(BATCH_SIZES, key=lambda batch: timed(items[:32], batch)[0])
+    sizes, trial = (SHORT_BATCH_SIZES, items) if are_short else (BATCH_SIZES, items[:32])
+    best = min(sizes, key=lambda batch: timed(trial, batch)[0])
     print(f"batches of {best}")
     return lambda: timed(items, best)
 
@@ -107,9 +135,14 @@ def one_by_one(encoder: str, texts: list[str], labels: int):
 def prepare(engine: str, encoder: str, items: list, length: int = 0, labels: int = 0):
     if engine == "transformers":
         return one_by_one(encoder, items, labels)
-    load = by_onnx_runtime if engine == "ONNX Runtime" else by_sentence_transformers
     in_pairs = isinstance(items[0], list)
-    return in_bulk(load(encoder, length, in_pairs), list(map(tuple, items)) if in_pairs else items)
+    if engine.startswith("ONNX Runtime"):
+        answer = by_onnx_runtime(encoder, length, in_pairs, labels, engine.endswith("int8"))
+    elif engine == "PyTorch":
+        answer = by_pytorch(encoder, length, labels)
+    else:
+        answer = by_sentence_transformers(encoder, length, in_pairs)
+    return in_bulk(answer, list(map(tuple, items)) if in_pairs else items, bool(labels))
 
 
 if __name__ == "__main__":

@@ -30,6 +30,8 @@ MODULES = {
     "stock_tfx": "fixed_cost",
     **dict.fromkeys(["multilingual_bert", "distilbert", "roberta", "xlm_roberta"], "families"),
     **dict.fromkeys(["mpnet", "modernbert"], "families"),
+    **dict.fromkeys(["int8_classifying", "int8_embedding", "int8_reranking"], "int8"),
+    **dict.fromkeys(["int8_latency", "int8_start"], "int8"),
 }
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from trainer.encoders.families.base import EncoderConfig, Pattern
+from trainer.export.onnx.builder import Graph, Typed
 from trainer.export.onnx.chunks import Chunk
 
 _HIDDEN = -1e9
@@ -37,7 +38,11 @@ class Attention:
         )
         # [sequences, 1 or heads, 1 or width, width]
         self._mask = g("Unsqueeze", g("Where", chunk.is_real, 0.0, _HIDDEN), [1, 2])
-        if pattern.reach is not None or relative_bias is not None:
+        self._is_padded = None
+        """If the mask hides nothing but padding: whether there is any."""
+        if pattern.reach is None and relative_bias is None:
+            self._is_padded = g("Less", g("Size", chunk.cells), g("Size", chunk.grid))
+        else:
             distances = g("Sub", chunk.columns, g("Unsqueeze", chunk.columns, [1]))
         if pattern.reach is not None:
             is_near = g("LessOrEqual", g("Abs", distances), pattern.reach)
@@ -48,7 +53,7 @@ class Attention:
             self._mask = g(
                 "Add", self._mask, g("Gather", table, g("Add", distances, limit), axis=1)
             )
-        self._rotation = None
+        self.rotates, self._rotation = bool(pattern.rotary_base), None
         if base := pattern.rotary_base:
             size = self._size
             speeds = 1 / np.float32(base) ** (np.arange(0, size, 2, dtype=np.float32) / size)
@@ -75,10 +80,21 @@ class Attention:
         return g("Reshape", mixed, [-1, self._hidden])
 
     def _attend(self, queries: str, keys: str, values: str, mask: str) -> str:
-        g = self._graph
-        keys = g("Transpose", self._turned(self._by_head(keys)), perm=[0, 1, 3, 2])
-        weights = g("Softmax", g("Add", g("MatMul", queries, keys), mask))
-        return g("MatMul", weights, self._by_head(values))
+        keys, values = self._turned(self._by_head(keys)), self._by_head(values)
+
+        def mixed(g: Graph, is_masked: bool) -> str:
+            scores = g("MatMul", queries, g("Transpose", keys, perm=[0, 1, 3, 2]))
+            weights = g("Softmax", g("Add", scores, mask) if is_masked else scores)
+            return g("MatMul", weights, values)
+
+        if not self._is_padded:
+            return mixed(self._graph, True)
+        # A long text is a chunk of its own, and a mask of zeros would cost an eighth of attention.
+        branches = {}
+        for name, is_masked in (("then_branch", True), ("else_branch", False)):
+            inner = self._graph.inner()
+            branches[name] = inner.as_proto([], [Typed(mixed(inner, is_masked), np.float32)])
+        return self._graph("If", self._is_padded, **branches)
 
     def _by_head(self, tokens: str) -> str:  # [sequences, heads, width, size]
         g = self._graph

@@ -109,7 +109,7 @@ class Graph:
         return self("Gather", self("Shape", value), axis)
 
     def inner(self) -> "Graph":
-        """Returns the graph of a loop's body, which may read this graph's values."""
+        """Returns the graph of a loop's body or of a branch, which may read this graph's values."""
         return Graph(self._weights, self)
 
     def as_proto(self, inputs: Sequence[Typed], outputs: Sequence[Typed]) -> onnx.GraphProto:

@@ -6,7 +6,7 @@ import numpy as np
 
 from trainer.export.onnx.builder import Graph, Typed
 
-CHUNK_CELLS = 512
+CHUNK_CELLS = 256
 """The cells of one chunk's attention grid. Its activations then stay in the processor's cache."""
 
 

@@ -5,14 +5,14 @@ each sequence's first state is read, the last layer computes no other.
 """
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from trainer.encoders.transformer.encoder import Block, Encoder
 from trainer.export.onnx import int8
 from trainer.export.onnx.attention import Attention
-from trainer.export.onnx.builder import Graph
+from trainer.export.onnx.builder import RUNTIME_DOMAIN, Graph
 from trainer.export.onnx.chunks import Chunk, in_chunks
 from trainer.layers.core import Dense, LayerNorm
 
@@ -73,6 +73,16 @@ def _pooled(chunk: Chunk, states: str, kind: Reading, skipped: int) -> str:
     return g("Where", g("Greater", counts, 0.0), g("ReduceMax", kept, [1], keepdims=0), 0.0)
 
 
+class _Sum(NamedTuple):
+    """A dense layer's result. Its bias is left for the next operation, which may add it for free."""
+
+    products: str
+    bias: Any
+
+    def total(self, graph: Graph) -> str:
+        return self.products if self.bias is None else graph("Add", self.products, self.bias)
+
+
 class _Writer:
     """Writes the layers that encode one chunk."""
 
@@ -121,37 +131,60 @@ class _Writer:
         def kept(rows: str) -> str:
             return g("Gather", rows, self._chunk.firsts) if first_only else rows
 
-        def attended(rows: str) -> str:
-            attend = attention.for_first if first_only else attention.for_all
-            scale = (config.hidden_size // config.num_attention_heads) ** -0.5
+        def attended(rows: str) -> _Sum:
+            scale = np.float32(config.hidden_size // config.num_attention_heads) ** -0.5
             queries = self._dense(block.query, kept(rows), scale=scale)
             keys, values = self._dense(block.key, rows), self._dense(block.value, rows)
-            return self._dense(block.merge, attend(queries, keys, values))
+            # Unless keys are turned, their bias moves all of a query's scores alike.
+            inputs = queries.total(g), keys.total(g) if attention.rotates else keys.products
+            attend = attention.for_first if first_only else attention.for_all
+            merged = self._dense(block.merge, attend(*inputs, values.products))
+            if values.bias is None:
+                return merged
+            # Attention's weights sum to 1, so the values' bias passes through it.
+            return merged._replace(bias=merged.bias + values.bias @ _array(block.merge.kernel))
 
         if config.structure.norms_first:
-            states = g("Add", kept(tokens), attended(self._norm(block.attention_norm, tokens)))
-            return g("Add", states, self._fed(block, self._norm(block.output_norm, states)))
-        states = self._norm(block.attention_norm, g("Add", kept(tokens), attended(tokens)))
-        return self._norm(block.output_norm, g("Add", states, self._fed(block, states)))
+            normed = self._norm(block.attention_norm, tokens)
+            states = g("Add", kept(tokens), attended(normed).total(g))
+            return g(
+                "Add", states, self._fed(block, self._norm(block.output_norm, states)).total(g)
+            )
+        states = self._norm_of_sum(block.attention_norm, kept(tokens), attended(tokens))
+        return self._norm_of_sum(block.output_norm, states, self._fed(block, states))
 
-    def _fed(self, block: Block, states: str) -> str:
-        g, (activation, least) = self._graph, _ACTIVATIONS[self._config.hidden_act]
-        expanded = activation(g, self._dense(block.expand, states))
+    def _fed(self, block: Block, states: str) -> _Sum:
+        g, name = self._graph, self._config.hidden_act
+        (activation, least), (products, bias) = (
+            _ACTIVATIONS[name],
+            self._dense(block.expand, states),
+        )
+        if self._is_int8 and name.startswith("gelu"):
+            # It is within 0.0005 of the exact one, which is far less than the rounding that follows.
+            expanded = g("FastGelu", products, "" if bias is None else bias, domain=RUNTIME_DOMAIN)
+        else:
+            expanded = activation(g, _Sum(products, bias).total(g))
         if block.gate is None:
             return self._dense(block.contract, expanded, least=least)
-        return self._dense(block.contract, g("Mul", expanded, self._dense(block.gate, states)))
+        gates = self._dense(block.gate, states).total(g)
+        return self._dense(block.contract, g("Mul", expanded, gates))
 
-    def _dense(self, layer: Dense, rows: str, scale: float = 1, least: float | None = None) -> str:
-        g, kernel = self._graph, _array(layer.kernel) * np.float32(scale)
+    def _dense(self, layer: Dense, rows: str, scale: Any = 1, least: float | None = None) -> _Sum:
+        g, factor = self._graph, np.float32(scale)
+        kernel = _array(layer.kernel) * factor
+        bias = None if layer.bias is None else _array(layer.bias) * factor
         if not self._is_int8:
-            products = g("MatMul", rows, kernel)
-        else:
-            if rows not in self._quantised:
-                self._quantised[rows] = int8.quantised_rows(g, rows, least)
-            products = int8.product(g, self._quantised[rows], kernel)
-        if layer.bias is None:
-            return products
-        return g("Add", products, _array(layer.bias) * np.float32(scale))
+            return _Sum(g("MatMul", rows, kernel), bias)
+        if rows not in self._quantised:
+            self._quantised[rows] = int8.quantised_rows(g, rows, least)
+        return _Sum(int8.product(g, self._quantised[rows], kernel), bias)
+
+    def _norm_of_sum(self, norm: LayerNorm | None, residual: str, added: _Sum) -> str:
+        g = self._graph
+        if not self._is_int8 or norm is None or norm.beta is None or added.bias is None:
+            return self._norm(norm, g("Add", residual, added.total(g)))
+        inputs = added.products, residual, _array(norm.gamma), _array(norm.beta), added.bias
+        return g("SkipLayerNormalization", *inputs, epsilon=norm.epsilon, domain=RUNTIME_DOMAIN)
 
     def _norm(self, norm: LayerNorm | None, rows: str) -> str:
         if norm is None:

@@ -32,15 +32,17 @@ def quantised_rows(graph: Graph, rows: str, least: float | None = None) -> tuple
 
     `least` is a known lower bound near 0, such as GELU's. It leaves more bytes for the rest.
     """
-    highest = graph("ReduceMax", rows, [1])
+    highest = graph("ReduceMax", rows, [1], keepdims=0)
     if least is None:
-        zero, peaks = 128, graph("Max", highest, graph("Neg", graph("ReduceMin", rows, [1])), _TINY)
+        deepest = graph("Neg", graph("ReduceMin", rows, [1], keepdims=0))
+        zero, peaks = 128, graph("Max", highest, deepest, _TINY)
     else:
         zero = _LOW_ZERO
         peaks = graph("Max", highest, max(-least * (255 - zero) / zero, _TINY))
     scales = graph("Mul", peaks, 1 / (255 - zero))
-    scaled = graph("Mul", rows, graph("Reciprocal", scales))
-    return graph("QuantizeLinear", scaled, 1.0, np.uint8(zero)), scales, zero
+    zeros = graph("Expand", np.uint8(zero), graph("Shape", scales))
+    values = graph("QuantizeLinear", rows, scales, zeros, axis=0)
+    return values, graph("Unsqueeze", scales, [1]), zero
 
 
 def product(graph: Graph, rows: tuple[str, str, int], kernel: np.ndarray) -> str:
