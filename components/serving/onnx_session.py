@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError
 from components.serving import engines
 from components.serving.engines import TensorSpec
 from components.serving.errors import invalid
+from schemas.artifacts.onnx import OnnxSignature
 from trainer.io.serving_protos import example_pb2
 from trainer.onnx_engine.model import OnnxModel
 
@@ -32,7 +33,7 @@ class OnnxSession:
             for name, own in model.signatures.items()
         }
         self.signatures: dict[str, Any] = {
-            name: engines.signature(dict.fromkeys(own.inputs, _TEXT), outputs[name])
+            name: engines.signature({role: _spec(own, role) for role in own.inputs}, outputs[name])
             for name, own in model.signatures.items()
         }
         # A damaged graph must fail the loading, and not the first request.
@@ -59,6 +60,11 @@ class OnnxSession:
             classes = np.tile(np.array(self._labels, object), (len(examples), 1))
             return {"classes": classes, "scores": answers["probabilities"]}
         return {"outputs": answers["score"]} if name == "regress" else answers
+
+
+def _spec(signature: OnnxSignature, role: str) -> TensorSpec:
+    item = signature.arrays.get(role)
+    return _TEXT if item is None else TensorSpec(np.float32, [None, None, *item])
 
 
 def _parsed(examples: np.ndarray, roles: Sequence[str]) -> dict[str, list[bytes]]:

@@ -20,11 +20,12 @@ def model_file(signature: str) -> str:
 
 
 class Feed(BaseModel):
-    """An input of a graph: something about the tokens of one text role, in int64."""
+    """An input of a graph: something about one text role, in int64."""
 
     role: str
-    part: Literal["ids", "starts", "ends", "lengths"]
-    """`lengths` has a number for each row. The others have one for each token, end to end."""
+    part: Literal["ids", "starts", "ends", "lengths", "characters", "sizes"]
+    """`lengths` counts each row's tokens, and `sizes` its `characters`, which are code points. The
+    other parts have a number for each token. The rows lie end to end."""
     lead: str = ""
     """A text that is put before each row, and counts in the offsets."""
     most_tokens: int | None = None
@@ -54,6 +55,8 @@ class Output(BaseModel):
 class OnnxSignature(BaseModel):
     inputs: list[str]
     """The roles of a request."""
+    arrays: dict[str, list[int]] = {}
+    """The roles that are no text, each with the shape of its items. They are fed as they are."""
     feeds: list[Feed]
     outputs: dict[str, Output]
 
@@ -66,7 +69,7 @@ class OnnxManifest(Manifest):
 
     precision: Precision
     signatures: dict[str, OnnxSignature]
-    trims_spaces: bool
-    """Whether a token's span must be moved past the space that leads it."""
+    space: str | None = None
+    """The character by which the tokenizer's pieces spell a space, if they do."""
     reach: int | None
     """How many letters before a cut in a text can get other tokens, if that has a bound."""

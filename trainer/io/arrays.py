@@ -1,19 +1,12 @@
 """Helpers for array roles, where each row has any number of items. All-zero items are padding."""
 
 from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
+from trainer.io.row_batches import stacked
 
-def stacked(rows: Sequence[Any], shape: Sequence[int]) -> np.ndarray:
-    """Stacks rows of different lengths into a zero-padded array [rows, max items, *shape]."""
-    arrays = [np.reshape(row, (-1, *shape)) for row in rows]
-    table = np.zeros((len(arrays), max(map(len, arrays), default=0), *shape), np.float32)
-    for place, row in zip(table, arrays, strict=True):
-        place[: len(row)] = row
-    return table
+__all__ = ["fitted", "index_of", "lines", "stacked"]
 
 
 def fitted(table: tf.Tensor, items: tf.Tensor) -> tf.Tensor:

@@ -25,6 +25,7 @@ from schemas.artifacts.onnx import (
 from schemas.errors import InputError, Problem, listing
 from schemas.sections.base import is_uri
 from trainer.io import storage
+from trainer.io.row_batches import stacked
 from trainer.onnx_engine.tokens import Feeder
 
 Arrays = dict[str, np.ndarray]
@@ -41,6 +42,7 @@ class OnnxModel:
     Args:
         folder: The version's folder.
         files: The folder of the ONNX files, if they are not the version's own.
+        cores: How many cores to use. By default `OMP_NUM_THREADS`, or else all.
 
     Attributes:
         signatures: The inputs and outputs of each signature.
@@ -49,7 +51,7 @@ class OnnxModel:
         InputError: If the version has no ONNX model, or it does not load.
     """
 
-    def __init__(self, folder: str, files: str | None = None) -> None:
+    def __init__(self, folder: str, files: str | None = None, cores: int | None = None) -> None:
         self._folder, self._files = folder, files or os.path.join(folder, ONNX_FOLDER)
         if not storage.exists(os.path.join(self._files, OnnxManifest.file_name)):
             message = (
@@ -58,7 +60,7 @@ class OnnxModel:
             )
             raise InputError(Problem(message, folder))
         self._sessions: dict[tuple[str, int], Any] = {}
-        self._lock, self._cores = threading.Lock(), _usable_cores()
+        self._lock, self._cores = threading.Lock(), cores or _usable_cores()
         self._pool = ThreadPoolExecutor(self._cores, "onnx")
         try:
             described = storage.read_manifest(self._files, OnnxManifest)
@@ -85,28 +87,31 @@ class OnnxModel:
             )
             raise InputError(Problem(message, self._folder))
         described = self.signatures[signature]
-        texts = {role: list(map(_text, columns[role])) for role in described.inputs}
+        texts = {
+            r: list(map(_text, columns[r])) for r in described.inputs if r not in described.arrays
+        }
+        arrays = {role: stacked(columns[role], shape) for role, shape in described.arrays.items()}
         sizes = [sum(map(len, row)) for row in zip(*texts.values(), strict=True)]
         if not sizes:
-            some = self._run(signature, dict.fromkeys(texts, ("",)), self._cores)
+            arrays = {role: stacked([[]], shape) for role, shape in described.arrays.items()}
+            some = self._run(signature, dict.fromkeys(texts, ("",)), arrays, self._cores)
             return {name: values[:0] for name, values in some.items()}
-        shares = min(self._cores, len(sizes), sum(sizes) // _LEAST_CHARACTERS)
-        if shares < 2 or any(None in own.shape[1:] for own in described.outputs.values()):
-            return self._run(signature, texts, self._cores)
+        if (shares := min(self._cores, len(sizes), sum(sizes) // _LEAST_CHARACTERS)) < 2:
+            return self._run(signature, texts, arrays, self._cores)
 
         # Cores that each take rows never wait for each other, as they do within one operation.
         def run(rows: np.ndarray) -> Arrays:
             own = {role: [values[row] for row in rows] for role, values in texts.items()}
-            return self._run(signature, own, 1)
+            return self._run(signature, own, {r: values[rows] for r, values in arrays.items()}, 1)
 
         order = np.argsort(sizes)[::-1]
         parts = [order[first::shares] for first in range(shares)]
-        answers, back = list(self._pool.map(run, parts)), np.argsort(np.concatenate(parts))
-        return {name: np.concatenate([own[name] for own in answers])[back] for name in answers[0]}
+        answers = list(self._pool.map(run, parts))
+        return {name: _joined([own[name] for own in answers], parts) for name in answers[0]}
 
-    def _run(self, signature: str, texts: Texts, threads: int) -> Arrays:
+    def _run(self, signature: str, texts: Texts, arrays: Arrays, threads: int) -> Arrays:
         described, (session, names) = self.signatures[signature], self._session(signature, threads)
-        results = session.run(names, self._feeder.feeds(described.feeds, texts))
+        results = session.run(names, self._feeder.feeds(described.feeds, texts) | arrays)
         found, outputs = dict(zip(names, results, strict=True)), {}
         for name, own in described.outputs.items():
             if own.passage:
@@ -150,7 +155,8 @@ def _usable_cores() -> int:
     """Returns the cores that this process may use. ONNX Runtime would count the machine's."""
     import joblib
 
-    return int(os.environ.get("OMP_NUM_THREADS") or joblib.cpu_count())
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return (int(limit) if limit.isdecimal() else 0) or int(joblib.cpu_count())
 
 
 def _text(value: str | bytes) -> str:
@@ -160,6 +166,15 @@ def _text(value: str | bytes) -> str:
 
 def _encoded(texts: np.ndarray) -> np.ndarray:
     return np.array([own.encode() for own in texts.ravel()], object).reshape(texts.shape)
+
+
+def _joined(answers: Sequence[np.ndarray], parts: Sequence[np.ndarray]) -> np.ndarray:
+    """Puts each answer at its rows. An output without a fixed width is padded with "" or 0."""
+    shape = sum(map(len, parts)), *np.max([own.shape for own in answers], 0)[1:]
+    whole = np.full(shape, b"" if answers[0].dtype == object else 0, answers[0].dtype)
+    for rows, own in zip(parts, answers, strict=True):
+        whole[(rows, *map(slice, own.shape[1:]))] = own
+    return whole
 
 
 def _cut(passage: Passage, texts: Texts, found: Arrays) -> np.ndarray:

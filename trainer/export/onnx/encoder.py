@@ -29,6 +29,13 @@ _ACTIVATIONS: dict[str, tuple[Callable[[Graph, str], str], float]] = {
 """Each activation, and a lower bound of its values."""
 
 
+class Head(NamedTuple):
+    """A function of each row of states, and the size of its result."""
+
+    write: Callable[[Graph, str], str]
+    size: int
+
+
 def encode(
     graph: Graph,
     ids: str,
@@ -38,9 +45,10 @@ def encode(
     encoder: Encoder,
     is_int8: bool,
     reading: Reading,
-    skipped: int = 0,
+    skipped: int,
+    head: Head,
 ) -> str:
-    """Adds an encoder to a graph, and returns [tokens, hidden] or [sequences, hidden].
+    """Adds an encoder to a graph, and returns the head's row for each token or sequence.
 
     Args:
         graph: The graph.
@@ -51,14 +59,16 @@ def encode(
         is_int8: Whether the dense layers and the table of words are quantised.
         reading: What to return of the last states.
         skipped: How many of each sequence's first tokens a mean or a maximum leaves out.
+        head: Reduces each chunk's rows, so that a long text's states are never all in memory.
     """
 
     def of_chunk(chunk: Chunk) -> str:
         states = _Writer(chunk, encoder, is_int8).states(ids, segments, reading == "cls")
-        return states if reading in ("tokens", "cls") else _pooled(chunk, states, reading, skipped)
+        rows = states if reading in ("tokens", "cls") else _pooled(chunk, states, reading, skipped)
+        return head.write(chunk.graph, rows)
 
-    firsts, size = graph.cast(firsts, np.int64), encoder.config.hidden_size
-    return in_chunks(graph, firsts, graph.size(ids), size, reading == "tokens", of_chunk)
+    firsts = graph.cast(firsts, np.int64)
+    return in_chunks(graph, firsts, graph.size(ids), head.size, reading == "tokens", of_chunk)
 
 
 def _pooled(chunk: Chunk, states: str, kind: Reading, skipped: int) -> str:
@@ -74,7 +84,7 @@ def _pooled(chunk: Chunk, states: str, kind: Reading, skipped: int) -> str:
 
 
 class _Sum(NamedTuple):
-    """A dense layer's result. Its bias is left for the next operation, which may add it for free."""
+    """A dense layer's result. Its bias is left to the next operation, which may add it free."""
 
     products: str
     bias: Any
@@ -160,7 +170,7 @@ class _Writer:
             self._dense(block.expand, states),
         )
         if self._is_int8 and name.startswith("gelu"):
-            # It is within 0.0005 of the exact one, which is far less than the rounding that follows.
+            # It is within 0.0005 of the exact one, far less than the rounding that follows.
             expanded = g("FastGelu", products, "" if bias is None else bias, domain=RUNTIME_DOMAIN)
         else:
             expanded = activation(g, _Sum(products, bias).total(g))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import tensorflow as tf
 
 from trainer.export.onnx.builder import Graph
@@ -62,6 +63,21 @@ def _reduce_segments(t: Translator, op: tf.Operation) -> str:
         reduction=reduction,
     )
     return g("Slice", table, [0], rows)
+
+
+@rule("UpperBound")
+def _search(t: Translator, op: tf.Operation) -> str:
+    """Unrolls a binary search in one row of constants."""
+    g, [table], wanted = t.graph, t.fixed(op, 0), op.inputs[1]
+    steps = len(table).bit_length()
+    padded = scalar([*table, *table[-1:] * 2**steps][: 2**steps], wanted)
+    places = g("Expand", 0, g("Shape", t.name(wanted)))
+    for step in (2**power for power in reversed(range(steps))):
+        is_beyond = g(
+            "LessOrEqual", g("Gather", padded, g("Add", places, step - 1)), t.name(wanted)
+        )
+        places = g("Add", places, g("Mul", g.cast(is_beyond, np.int64), step))
+    return g.cast(g("Min", places, len(table)), op.outputs[0].dtype)
 
 
 @rule("RaggedRange")

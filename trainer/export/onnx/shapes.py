@@ -111,3 +111,10 @@ def _slice(t: Translator, op: tf.Operation) -> str:
     for entry in np.flatnonzero(is_dropped)[::-1]:
         values = g("Gather", values, g("Gather", t.long(op.inputs[1]), entry), axis=axes[entry])
     return values
+
+
+@rule("ReverseV2")
+def _reverse(t: Translator, op: tf.Operation) -> str:
+    axes = t.fixed(op, 1)
+    back = [-1] * len(axes)
+    return t.graph("Slice", t.name(op.inputs[0]), back, [-_FAR] * len(axes), axes, back)

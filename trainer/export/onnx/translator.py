@@ -15,7 +15,7 @@ RULES: dict[str, Rule] = {}
 
 
 class Hole(NamedTuple):
-    """What computes a placeholder: `write` gets the graph and the names of `inputs`."""
+    """What computes a placeholder: `write` gets the translator and the names of `inputs`."""
 
     inputs: Sequence[tf.Tensor]
     write: Callable[..., str]
@@ -62,10 +62,16 @@ class Translator:
             if lacking := [own for own in inputs if not self._is_ready(own)]:
                 waiting += [tensor, *lacking[::-1]]
             elif hole:
-                self.names[tensor.ref()] = hole.write(self.graph, *map(self.name, inputs))
+                self.names[tensor.ref()] = hole.write(self, *map(self.name, inputs))
             else:
                 self._apply_rule(tensor.op)
         return list(map(self.name, tensors))
+
+    def within(self, body: Graph, given: Mapping[Any, str], result: tf.Tensor) -> str:
+        """Translates into a loop's body a tensor that depends only on constants and on `given`."""
+        inner = Translator(body, {}, self.known)
+        inner.names.update(given)
+        return inner.translate([result])[0]
 
     def name(self, tensor: tf.Tensor) -> str:
         """Returns the name of a tensor that is translated or constant."""

@@ -22,12 +22,13 @@ from trainer.export.onnx.builder import WeightFile
 from trainer.export.onnx.tracing import Traced
 from trainer.io import storage
 from trainer.layers.core import Part
+from trainer.onnx_engine.offsets import BYTE_SPACE
 from trainer.tasks.base import Task
 from trainer.tasks.bert import BertTask
 from trainer.tokenizers.files.tokenizer_json import as_json
 from trainer.tokenizers.vocabulary import Vocabulary
 
-_SIGNATURES = ("serving_default", "query_vectors", "document_vectors")
+_SIGNATURES = ("serving_default", "given_words", "query_vectors", "document_vectors")
 """Those that are written. Explanations need gradients, and an index's search needs TensorFlow."""
 
 
@@ -65,7 +66,9 @@ def write_onnx(task: BertTask, network: Part, folders: Mapping[Precision, str]) 
             precision=precision,
             signatures=described,
             reach=task.tokenizer.reach,
-            trims_spaces=vocabulary.kind != "word_piece",
+            space=BYTE_SPACE
+            if vocabulary.splitting.rule == "bytes"
+            else vocabulary.splitting.marker,
         )
         storage.write_manifest(folder, manifest)
 
@@ -77,6 +80,10 @@ def tokenizer_json(vocabulary: Vocabulary) -> str:
         InputError: If that format cannot describe the tokenizer.
     """
     described: dict[str, Any] = as_json(vocabulary) | {"post_processor": None}
+    if vocabulary.splitting.rule not in ("bytes", "none"):
+        # White space gives no token here, so it would only widen an added token's span.
+        for token in described["added_tokens"]:
+            token |= {"lstrip": False, "rstrip": False}
     if not vocabulary.splits_special_tokens:
         return json.dumps(described, ensure_ascii=False)
     # The file has no key for it, but a token that is not added is split like any text.

@@ -1,10 +1,12 @@
 """Turns the logits of tokens into entities and answers, by pure functions of numeric tensors."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
+from trainer.io.stand_ins import replaceable
 from trainer.tokenizers.graph.text import after, before, indices
 
 NEVER = -1e9
@@ -47,9 +49,15 @@ def best_tags(logits: tf.Tensor, rows: tf.Tensor, scheme: str = "iob2") -> tf.Te
     def backward(later: tf.Tensor, totals: tf.Tensor) -> tf.Tensor:
         return tf.argmax(totals + tf.gather(penalties, later), 1, tf.int32)
 
-    totals = tf.scan(forward, table, tf.zeros_like(table[0]))
-    chosen = tf.scan(backward, tf.reverse(totals, [0]), tf.zeros_like(cells[0]))
+    totals = scan(forward, table, tf.zeros_like(table[0]))
+    chosen = scan(backward, tf.reverse(totals, [0]), tf.zeros_like(cells[0]))
     return tf.gather_nd(tf.reverse(chosen, [0]), tf.stack([steps, lanes], 1))
+
+
+@replaceable
+def scan(step: Callable[..., tf.Tensor], elements: tf.Tensor, start: tf.Tensor) -> tf.Tensor:
+    """Returns `tf.scan`'s result. For ONNX, `step` may read only its arguments and constants."""
+    return tf.scan(step, elements, start)
 
 
 class Entities(NamedTuple):

@@ -9,6 +9,7 @@ import tensorflow as tf
 from tensorflow_text.python.ops.regex_split_ops import gen_regex_split_ops
 
 from trainer.io.runs import runs
+from trainer.io.stand_ins import replaceable
 from trainer.tokenizers import characters
 
 BREAK = characters.POINTS
@@ -77,6 +78,7 @@ def encode(points: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
     )
 
 
+@replaceable
 def decode(strings: tf.Tensor) -> tf.RaggedTensor:
     splits, points = tf.raw_ops.UnicodeDecode(
         input=strings, input_encoding="UTF-8", Tsplits=tf.int32

@@ -38,7 +38,7 @@ def toy_task(task, family="bert", usage=None, pairs=False, labels=LABELS, **mode
     config = read_config({"model_type": family, **sizes, **_OWN_KEYS.get(family, {})})
     encoder = Pretrained(config, tokenizer.vocabulary, [], usage or Usage())
     options = TaskConfig(task=task).task
-    counts = {"label": dict.fromkeys(labels, 1), "rows": {"all": 4}}
+    counts = {"label": dict.fromkeys(labels, 1), "rows": {"all": 4}, "bands": {"0": 1, "1": 1}}
     analysis = GivenAnalysis(counts, ["text_pair"] * pairs)
     settings = Model(**{"max_length": 24, "explain": False} | model)
     built = task_class(options)(options, Context(settings, analysis, encoder))
@@ -57,14 +57,16 @@ class Pair:
             variable.assign(draw.normal(name.endswith("gamma"), 0.2, variable.shape).astype("f"))
         folders = {own: str(folder / own) for own in precisions or ["float32"]}
         write_onnx(task, self.network, folders)
-        self.models = {own: OnnxModel(str(folder), files) for own, files in folders.items()}
+        self.models = {
+            own: OnnxModel(str(folder), files, cores=2) for own, files in folders.items()
+        }
 
     def columns(self, signature, texts):
         roles = self.task.signatures()[signature].inputs
         return {role.name: texts[n:] + texts[:n] for n, role in enumerate(roles)}
 
     def expected(self, columns, signature="serving_default"):
-        tensors = {role: tf.constant(own, tf.string) for role, own in columns.items()}
+        tensors = {role: tf.constant(own) for role, own in columns.items()}
         answers = self.task.signatures()[signature].answer(self.network, tensors)
         return {name: values.numpy() for name, values in answers.items()}
 

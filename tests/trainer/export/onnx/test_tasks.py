@@ -72,3 +72,27 @@ def test_both_towers_embed_alike(family, towers, tmp_path):
     whole = pair.assert_alike(texts=["", ""])
     none = pair.models["float32"].answer({"query": [], "document": []})
     assert_same(none, {name: values[:0] for name, values in whole.items()})
+
+
+@pytest.mark.parametrize(("family", "scheme"), [("bert", "iob2"), ("modernbert", "iob1")])
+def test_entities_are_found_alike(family, scheme, tmp_path):
+    pair = Pair(toy_task({"type": "tag", "scheme": scheme}, family, max_length=12), tmp_path)
+    # These many rows are shared among threads, whose answers differ in width.
+    found = pair.assert_alike(texts=TEXTS * 3)
+    assert len(set(found["entity_count"])) > 2
+    assert not pair.assert_alike(texts=["", " "])["entity_count"].any()
+    columns = {
+        "text": ["the cat, dog", "owl"],
+        "words": np.float32([[[0, 8], [9, 12]], [[0, 0]] * 2]),
+    }
+    found = pair.models["float32"].answer(columns, "given_words")
+    assert_same(found, pair.expected(columns, "given_words"))
+
+
+@pytest.mark.parametrize("family", ["distilbert", "xlm-roberta"])
+def test_questions_are_answered_and_declined_alike(family, tmp_path):
+    task = toy_task("answer", family)
+    task.calibration = Calibration(answer_threshold=0.5)
+    pair = Pair(task, tmp_path)
+    assert len(set(pair.assert_alike()["answer"])) > 3
+    assert not pair.assert_alike(texts=[""])["answer"].any()
