@@ -7,7 +7,6 @@ FOLDER keeps the work. Give each part that times something a call of its own.
 
 import gzip
 import json
-import math
 import random
 from pathlib import Path
 
@@ -121,7 +120,7 @@ def wnut(folder: Path) -> None:
     ours = estimate(run(folder, "wnut", "wnut17"), "f1")
     print(f"WNUT 2017: {ours}", flush=True)
     train, validation, test = (sentences(f"wnut17/{own}.conll") for own in ("train", "dev", "test"))
-    splits = {"train": train, "validation": validation, "tests": [test]}
+    splits = {"train": train, "validation": validation, "tests": [test], "grouped": True}
     [theirs] = peer(
         task="tag", work="quality", encoder=MINILM, count=3, batch=BATCH, rate=2e-4, **splits
     )
@@ -129,18 +128,16 @@ def wnut(folder: Path) -> None:
 
 
 def xsid(folder: Path) -> None:
-    tests = {own: f"xsid/{own}.test.conll" for own in ("en", "de")}
-    for language, name in tests.items():
-        result = run(folder, f"xsid-{language}", "xsid_slots", f"data.eval={data_path(name)}")
-        print(f"xSID {language}: {estimate(result, 'f1')}", flush=True)
-    train = sentences("xsid/en.valid.conll")
-    settings = {
-        "count": math.ceil(300 / math.ceil(len(train) / BATCH)),
-        "batch": BATCH,
-        "rate": 2e-4,
-    }
-    splits = {"train": train, "tests": list(map(sentences, tests.values()))}
-    theirs = peer(task="tag", work="quality", encoder=MULTILINGUAL, **settings, **splits)
+    """Learns from English for eight epochs, and is judged on English and on German."""
+    tests = {own: sentences(f"xsid/{own}.test.conll") for own in ("en", "de")}
+    rows = [row | {"language": language} for language, own in tests.items() for row in own]
+    settings = *written(folder / "xsid", eval=rows), "evaluate.slices=[language]", "train.epochs=8"
+    slices = run(folder, "xsid", "xsid_slots", *settings)["slices"]
+    print("xSID:", {own["value"]: own["metrics"]["f1"] for own in slices}, flush=True)
+    job = {"train": sentences("xsid/en.valid.conll"), "tests": list(tests.values())}
+    theirs = peer(
+        task="tag", work="quality", encoder=MULTILINGUAL, count=8, batch=BATCH, rate=2e-4, **job
+    )
     print(f"xSID: the peer {dict(zip(tests, theirs, strict=True))}")
 
 
@@ -148,9 +145,9 @@ def squad2(folder: Path) -> None:
     """Fine-tunes the default reader for one epoch on a sample. The splits share no article."""
     every, draw = articles("squad2_dev_half/dev-v2.0.json.gz"), random.Random(0)
     sizes = {
-        "train": (every[:10], 320),
-        "validation": (every[10:12], 100),
-        "eval": (every[12:], 240),
+        "train": (every[:10], 160),
+        "validation": (every[10:12], 80),
+        "eval": (every[12:], 160),
     }
     splits = {
         name: draw.sample([row for article in own for row in article], count)

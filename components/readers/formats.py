@@ -5,8 +5,8 @@ import pkgutil
 import re
 from collections.abc import Iterable, Sequence
 
-from components.readers import conll
 from components.readers.base import Reader, extension, fold, open_bytes, open_text
+from components.readers.conll import shape
 from components.readers.files import HTML, MARKDOWN, is_folder
 from components.readers.line_formats import FASTTEXT_LABEL, PlainLines
 from components.readers.nested import Nested, is_nested
@@ -23,7 +23,7 @@ READERS = {
     "arrow": "parquet:Arrow",
     "xlsx": "workbook:Workbook",
     "fasttext": "line_formats:FastText",
-    "conll": "conll:Conll",
+    "conll": "conll.reader:Conll",
     "lines": "line_formats:PlainLines",
     "documents": "line_formats:Documents",
     "folder": "folders:Folder",
@@ -95,10 +95,10 @@ def is_fasttext(path: str, layout: FileLayout) -> bool:
 
 def is_conll(path: str, layout: FileLayout) -> bool:
     """Returns whether a file's name, or else its first lines, say that it has a word a line."""
-    if is_folder(path) or extension(path) in conll.EXTENSIONS:
+    if is_folder(path) or extension(path) in shape.EXTENSIONS:
         return not is_folder(path)
-    may_be = is_plain_text(path) or _FORMATS[extension(path)] == "tsv"
-    return may_be and conll.is_conll(re.split("\r\n|[\r\n]", _head(path, layout))[:1000])
+    may_be = is_plain_text(path) or _FORMATS[extension(path)] in ("csv", "tsv")
+    return may_be and shape.has_tagged_words(_head(path, layout))
 
 
 def first_lines(path: str, encoding: str, count: int = 1) -> list[str]:

@@ -7,6 +7,7 @@ from components.readers.spans.offsets import CUT, OUT_OF_RANGE
 from components.readers.table import Row, Table
 from components.readers.values import as_text, category_names
 from schemas.errors import Problem, counted, printable, quote
+from schemas.spans import Annotation
 
 Place = tuple[str, int | None]
 PLACES_KEPT = 5
@@ -41,7 +42,7 @@ class Survey:
     labels: collections.Counter[str] = field(default_factory=collections.Counter)
     """The number of rows with each label."""
     labelled: int = 0
-    """The number of rows with at least one label."""
+    """The number of rows with at least one label, or with an answer."""
     first_seen: dict[str, Place] = field(default_factory=dict)
     numbers: dict[tuple[str, str], Place] = field(default_factory=dict)
     """Where each label that ends in a digit first occurs, by its spelling and its table."""
@@ -77,6 +78,8 @@ class Survey:
             if role.kind == "text" and role.name != "title":
                 if not value.strip() and not row.values.get("title"):
                     self.empty.setdefault(column, Places()).note(table, row)
+            elif role.kind == "answers":
+                self.labelled += bool(Annotation.parse(value).spans)
             elif role.name == "label" and role.is_category:
                 self._add_labels(table, row, category_names(role, value))
 

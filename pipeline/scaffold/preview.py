@@ -29,6 +29,9 @@ def _lines(name: str, head: Head) -> Iterator[str]:
         place = f"{table.reader.name}:{line}" if line else os.path.relpath(path, table.path)
         values = (f"{role.name} {_shown(role, row.values)}" for role in table.columns)
         yield f"  {printable(place)}  {'  '.join(values)}"
+    has_answers = any(role.kind == "answers" for own, _ in head.shown for role in own.columns)
+    if has_answers and (count := survey.rows - survey.labelled):
+        yield f"  {counted(count, 'row')} with an empty answer, read as unanswerable"
     if not survey.labels:
         return
     counts = [f"{quote(label)} {count:,}" for label, count in survey.labels.most_common()]

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from components.readers.formats import format_of
 from components.readers.label_checks import findings
 from components.readers.survey import Survey
 from components.readers.table import Table
@@ -80,6 +81,14 @@ WITH_WORDS = {
     "nested.tsv": conll("{n}\t{word}\t{tag}\tO\n", above="#\thttp://a.b\t[2009]\n"),
     "comments.txt": conll("{n}\t{word}\tgreet\t{tag}\n", above="# text = O\n# slots: 1:2\n"),
     "header.tsv": conll("{word}\t{tag}\n", above="\ufeffMy export\n\nword\ttag\n", between="\t\n"),
+    "tag-first.bio": conll("{tag}\t{word}\n"),
+    "excel.csv": conll(";{word};{tag};\n", between=";;;\n").replace('"', '""""'),
+    "numbered.csv": "Sentence #,Word,Tag\n"
+    + conll("@,{word},{tag}\n", between="")
+    .replace("@,Ada", "Sentence: 1,Ada")
+    .replace("@,No", "Sentence: 2,No")
+    .replace("@", "")
+    .replace('"', '""""'),
     "lists.jsonl": lines(SPLIT),
     "both.jsonl": lines({"text": "other", **row} for row in SPLIT),
     "pandas.csv": "tokens,tags\n"
@@ -179,7 +188,7 @@ def test_chinese_words_are_joined_without_spaces(tmp_path):
 def test_a_broken_conll_line_is_named(tmp_path):
     content = conll("{word}\tX\t{tag}\n").replace("met\tX", "met")
     assert [row.fault for row in table(tmp_path, "a.conll", content).rows()] == [
-        'line 3, "met\\tO", has 2 columns where the others have 3. Fix it.',
+        'line 3, "met O", has 2 columns where the others have 3. Fix it.',
         None,
     ]
 
@@ -324,3 +333,8 @@ def test_init_leaves_labels_that_only_resemble_spans_to_other_tasks(tmp_path):
     ]
     path.write_text(lines(rows))
     assert initialised(path).draft.task == "classify"
+
+
+def test_a_table_with_a_column_of_o_and_b_is_no_conll_file(tmp_path):
+    (path := tmp_path / "donors.csv").write_text("name,group\n" + "Ada,O\nBob,B\n\n" * 9)
+    assert format_of(str(path), FileLayout()) == "csv"

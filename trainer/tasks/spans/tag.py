@@ -100,7 +100,10 @@ class Tag(SpanTask[TagOptions]):
             )
             raise InputError(Problem(message, key=("model", "encoder")))
         places = [-1 if index is None else index for index in order]
-        return np.pad(kernel, [(0, 0), (0, 1)])[:, places], np.append(bias, bias.min())[places]
+        # Such a `B` must lose a tie with its `I`, or each word would be an entity of its own.
+        handicaps = np.float32([0.01 * (_folded(tag) not in stored) for tag in self.tags])
+        bias = np.append(bias, bias.min())[places] - handicaps
+        return np.pad(kernel, [(0, 0), (0, 1)])[:, places], bias
 
     def as_encoder(self) -> Pretrained:
         encoder = super().as_encoder()
