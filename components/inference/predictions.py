@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
+import orjson
 
 from components.base.exports import load_export
 from components.inference.bulk import FILE, LINE, Part, Values
@@ -168,6 +169,10 @@ def _layouts(path: str, trained: FileLayout, wanted: list[str], inputs: int) -> 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
+        if value.dtype == np.float32 and np.isfinite(value).all():
+            # It finds the same digits as below, many times as fast.
+            text = orjson.dumps(np.ascontiguousarray(value), option=orjson.OPT_SERIALIZE_NUMPY)
+            return orjson.loads(text)
         return [_plain(item) for item in value]
     if isinstance(value, np.floating):
         # These are the fewest digits that read back as the same float32.

@@ -1,15 +1,20 @@
 """Serves a version's ONNX model under the signatures that its SavedModel has."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
+from grpc import StatusCode
 
 from components.serving import engines
 from components.serving.engines import TensorSpec
-from components.serving.errors import invalid
-from schemas.artifacts.onnx import OnnxSignature
+from components.serving.errors import RequestError, invalid
+from components.versions import layout
+from schemas.artifacts.onnx import ONNX_FOLDER, OnnxSignature
+from trainer.io import storage
+from trainer.io.digests import digest_file
 from trainer.io.serving_protos import example_pb2
 from trainer.onnx_engine.model import OnnxModel
 
@@ -27,6 +32,8 @@ class OnnxSession:
 
     def __init__(self, folder: str, files: str | None = None) -> None:
         model = self._model = OnnxModel(folder, files)
+        _check_files(folder)
+        model.load_all()
         self._labels = [own.encode() for own in model.manifest.vocabularies.get("label", [])]
         outputs = {
             name: {key: TensorSpec(out.dtype, out.shape) for key, out in own.outputs.items()}
@@ -36,9 +43,6 @@ class OnnxSession:
             name: engines.signature({role: _spec(own, role) for role in own.inputs}, outputs[name])
             for name, own in model.signatures.items()
         }
-        # A damaged graph must fail the loading, and not the first request.
-        for name, own in model.signatures.items():
-            model.answer(dict.fromkeys(own.inputs, ()), name)
 
         default = outputs[_DEFAULT]
         self.signatures["serving_examples"] = engines.signature({"examples": _TEXT}, default)
@@ -60,6 +64,17 @@ class OnnxSession:
             classes = np.tile(np.array(self._labels, object), (len(examples), 1))
             return {"classes": classes, "scores": answers["probabilities"]}
         return {"outputs": answers["score"]} if name == "regress" else answers
+
+
+def _check_files(folder: str) -> None:
+    """Refuses ONNX files that have changed since the push. They have no checksums of their own."""
+    release = layout.read_release(folder)
+    for name, digest in release.files.items() if release else ():
+        path = os.path.join(folder, name)
+        if name.startswith(ONNX_FOLDER) and not (
+            storage.exists(path) and digest_file(path) == digest
+        ):
+            raise RequestError(StatusCode.DATA_LOSS, f"{name} has changed since it was pushed")
 
 
 def _spec(signature: OnnxSignature, role: str) -> TensorSpec:

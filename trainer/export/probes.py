@@ -20,7 +20,8 @@ _TEXTS = [
     "My card has not arrived, and the [MASK] is late.",
     "",
     "Crème brûlée, 山水 and\ta tab!",
-    "A long text goes on, word after word. " * 40,
+    # It does not repeat itself, since rounding alone would choose the best of two equal windows.
+    " ".join(f"A long text goes on{', and on' * (n * n % 7)}{'!' * (n // 5)}" for n in range(30)),
 ]
 
 

@@ -1,6 +1,7 @@
 """A version's ONNX model, with the interface of `trainer.io.exported.Exported`."""
 
 import functools
+import itertools
 import os
 import shutil
 import tempfile
@@ -74,6 +75,11 @@ class OnnxModel:
     @functools.cached_property
     def manifest(self) -> ExportManifest:
         return storage.read_manifest(self._folder, ExportManifest)
+
+    def load_all(self) -> None:
+        """Loads every graph now rather than at its first use, so that the files may go away."""
+        for signature, threads in itertools.product(self.signatures, {1, self._cores}):
+            self._session(signature, threads)
 
     def answer(self, columns: Mapping[str, Any], signature: str = "serving_default") -> Arrays:
         """Returns a signature's outputs for columns by role. It ignores the other columns.

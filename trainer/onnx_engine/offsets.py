@@ -20,11 +20,11 @@ def spans_of(text: str, tokens: tokenizers.Encoding, space: str | None) -> list[
         return spans
     pieces, words = tokens.tokens, tokens.word_ids
     for index, (start, end) in enumerate(spans):
+        # An added token, such as <mask>, may have taken in the white space around it.
+        if (bare := pieces[index].strip()) != pieces[index] and bare and bare in text[start:end]:
+            start = text.index(bare, start)
+            spans[index] = start, start + len(bare)
         if not pieces[index].startswith(space):
-            # An added token, such as <mask>, may have taken in the white space around it.
-            if end - start > len(pieces[index]) and text[start:end].strip() == pieces[index]:
-                start = text.index(pieces[index], start)
-                spans[index] = start, start + len(pieces[index])
             continue
         has_next = index + 1 < len(spans)
         if pieces[index] == space and has_next and spans[index + 1][0] == start:

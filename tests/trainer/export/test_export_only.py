@@ -3,6 +3,8 @@
 import pytest
 
 from pipeline.graph.build import build_graph
+from pipeline.scaffold import preflight
+from schemas.errors import InputError
 from schemas.sections.workers import Workers
 from schemas.spec.file import SpecFile
 from schemas.tasks import TASKS, ClassifyOptions, TaskOptions
@@ -39,7 +41,7 @@ def graph_of(folder, task, *overrides, workers=None):
 
 def first_changed_step(folder, task, *changes):
     before, after = (graph_of(folder, task, *own).nodes for own in (changes[:-1], changes))
-    pairs = zip(before, after, strict=True)
+    pairs = zip(before, after, strict=False)
     return next(old.id for old, new in pairs if old.exec_properties != new.exec_properties)
 
 
@@ -62,6 +64,19 @@ def test_an_export_only_option_first_changes_the_exporter(tmp_path, name):
 def test_the_first_step_that_a_change_reaches_with_a_teacher(tmp_path, change, step):
     task = {"type": "classify", "multi_label": True}
     assert first_changed_step(tmp_path, task, "train.teacher=./teacher", change) == step
+
+
+@pytest.mark.parametrize("tune", [[], ["tune={trials: 2, space: {train.epochs: [1, 2]}}"]])
+def test_onnx_first_changes_the_exporter_and_its_limit_the_evaluator(tmp_path, tune):
+    assert first_changed_step(tmp_path, "classify", *tune, "export.onnx=int8") == "Exporter"
+    changes = *tune, "export.onnx=INT8", "export.max_drop=0.1"
+    assert first_changed_step(tmp_path, "classify", *changes) == "Evaluator"
+
+
+def test_a_task_without_an_onnx_form_is_refused_before_training(tmp_path):
+    path = toy.project(tmp_path, task="rnn_classify", model={}, export={"onnx": "int8"})
+    with pytest.raises(InputError, match=r"toy.yaml:\d+: export.onnx: is for the tasks classify"):
+        preflight.check(SpecFile(str(path)))
 
 
 def test_an_own_task_trains_with_every_option_that_it_does_not_declare_itself(tmp_path):

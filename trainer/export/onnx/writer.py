@@ -66,11 +66,14 @@ def write_onnx(task: BertTask, network: Part, folders: Mapping[Precision, str]) 
             precision=precision,
             signatures=described,
             reach=task.tokenizer.reach,
-            space=BYTE_SPACE
-            if vocabulary.splitting.rule == "bytes"
-            else vocabulary.splitting.marker,
+            space=space_of(vocabulary),
         )
         storage.write_manifest(folder, manifest)
+
+
+def space_of(vocabulary: Vocabulary) -> str | None:
+    """Returns the character by which the pieces spell a space, if they do."""
+    return BYTE_SPACE if vocabulary.splitting.rule == "bytes" else vocabulary.splitting.marker
 
 
 def tokenizer_json(vocabulary: Vocabulary) -> str:

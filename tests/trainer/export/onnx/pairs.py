@@ -46,15 +46,21 @@ def toy_task(task, family="bert", usage=None, pairs=False, labels=LABELS, **mode
     return built
 
 
+def randomised(task):
+    """Returns the task's network, with random weights that are large enough to tell texts apart."""
+    with deferring():
+        network = task.network()
+    draw = np.random.default_rng(0)
+    for name, variable in network.named_variables().items():
+        variable.assign(draw.normal(name.endswith("gamma"), 0.2, variable.shape).astype("f"))
+    return network
+
+
 class Pair:
     """A task's network with random weights, in TensorFlow and in ONNX."""
 
     def __init__(self, task, folder, *precisions):
-        with deferring():
-            self.task, self.network = task, task.network()
-        draw = np.random.default_rng(0)
-        for name, variable in self.network.named_variables().items():
-            variable.assign(draw.normal(name.endswith("gamma"), 0.2, variable.shape).astype("f"))
+        self.task, self.network = task, randomised(task)
         folders = {own: str(folder / own) for own in precisions or ["float32"]}
         write_onnx(task, self.network, folders)
         self.models = {

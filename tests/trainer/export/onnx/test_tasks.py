@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from schemas.artifacts.calibration import Abstention, Calibration
+from tests import toy
 from tests.trainer.export.onnx.pairs import TEXTS, Pair, assert_same, toy_task
 from trainer.encoders.families import FAMILIES
 from trainer.encoders.usage import Usage
@@ -19,7 +20,7 @@ def test_every_family_classifies_alike_and_nearly_so_in_int8(family, tmp_path):
     assert 0 < np.abs(rough - exact).max() < 0.08 * np.ptp(exact)
 
 
-@pytest.mark.parametrize("pooling", ["cls", "mean", "max"])
+@pytest.mark.parametrize("pooling", toy.slow_except(["cls", "mean", "max"], "max"))
 def test_each_pooling_regresses_alike(pooling, tmp_path):
     Pair(toy_task("regress", "modernbert", pooling=pooling), tmp_path).assert_alike()
 
@@ -38,7 +39,7 @@ def test_calibration_and_abstaining_are_in_the_graph(tmp_path):
     assert (found["confidence"] > confidences).all()
 
 
-@pytest.mark.parametrize("count", [1, 7])
+@pytest.mark.parametrize("count", toy.slow_except([1, 7], 7))
 def test_several_labels_are_chosen_and_joined_alike(count, tmp_path):
     labels = [f"é{number}" for number in range(count)]
     task = toy_task({"type": "classify", "multi_label": True}, labels=labels, pooling="mean")
@@ -52,7 +53,11 @@ def test_several_labels_are_chosen_and_joined_alike(count, tmp_path):
     [
         ("bert", {"combine": "attention"}),
         ("roberta", {"combine": "mean", "classes": 3, "loss": "pointwise"}),
-        ("xlm-roberta", {"combine": "max", "query_prefix": "the ", "document_prefix": "a: "}),
+        pytest.param(
+            "xlm-roberta",
+            {"combine": "max", "query_prefix": "the ", "document_prefix": "a: "},
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_long_documents_are_reranked_alike(family, options, tmp_path):
@@ -62,7 +67,10 @@ def test_long_documents_are_reranked_alike(family, options, tmp_path):
     assert found["unread_tokens"].any()
 
 
-@pytest.mark.parametrize(("family", "towers"), [("mpnet", "shared"), ("roberta", "separate")])
+@pytest.mark.parametrize(
+    ("family", "towers"),
+    [pytest.param("mpnet", "shared", marks=pytest.mark.slow), ("roberta", "separate")],
+)
 def test_both_towers_embed_alike(family, towers, tmp_path):
     usage = Usage(pooling="mean", query_prefix="my ", document_prefix="a old ", pools_prefix=False)
     task = toy_task({"type": "retrieve", "towers": towers, "max_windows": 3}, family, usage)
@@ -74,7 +82,10 @@ def test_both_towers_embed_alike(family, towers, tmp_path):
     assert_same(none, {name: values[:0] for name, values in whole.items()})
 
 
-@pytest.mark.parametrize(("family", "scheme"), [("bert", "iob2"), ("modernbert", "iob1")])
+@pytest.mark.parametrize(
+    ("family", "scheme"),
+    [("bert", "iob2"), pytest.param("modernbert", "iob1", marks=pytest.mark.slow)],
+)
 def test_entities_are_found_alike(family, scheme, tmp_path):
     pair = Pair(toy_task({"type": "tag", "scheme": scheme}, family, max_length=12), tmp_path)
     # These many rows are shared among threads, whose answers differ in width.
@@ -89,7 +100,7 @@ def test_entities_are_found_alike(family, scheme, tmp_path):
     assert_same(found, pair.expected(columns, "given_words"))
 
 
-@pytest.mark.parametrize("family", ["distilbert", "xlm-roberta"])
+@pytest.mark.parametrize("family", toy.slow_except(["distilbert", "xlm-roberta"], "xlm-roberta"))
 def test_questions_are_answered_and_declined_alike(family, tmp_path):
     task = toy_task("answer", family)
     task.calibration = Calibration(answer_threshold=0.5)
