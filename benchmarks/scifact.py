@@ -20,6 +20,9 @@ RUNS = {
     "rerank-first": ["scifact_rerank", "task.combine=first"],
     "rerank-max": ["scifact_rerank"],
     "hard": ["scifact_hard"],
+    "index-untrained": ["scifact_corpus", "train.epochs=0"],
+    "index-adapted": ["scifact_corpus"],
+    "index-trained": ["scifact_index"],
 }
 
 
@@ -34,15 +37,17 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("runs", nargs="*", help=f"some of: {', '.join(RUNS)}")
     options = parser.parse_args()
-    print("run            nDCG@10  95% interval    trec_eval  training")
+    print("run              nDCG@10  95% interval    trec_eval  training")
     for name in options.runs or RUNS:
         result = run(options.folder.resolve(), name, *RUNS[name])
         value, low, high = result["comparisons"]["ndcg@10"]["candidate"].values()
         print(
-            f"{name:<13}  {value:7.4f}  {low:.3f} to {high:.3f}  "
+            f"{name:<15}  {value:7.4f}  {low:.3f} to {high:.3f}  "
             f"{trec_eval(result['run_file']):9.4f}  {result['train']['seconds']:6.0f} s",
             flush=True,
         )
+        for title, metrics in result["references"].items() if "index" in result else ():
+            print(f"  {title:<22} {metrics['ndcg@10']:.4f}", flush=True)
 
 
 if __name__ == "__main__":

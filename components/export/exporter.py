@@ -5,6 +5,7 @@ from tfx.types import standard_artifacts
 from tfx.utils import path_utils
 
 from components.base import step
+from components.search.index.exporting import with_index
 from schemas.steps.training import ExporterConfig
 from trainer.export.trained import export_trained
 from trainer.tasks.base import load_task
@@ -20,12 +21,19 @@ class Executor(step.Executor):
         probes: types.Artifact,
         encoder: types.Artifact | None = None,
         records: types.Artifact | None = None,
+        passages: types.Artifact | None = None,
+        index: types.Artifact | None = None,
+        reranker: types.Artifact | None = None,
     ) -> None:
         task = load_task(config, transform_graph.uri, encoder and encoder.uri)
         folder = path_utils.serving_model_dir(model.uri)
+        weights = model_run.uri
+        if passages and index:
+            parts = passages.uri, index.uri, reranker and reranker.uri
+            task, weights = with_index(task, weights, *parts)
         export_trained(
             task,
-            model_run.uri,
+            weights,
             config.layout,
             folder,
             probes.uri,
@@ -42,8 +50,11 @@ class Exporter(
         "transform_graph": standard_artifacts.TransformGraph,
         "encoder": standard_artifacts.Model,
         "records": standard_artifacts.Examples,
+        "passages": standard_artifacts.Examples,
+        "index": standard_artifacts.InferenceResult,
+        "reranker": standard_artifacts.Model,
     },
-    optional=["encoder", "records"],
+    optional=["encoder", "records", "passages", "index", "reranker"],
     outputs={"model": standard_artifacts.Model, "probes": standard_artifacts.InferenceResult},
 ):
     """Writes the Trainer's best checkpoint as a SavedModel, and calibrates a classifier.

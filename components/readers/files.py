@@ -74,6 +74,10 @@ def _in_folder(folder: str, key: Key, may_hold_splits: bool) -> dict[str, int]:
         raise refusal(f"no file matches {root}/*. Check the path.")
     parts = [own for own in sizes if suffix(own) in COLUMNAR and not _NOT_DATA.search(own)]
     documents = [own for own in sizes if is_document(own)]
+    if may_hold_splits:
+        # A manual may have a sample of data beside its pages. A data set has only a README or two.
+        pages = sum(suffix(own) in (*MARKDOWN, *HTML) for own in documents)
+        parts = [] if pages > len(parts) + 2 else parts
     tables = collections.Counter(own for own in map(suffix, sizes) if own in _TABLES)
     if not parts and len(documents) <= tables.total():
         example = f"{root}/*{tables.most_common(1)[0][0]}" if tables else None

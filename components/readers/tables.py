@@ -31,7 +31,10 @@ def open_data(data: Data, name: str, row_roles: Sequence[Role]) -> list[Table]:
             splits then hold relevance judgments.
     """
     if name in ("corpus", "queries"):
-        opener = functools.partial(open_texts, layout=data, wanted=_ROLES[name])
+        # Without judgments nothing refers to a document's id, so a hash of its text will do.
+        key, *others = _ROLES[name]
+        known = [replace(key, required=bool(data.queries)), *others]
+        opener = functools.partial(open_texts, layout=data, wanted=known)
     elif name == "candidates" or data.corpus:
         opener = functools.partial(_open_references, layout=data, name=name)
     elif name == UNLABELLED:

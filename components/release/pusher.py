@@ -12,11 +12,13 @@ from components.base import step
 from components.serving.warmup import WARMUP_FILE, warmup_requests
 from components.versions import publishing, pushing
 from components.versions.layout import read_if_valid
+from schemas.artifacts.index import SEARCH
 from schemas.artifacts.manifests import ExamplesManifest, ExportManifest, Verdict
 from schemas.artifacts.release import PushManifest, Release, SplitManifest
 from schemas.artifacts.results import EvaluationManifest, Profile
 from schemas.errors import InputError
 from schemas.patterns import unloadable
+from schemas.roles import QUERY
 from schemas.spec.root import Spec
 from trainer.encoders.pretrained import stored_commit
 from trainer.export import probes
@@ -37,9 +39,9 @@ class Executor(step.Executor):
         if problems := list(unloadable(base)):
             raise InputError(*problems)
         release = _release(config, folders)
-        requests = {
-            "serving_default": probes.inputs(storage.read_manifest(export, ExportManifest).inputs)
-        }
+        described = storage.read_manifest(export, ExportManifest)
+        requests = {"serving_default": probes.inputs(described.inputs)}
+        requests |= {SEARCH: probes.inputs([QUERY])} if described.index else {}
         extras = {WARMUP_FILE: warmup_requests(publishing.model_name(base), requests)}
         version, is_new, verdict, warnings = pushing.push(
             export, base, release, config.task.main_metric, extras, config.push.enabled

@@ -22,6 +22,9 @@ class Document(NamedTuple):
     place: Place
     id: str
     text: str
+    name: str = ""
+    """Its id as it was given, if that differs."""
+    title_length: int = 0
 
 
 class Question(NamedTuple):
@@ -47,7 +50,10 @@ def entries(name: str, table: Table, row: Row) -> Iterator[Document | Question |
     place, values = Place(table.path, row.line, name), row.values
     query, document = _id(values, "query"), _id(values, "document")
     if "document" in values:
-        yield Document(place, document, document_text(values))
+        given, title = (str(values.get(role, "")).strip() for role in ("document_id", "title"))
+        yield Document(
+            place, document, document_text(values), given * (given != document), len(title)
+        )
     if "query" in values:
         yield Question(place, query, str(values["query"]).strip(), short_cells(table, row))
     if query and document:
@@ -55,10 +61,14 @@ def entries(name: str, table: Table, row: Row) -> Iterator[Document | Question |
         yield Reference(place, query, document, float(value), float(values.get("weight", 1)))
 
 
+def trec_id(given: str) -> str:
+    """Escapes the white space in an id, since that separates the cells of a TREC file."""
+    return re.sub(r"\s", lambda space: urllib.parse.quote(space[0]), given)
+
+
 def _id(values: Mapping[str, str | float], role: str) -> str:
     if given := str(values.get(f"{role}_id", "")).strip():
-        # TREC files are separated by white space, so escape any white space in an id.
-        return re.sub(r"\s", lambda space: urllib.parse.quote(space[0]), given)
+        return trec_id(given)
     if role not in values:
         return ""
     digest = hashlib.blake2b(str(values[role]).strip().encode(), digest_size=8)

@@ -8,6 +8,8 @@ from components.base.jobs import Reports
 from components.data.example_gen import component, rejections
 from components.data.example_gen.review import review_splits
 from components.search.joins import Join, Tally
+from components.search.stores import Corpus
+from components.search.synthetic import write_queries
 from schemas.artifacts.manifests import CorpusManifest, ExamplesManifest
 from schemas.errors import counted
 from schemas.steps.data import ExampleGenConfig
@@ -36,6 +38,9 @@ class Executor(component.Executor):
             if table in tally.rejected:
                 tally.rejected[table].refuse_over(data.max_rejected, tally.read[table])
         rejected = sum(item.count for item in tally.rejected.values())
+        sizes = [tally.documents[shard] for shard in range(corpus_shards)]
+        if data.synthetic:
+            tally.queries += write_queries(Corpus(folder, sizes), config, self.jobs)
         warnings = review_splits(tally.queries, data, "judged queries")
         warnings += tally.survey.warnings + component.passed_over(pieces)
         if tally.unjudged:
@@ -53,11 +58,13 @@ class Executor(component.Executor):
             rejected=rejected,
             rows=component.in_order(tally.queries),
             unit="queries",
+            synthetic=data.synthetic,
             files=self.digests(pieces, folder),
             warnings=warnings + rejections.left_out(rejected, folder),
         )
         corpus = CorpusManifest(
-            documents=[tally.documents[shard] for shard in range(corpus_shards)],
+            documents=sizes,
+            synthetic=data.synthetic,
             has_own_lists=not data.corpus and tally.zero_labels > 0,
         )
         storage.write_manifest(folder, manifest)

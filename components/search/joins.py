@@ -104,7 +104,9 @@ class Join:
     def _with_documents(self, shard: int, group: Iterable[Any]) -> Iterator[tuple[int, Reference]]:
         items = list(group)
         documents, rejections = _distinct(item for item in items if isinstance(item, Document))
-        stores.write_documents(self.artefact, shard, {d.id: d.text for d in documents.values()})
+        texts = {own.id: own.text for own in documents.values()}
+        details = {own.id: (own.name, own.title_length) for own in documents.values()}
+        stores.write_documents(self.artefact, shard, texts, details)
         dropped = {place for place, _ in rejections}
         for item in items:
             if isinstance(item, Document) or item.place in dropped:

@@ -20,7 +20,7 @@ from components.search.stores import Corpus, Query, read_queries
 from schemas.errors import InputError, Problem
 from schemas.tasks.search import SearchOptions
 from trainer.io import record_io
-from trainer.io.exported import BATCH_ROWS
+from trainer.io.exported import BATCH_ROWS, batches
 from trainer.tasks.search.base import SearchTask
 
 
@@ -91,14 +91,15 @@ class ListJob:
         needed = list(askers)
         # No window reaches beyond this, so later tokens are dropped before the shuffle.
         limit = self._task.max_windows * self._task.context.model.max_length
-        for first in range(0, len(needed), BATCH_ROWS):
-            batch = needed[first : first + BATCH_ROWS]
-            ids = _tokeniser(self.source)(tf.constant([texts[name] for name in batch]))
-            rows = np.split(ids.values.numpy(), ids.row_splits.numpy()[1:-1])
-            for name, tokens in zip(batch, rows, strict=True):
-                digest = hashlib.blake2b(tokens.tobytes(), digest_size=7).digest()
-                fetched = Fetched(name, int.from_bytes(digest, "big"), tokens[:limit])
-                yield from ((path, (wanted, fetched)) for path, wanted in askers[name])
+        for name, tokens in zip(needed, self._tokenise(texts[own] for own in needed), strict=True):
+            digest = hashlib.blake2b(tokens.tobytes(), digest_size=7).digest()
+            fetched = Fetched(name, int.from_bytes(digest, "big"), tokens[:limit])
+            yield from ((path, (wanted, fetched)) for path, wanted in askers[name])
+
+    def _tokenise(self, texts: Iterable[str]) -> Iterator[np.ndarray]:
+        for batch in batches(texts):
+            ids = _tokeniser(self.source)(tf.constant(batch))
+            yield from np.split(ids.values.numpy(), ids.row_splits.numpy()[1:-1])
 
     def _write(self, path: str, group: Iterable[Any]) -> None:
         name = f"{self.splits[path]}-{os.path.basename(path)}"
@@ -106,10 +107,15 @@ class ListJob:
 
     def _write_shard(self, path: str, fetched: dict[Wanted, Fetched]) -> Counts:
         split, counts = self.splits[path], collections.Counter[str]()
+        chosen = list(self._chosen(path))
+        texts = [query.context for query, _ in chosen if query.context]
+        contexts = dict(zip(texts, self._tokenise(texts), strict=True))
         lists = [
             listed
-            for query, choice in self._chosen(path)
-            for listed in self._lists(split, query, choice, fetched, counts)
+            for query, choice in chosen
+            for listed in self._lists(
+                split, query, choice, contexts.get(query.context or ""), fetched, counts
+            )
         ]
 
         def records() -> Iterator[bytes]:
@@ -129,12 +135,20 @@ class ListJob:
         return counts
 
     def _lists(
-        self, split: str, query: Query, choice: Choice, at: dict[Wanted, Fetched], counts: Counts
+        self,
+        split: str,
+        query: Query,
+        choice: Choice,
+        context: np.ndarray | None,
+        at: dict[Wanted, Fetched],
+        counts: Counts,
     ) -> list[Listed]:
         options: SearchOptions = self._task.options
         _check_classes(query, getattr(options, "classes", None))
         keys = [at[self._named(name)].key for name in choices.relevant(query, options)]
         judged = [at[self._named(name)] for name in choice.judged]
+        if context is not None:
+            judged = [item._replace(tokens=context) for item in judged]
         good = [item for item in judged if query.judgments[item.id].grade >= options.relevant_from]
         bad = [item for item in judged if query.judgments[item.id].grade < options.relevant_from]
 

@@ -13,7 +13,7 @@ from components.data.example_gen.component import describe
 from components.data.record_gen import SPLITS
 from components.search.lists import Counts, ListJob
 from components.search.stores import Corpus, query_shards
-from schemas.artifacts.manifests import RecordsManifest
+from schemas.artifacts.manifests import CorpusManifest, RecordsManifest
 from schemas.errors import InputError, Problem
 from schemas.steps.task import TaskConfig
 from trainer.io import storage
@@ -34,7 +34,10 @@ class Executor(step.Executor):
         refuse_blocking(anomalies, config.task.roles)
         source = TaskSource.of(config, transform_graph, encoder)
         task = cast(SearchTask, source.load())
-        splits = {path: split for split in SPLITS for path in query_shards(queries.uri, split)}
+        # Synthetic validation queries are for the Indexer, which searches the whole corpus.
+        synthetic = storage.read_manifest(examples.uri, CorpusManifest).synthetic
+        wanted = [split for split in SPLITS if split == "train" or split not in synthetic]
+        splits = {path: split for split in wanted for path in query_shards(queries.uri, split)}
         job = ListJob(source, Corpus.of(examples.uri), splits, records.uri, Reports(records.uri))
         counts = job.run(self.jobs.pipeline())
 

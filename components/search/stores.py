@@ -5,7 +5,7 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from schemas import records
 from schemas.artifacts.manifests import CorpusManifest
@@ -21,6 +21,15 @@ def shard_of(name: str, shards: int) -> int:
 
 def shard_name(number: int) -> str:
     return f"{number:06}.gz"
+
+
+class Stored(NamedTuple):
+    """A document, under the id that the user knows it by."""
+
+    id: str
+    text: str
+    title_length: int
+    """How many of the text's first characters are its title."""
 
 
 @dataclass(frozen=True)
@@ -43,13 +52,32 @@ class Corpus:
 
     def read(self, shard: int) -> dict[str, str]:
         """Returns a shard's texts by document id, sorted by id."""
-        path = os.path.join(record_io.split_folder(self.artefact, _CORPUS), shard_name(shard))
-        return {row["id"]: row["document"] for row in record_io.read_rows(path)}
+        return {row["id"]: row["document"] for row in self._rows(shard)}
+
+    def documents(self, shard: int) -> Iterator[Stored]:
+        """Yields a shard's documents, with no white space of their ids escaped."""
+        for row in self._rows(shard):
+            yield Stored(row.get("name", row["id"]), row["document"], row.get("title_length", 0))
+
+    def _rows(self, shard: int) -> Iterator[dict[str, Any]]:
+        folder = record_io.split_folder(self.artefact, _CORPUS)
+        return record_io.read_rows(os.path.join(folder, shard_name(shard)))
 
 
-def write_documents(artefact: str, shard: int, texts: Mapping[str, str]) -> None:
-    rows = (record_io.serialise({"id": name, "document": texts[name]}) for name in sorted(texts))
-    record_io.write_shard(artefact, _CORPUS, shard_name(shard), rows)
+def write_documents(
+    artefact: str,
+    shard: int,
+    texts: Mapping[str, str],
+    details: Mapping[str, tuple[str, int]] | None = None,
+) -> None:
+    """Writes a shard. `details` has each id as it was given, and the length of each title."""
+
+    def row(name: str) -> bytes:
+        extra = zip(("name", "title_length"), details[name] if details else (), strict=False)
+        given = {key: value for key, value in extra if value}
+        return record_io.serialise({"id": name, "document": texts[name], **given})
+
+    record_io.write_shard(artefact, _CORPUS, shard_name(shard), map(row, sorted(texts)))
 
 
 class Judgment(NamedTuple):
@@ -76,6 +104,10 @@ class Query:
     """The (score, document id) pairs, best first."""
     scores: dict[str, float] = field(default_factory=dict)
     """The first-stage ranker's scores of the judged documents, where they are known."""
+    context: str | None = None
+    """For a synthetic query: the text around it, which training reads in its document's place."""
+    span: tuple[int, int] | None = None
+    """For a synthetic query: where it stands in its document, unless it is nearly all of that."""
 
     @property
     def grades(self) -> dict[str, float]:
@@ -89,6 +121,7 @@ class Query:
 
 
 _AS_JSON = ("judgments", "elsewhere", "candidates", "scores")
+_IF_SYNTHETIC = ("context", "span")
 
 
 def write_queries(artefact: str, split: str, name: str, queries: Iterable[Query]) -> None:
@@ -99,7 +132,9 @@ def write_queries(artefact: str, split: str, name: str, queries: Iterable[Query]
             records.FILE: query.file,
             records.LINE: query.line,
             records.CELLS: json.dumps(query.cells),
-            records.SEARCH: json.dumps({key: getattr(query, key) for key in _AS_JSON}),
+            records.SEARCH: json.dumps(
+                {key: getattr(query, key) for key in _AS_JSON + _IF_SYNTHETIC * bool(query.context)}
+            ),
         }
         for query in queries
     )

@@ -6,11 +6,12 @@ import numpy as np
 
 from components.serving.tensors import numpy_type, shape_of
 from components.serving.version import DEFAULT, Version
+from schemas.artifacts.index import SEARCH
 
 
 def sample_body(version: Version) -> dict[str, Any]:
     """Returns the JSON body of a predict request, in row form if the inputs allow it."""
-    name = DEFAULT if DEFAULT in version.signatures else next(iter(version.signatures))
+    name = next(own for own in (SEARCH, DEFAULT, *version.signatures) if own in version.signatures)
     inputs = version.signatures[name].inputs
     columns = {role: _column(role, inputs[role]) for role in sorted(inputs)}
     body: dict[str, Any] = {} if name == DEFAULT else {"signature_name": name}

@@ -24,6 +24,7 @@ from pipeline.cli.promote import promote
 from pipeline.cli.rollback import rollback
 from pipeline.cli.run import run
 from pipeline.cli.runs import runs
+from pipeline.cli.search import search
 from pipeline.cli.serve import serve
 from pipeline.cli.step import step
 from pipeline.cli.submit import submit
@@ -49,6 +50,7 @@ app.command()(compare)
 app.command()(promote)
 app.command(context_settings=TAKES_BEAM_FLAGS)(predict)
 app.command(context_settings=TAKES_BEAM_FLAGS)(embed)
+app.command()(search)
 app.command()(explain)
 app.command()(suggest)
 app.command()(serve)

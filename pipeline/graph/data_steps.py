@@ -26,7 +26,7 @@ from schemas.steps.data import (
     VocabularyGenConfig,
 )
 from schemas.steps.recipe import least_to_validate
-from schemas.tasks import DomainAdaptOptions, own
+from schemas.tasks import DomainAdaptOptions, RetrieveOptions, own
 
 
 def add_data_steps(graph: Graph, spec: Spec) -> None:
@@ -38,6 +38,9 @@ def add_data_steps(graph: Graph, spec: Spec) -> None:
         data = data.model_copy(update={"retired": []})
     least = least_to_validate(spec)
     read = ExampleGenConfig(roles=task.chosen_roles, data=data, least_to_validate=least)
+    if data.synthetic and isinstance(spec.task, RetrieveOptions):
+        read.synthetic_queries = spec.task.synthetic_queries
+        read.adapts = spec.train.total_steps(per_epoch=1) > 0
     graph.connect(source.example_gen, read)
     if task.has_encoder:
         labels = data.for_labels

@@ -4,6 +4,7 @@ from typing import Any
 
 from components.evaluation.evaluator.component import Evaluator
 from components.evaluation.report.component import Report
+from components.evaluation.scorer import index_references
 from components.evaluation.scorer.component import BaselineScorer, OnnxScorer, Scorer
 from components.evaluation.scorer.references import ReferenceScorer
 from components.release.pusher import Pusher
@@ -18,6 +19,7 @@ from schemas.steps.release import (
     ReferenceScorerConfig,
     ScorerConfig,
 )
+from schemas.tasks.search_index import has_index
 
 
 def add_release_steps(graph: Graph, spec: Spec) -> None:
@@ -33,7 +35,8 @@ def add_release_steps(graph: Graph, spec: Spec) -> None:
     if spec.task.source == "search":
         model = Model(max_length=spec.model.max_length, pooling=spec.model.pooling, explain=False)
         references = ReferenceScorerConfig(**scoring | {"model": model}, is_trained=is_trained)
-        graph.connect(ReferenceScorer, references)
+        step = index_references.ReferenceScorer if has_index(spec.task) else ReferenceScorer
+        graph.connect(step, references)
     graph.connect(
         Evaluator,
         EvaluatorConfig(

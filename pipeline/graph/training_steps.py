@@ -8,6 +8,7 @@ from tfx import components as stock
 from tfx.proto import trainer_pb2
 
 from components.export.exporter import Exporter
+from pipeline.graph.index_steps import add_index_steps
 from pipeline.graph.wiring import Graph
 from schemas.sections.data import FileLayout
 from schemas.sections.model import Model
@@ -16,6 +17,7 @@ from schemas.sections.workers import Workers
 from schemas.spec.root import Spec
 from schemas.steps.recipe import recipe_of
 from schemas.steps.training import ExporterConfig, TrainerConfig
+from schemas.tasks.search_index import has_index
 
 
 def add_training_steps(graph: Graph, spec: Spec, root: str | None, workers: Workers) -> None:
@@ -52,6 +54,8 @@ def add_training_steps(graph: Graph, spec: Spec, root: str | None, workers: Work
     # The stock Trainer's `model` holds no SavedModel. Later steps read the Exporter's.
     del graph.channels["model"]
     if not workers.rank:
+        if has_index(spec.task):
+            add_index_steps(graph, spec, root)
         layout = FileLayout(**spec.data.model_dump(include=set(FileLayout.model_fields)))
         exported = ExporterConfig(
             task=spec.task, model=spec.model, layout=layout, onnx=spec.export.onnx, **common

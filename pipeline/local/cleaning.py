@@ -9,6 +9,7 @@ from rich import filesize
 
 from pipeline.local import checksums
 from pipeline.local.workdir import DATAFRAMES, VECTORS, Workdir
+from schemas.artifacts.index import VECTOR_CACHE
 from schemas.artifacts.tuning import SEARCHES
 from schemas.errors import InputError, Problem, counted
 from schemas.sections.base import is_uri
@@ -71,6 +72,8 @@ def _unused(root: Path, everything: bool) -> Iterator[Path]:
                 default=None,
             )
             yield from (own for own in folders if own != last)
+    # The version in service holds the vectors that the next run is likely to need.
+    yield from sorted(root.glob(f"{VECTOR_CACHE}/*/"))
     if everything:
         saves = root.glob("checkpoints/*/*/progress.json")
         yield from sorted({path.parent.parent for path in saves})

@@ -59,6 +59,7 @@ class Outcome(RunRecord):
                 ),
             },
             **({"tuning": self.tuning.told()} if self.tuning else {}),
+            **({"index": self.index.model_dump(exclude={"format_version"})} if self.index else {}),
             "steps": {
                 name: {"seconds": round(run.seconds, 2), "cached": run.cached}
                 for name, run in self.steps.items()

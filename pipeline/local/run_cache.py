@@ -31,6 +31,7 @@ _READ_FILES: dict[str, tuple[type[BaseModel], Callable[[Any], str]]] = {
     "ExampleGen": (ExampleGenConfig, fingerprints.of_data),
     "EncoderImport": (EncoderImportConfig, fingerprints.of_encoder),
     "MinerImport": (EncoderImportConfig, fingerprints.of_encoder),
+    "RerankerImport": (EncoderImportConfig, fingerprints.of_encoder),
     "VectorImport": (VectorImportConfig, fingerprints.of_vectors),
 }
 _READ_VERSIONS = ("BaselineScorer", "Pusher")

@@ -11,6 +11,7 @@ from pipeline.local.outcome import Outcome
 from pipeline.local.terminal import Paths
 from schemas.artifacts.results import Estimate
 from schemas.errors import counted, listing
+from schemas.steps.data import ExampleGenConfig
 from schemas.tasks import TaskOptions
 
 _SLICES_SHOWN = 5
@@ -36,6 +37,8 @@ def print_summary(outcome: Outcome, task: TaskOptions, out: Console) -> None:
         line("Calibration", calibration.summary)
     if onnx := outcome.evaluation.onnx:
         line("ONNX", onnx.summary(outcome.evaluation.costs))
+    for note in outcome.index.notes if outcome.index else ():
+        line("Index", note)
     for note in outcome.evaluation.notes:
         line("Evaluation", note)
     for warning in outcome.warnings:
@@ -63,7 +66,17 @@ def print_summary(outcome: Outcome, task: TaskOptions, out: Console) -> None:
     line("Log", outcome.log)
     if push.version:
         base = paths.argument(os.path.dirname(push.version))
-        line("Next", f"weft predict {base} FILE, or weft serve {base}")
+        line("Next", f"{_first_use(outcome, task, base, paths)}, or weft serve {base}")
+
+
+def _first_use(outcome: Outcome, task: TaskOptions, base: str, paths: Paths) -> str:
+    if outcome.index:
+        return f'weft search {base} "your question"'
+    if task.type != "retrieve":
+        return f"weft predict {base} FILE"
+    data = ExampleGenConfig.model_validate_json(outcome.steps["ExampleGen"].config).data
+    corpus = paths.argument((data.corpus or data.train)[0])
+    return f"weft embed {base} {corpus} --output vectors.parquet"
 
 
 def _metrics_table(outcome: Outcome, task: TaskOptions) -> Table:

@@ -16,6 +16,7 @@ import tensorflow as tf
 from components.base import stamps, step
 from components.base.task_source import load_export
 from components.data import fingerprints
+from components.search.index.source import load_retriever
 from components.versions import store
 from pipeline.graph.code_keys import OWN_TASK_FLAG
 from schemas.artifacts.manifests import ExamplesManifest
@@ -79,6 +80,7 @@ class WatchedInputs:
         if isinstance(self._config, TeacherConfig | BaselineScorerConfig) and self._files:
             # An earlier run in this process may have loaded another model from the same folder.
             load_export.cache_clear()
+            load_retriever.cache_clear()
 
     def check(self) -> None:
         """Raises `InputError` if a file has changed since `start`, even if it was changed back."""

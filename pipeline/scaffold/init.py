@@ -10,6 +10,7 @@ from typing import Any
 
 from components.readers.files import find_files
 from pipeline.scaffold.file_options import Tolerant, advising_options, file_settings
+from pipeline.scaffold.inference.corpus import is_corpus_folder
 from pipeline.scaffold.inference.result import InferredSpec
 from pipeline.scaffold.preview import preview
 from pipeline.scaffold.repairs import repaired
@@ -66,8 +67,10 @@ def init(
     with advising_options("format", "text", "label"):
         for pattern in collection.values():
             find_files([pattern], (), may_hold_splits=True)
-        splits = split_folders.find(data)
-        files = [data] if beir.is_beir(data) else list(find_files(splits.get("train", [data]), ()))
+        is_corpus = not collection and is_corpus_folder(data, task)
+        task = "retrieve" if is_corpus else task
+        patterns = [data] if is_corpus else split_folders.find(data).get("train", [data])
+        files = [data] if beir.is_beir(data) else list(find_files(patterns, (), is_corpus))
         source = os.path.abspath(data) if os.path.isdir(data) else files[0].rstrip("/")
         stem = os.path.basename(output or source).partition(".")[0]
         name = re.sub(r"[^A-Za-z0-9_-]+", "-", stem).strip("-_")[:63] or "model"

@@ -13,14 +13,14 @@ from components.readers.table import Table
 from components.readers.triplets import Triplets
 from components.readers.values import role_value
 from components.readers.vectors import read_vectors
-from pipeline.scaffold import tune_checks
+from pipeline.scaffold import index_checks, tune_checks
 from pipeline.scaffold.data_checks import HEAD_ROWS, Head, check_data
 from pipeline.scaffold.encoder_checks import unreadable_texts
 from pipeline.scaffold.push_checks import unwritable
 from pipeline.scaffold.vector_checks import missing_prefixes, vector_misfits
 from schemas.errors import InputError, Key, Problem, counted, listing, unknown
 from schemas.sections.base import is_uri
-from schemas.sections.gate import TEXT_LENGTH, MustPass, Rule
+from schemas.sections.gate import TEXT_LENGTH, MustPass, Rule, is_must_find
 from schemas.spec.file import SpecFile
 from schemas.spec.root import Spec
 from schemas.spec.rule_checks import idle_limits
@@ -93,7 +93,8 @@ def check(file: SpecFile, rows: int = 0) -> Checked:
     data, found = spec.data, check_data(spec, rows)
     tables = found.tables
     problems += [*misfits(spec), *found.problems]
-    for table in tables.get(next(n for n in ("queries", "eval", "train") if n in data.tables), []):
+    sliced = next((name for name in ("queries", "eval", "train") if name in data.tables), "")
+    for table in tables.get(sliced, []) if "eval" not in data.synthetic else ():
         for key, column in _slices(spec):
             with collecting():
                 table.find(column, key, is_needed=fold(column) != fold(TEXT_LENGTH))
@@ -127,6 +128,7 @@ def check(file: SpecFile, rows: int = 0) -> Checked:
     problems.extend(tune_checks.in_any_trial(spec, misfits))
     problems.extend(tune_checks.in_any_trial(spec, tune_checks.encoder_problems))
     problems.extend(_overlaps(tables))
+    problems.extend(index_checks.too_large(spec, tables.get("corpus", [])))
     problems.extend(unwritable(spec.push.to))
 
     if problems:
@@ -141,7 +143,8 @@ def misfits(spec: Spec) -> list[Problem]:
     """Returns the problems that show without reading any file."""
     of_task = spec.task.misfits(spec.data, spec.model)
     of_task += spec.export.misfits(spec.task.type)
-    return [*of_task, *recipe.misfits(spec), *_unavailable_metrics(spec), *_idle(spec)]
+    of_index = index_checks.misfits(spec, _slices(spec))
+    return [*of_task, *recipe.misfits(spec), *_unavailable_metrics(spec), *_idle(spec), *of_index]
 
 
 def _idle(spec: Spec) -> Iterator[Problem]:
@@ -215,6 +218,9 @@ def _incomplete_examples(spec: Spec, tables: list[Table]) -> Iterator[Problem]:
             key = ("gate", index, "examples", number)
             if not all(isinstance(example.get(name), str) for name in inputs):
                 yield Problem(f"needs a text for each input: {listing(inputs)}.", key=key)
+            elif spec.task.type == "retrieve" and is_must_find(example):
+                yield from index_checks.must_find_faults(spec, example, key)
+                continue
             elif len(example) == len(inputs):
                 yield Problem(
                     f"expects nothing. Add one of: {listing(spec.task.outputs)}.", key=key

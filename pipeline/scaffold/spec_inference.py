@@ -8,6 +8,7 @@ from components.readers import triplets
 from components.readers.base import Reader, fold
 from components.readers.files import is_folder
 from components.readers.formats import open_reader
+from pipeline.scaffold.inference.corpus import infer_corpus, is_corpus_table
 from pipeline.scaffold.inference.label_choice import Column
 from pipeline.scaffold.inference.layout import infer_layout
 from pipeline.scaffold.inference.result import InferredSpec, Seen
@@ -113,6 +114,8 @@ def _from_sample(task: str | None, seen: Seen) -> InferredSpec:
     if are_ids and source in (None, "search") and not any(map(is_text, sample.values())):
         message = f"holds judgments. Name their texts too: {_WITH_A_CORPUS}"
         raise InputError(Problem(message, seen.path))
+    if task == "retrieve" and is_folder(seen.path):
+        return infer_corpus(seen)
     texts = [name for name, values in sample.items() if is_text(values)]
     # A file of MS MARCO's triplets, or of SimCSE's, has three texts and no usual names.
     is_three = (
@@ -123,6 +126,8 @@ def _from_sample(task: str | None, seen: Seen) -> InferredSpec:
         pairs = dict(zip(("query", "document", "negative"), texts, strict=True))
         note = "Unsure: the three texts are read as a query, a relevant and an irrelevant document."
         return _search(task or "retrieve", seen, pairs).changed({}, [note])
+    if task == "retrieve" and "query" not in {*pairs, *seen.known} and is_corpus_table(seen):
+        return infer_corpus(seen)
     is_search = {"query", "document"} <= {*pairs, *seen.known} and "text" not in seen.known
     if source == "search" or (not task and is_search):
         return _search(task or "retrieve", seen, pairs)
@@ -167,8 +172,8 @@ def _are_far_apart(values: list[str]) -> bool:
 def _folder(seen: Seen) -> InferredSpec:
     labels = seen.sample.get("label", [""])
     if len(set(labels) - {""}) < 2 or labels.count("") > len(labels) / 5:
-        return _documents("pretrain", seen)
-    note = "Each subfolder is a label. For the texts alone, give --task pretrain."
+        return infer_corpus(seen)
+    note = "Each subfolder is a label. To search the texts instead, give --task retrieve."
     # A file outside the subfolders is passed over, and so is no row without a label.
     return replace(infer_rows("classify", seen), settings={}).changed({}, [note])
 

@@ -3,6 +3,7 @@
 import importlib.resources
 import json
 import os
+import pathlib
 import re
 import string
 from collections.abc import Mapping
@@ -22,12 +23,14 @@ def spec_text(
 ) -> str:
     """Returns the YAML of a spec in `folder`, with comments on its keys."""
     options = TASKS[drafted.task]
+    # A hidden folder is never read as a part of the corpus.
+    is_hidden = drafted.template == "corpus" and _is_within(folder, data)
     given = {
         "name": name,
         "task": drafted.task,
         "train": _from(folder, data),
         "encoder": options.defaults.get("model", {}).get("encoder", DEFAULT_ENCODER),
-        "push": f"serving/{name}",
+        "push": f"{'.' * is_hidden}serving/{name}",
         "metric": next(iter(options.metrics)),
         **drafted.values,
     }
@@ -57,6 +60,10 @@ def filled(template: str, values: dict[str, object]) -> str:
     """Returns a file of `templates/` with its placeholders replaced."""
     source = importlib.resources.files(__package__).joinpath(f"templates/{template}").read_text()
     return string.Template(source).substitute(values)
+
+
+def _is_within(folder: str, data: str) -> bool:
+    return pathlib.Path(folder).resolve().is_relative_to(pathlib.Path(data).resolve())
 
 
 def _from(folder: str, path: str) -> str:

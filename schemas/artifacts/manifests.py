@@ -7,6 +7,7 @@ from pydantic import BaseModel, BeforeValidator, PlainSerializer, model_validato
 
 from schemas.artifacts.calibration import Calibration
 from schemas.artifacts.formats import VERSIONS, check_version
+from schemas.artifacts.index import IndexDescription, Stemming
 from schemas.errors import counted, listing
 from schemas.roles import ID, Role
 from schemas.sections.data import FileLayout
@@ -46,6 +47,8 @@ class ExamplesManifest(Manifest):
     """Rows used, by split."""
     unit: str = "rows"
     """What `rows` counts."""
+    synthetic: list[str] = []
+    """The splits whose queries were made from the documents."""
     files: dict[str, str]
     """Each file's SHA-256."""
     warnings: list[str]
@@ -53,7 +56,11 @@ class ExamplesManifest(Manifest):
     @property
     def summary(self) -> str:
         splits = ", ".join(f"{count:,} {split}" for split, count in self.rows.items())
-        return f"{self.read:,} rows read, {self.rejected:,} rejected; {splits} {self.unit}"
+        text = f"{self.read:,} rows read, {self.rejected:,} rejected; {splits} {self.unit}"
+        if not self.synthetic:
+            return text
+        made = "all" if self.rows.keys() <= {*self.synthetic} else " and ".join(self.synthetic)
+        return f"{text} ({made} synthetic)"
 
 
 class CorpusManifest(Manifest):
@@ -68,6 +75,36 @@ class CorpusManifest(Manifest):
     """Whether the data are flat rows that include documents that are not relevant."""
     rankers: dict[str, str] = {}
     """By split, what ranked the candidates."""
+    synthetic: list[str] = []
+    """The splits whose queries were made from the documents."""
+
+
+class PassagesManifest(Manifest):
+    file_name = "passages.json"
+    kind = "records"
+
+    files: list[str]
+    documents: int
+    windows: int
+    stemming: Stemming
+    warnings: list[str] = []
+
+
+class IndexManifest(Manifest):
+    """What the Indexer has chosen and done."""
+
+    file_name = "index.json"
+    kind = "results"
+
+    encoder: str
+    """The key of the encoder whose vectors are served."""
+    keeps_training: bool
+    """False if the adapted encoder did not win, so that the one it started from is served."""
+    dense_weight: float
+    untrained_weight: float | None = None
+    """The same for the encoder before training, if there are two encoders."""
+    notes: list[str]
+    warnings: list[str] = []
 
 
 class RecordsManifest(Manifest):
@@ -174,6 +211,8 @@ class ExportManifest(Manifest):
     """Whatever must be equal in two versions for their metrics to be comparable, by name."""
     calibration: Calibration | None = None
     """For a classifier: its temperature and thresholds. Earlier exports have none."""
+    index: IndexDescription | None = None
+    """For a version that answers `search`: what its index holds."""
     onnx: Precision | None = None
     """The precision of its ONNX model, if it has one."""
 

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from schemas.artifacts.calibration import Calibration
-from schemas.artifacts.manifests import Manifest, Measured
+from schemas.artifacts.manifests import Check, Manifest, Measured
 from schemas.sections.export import Precision
 from schemas.tasks.base import Better
 
@@ -47,6 +47,8 @@ class ScoresManifest(Manifest):
     """For a baseline: today's name of each label that has another, and "" for a retired one."""
     references: dict[str, str] = {}
     """For the ReferenceScorer: the sub-folder with each reference's scores, by its title."""
+    checks: list[Check] = []
+    """For a baseline: what the gate must know of how its index differs from the candidate's."""
 
 
 class Estimate(BaseModel):

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    ConfigDict,
     Field,
     TypeAdapter,
     ValidationInfo,
@@ -163,9 +164,18 @@ class FileLayout(Section):
             raise InputError(Problem("is no text encoding. Try cp1252.", "--encoding")) from None
 
 
+def _train_or_corpus(schema: dict[str, Any]) -> None:
+    schema["anyOf"] = [{"required": schema.pop("required")}, {"required": ["corpus"]}]
+
+
 class Data(FileLayout):
-    train: Files
-    """A file, folder, glob or URI, or a list, relative to the spec. A folder may hold splits."""
+    model_config = ConfigDict(json_schema_extra=_train_or_corpus)
+
+    train: Annotated[list[Location], ONE_OR_MANY]
+    """A file, folder, glob or URI, or a list, relative to the spec. A folder may hold splits.
+
+    It is required, except that `retrieve` can make its queries from `corpus`.
+    """
     eval: FilesOrShare = USUAL_SHARE
     """The rows that the gate judges: files, or a share of `train` chosen by hash."""
     validation: Annotated[list[str] | float | Literal["auto"], or_auto(FilesOrShare)] = USUAL_SHARE
@@ -188,6 +198,8 @@ class Data(FileLayout):
     @model_validator(mode="before")
     @classmethod
     def _folder_of_splits(cls, given: Any, info: ValidationInfo) -> Any:
+        if isinstance(given, dict) and given.get("corpus") and given.get("train") is None:
+            return {**given, "train": []}
         train = given.get("train") if isinstance(given, dict) and info.context else None
         try:
             folder = resolve(train, info) if isinstance(train, str) else None
@@ -199,7 +211,15 @@ class Data(FileLayout):
 
     @model_validator(mode="after")
     def _leaves_rows(self) -> "Data":
-        if bool(self.corpus) != bool(self.queries):
+        if not (self.train or self.corpus):
+            raise ValueError("`train` is an empty list. Name the training files.")
+        is_judged = bool(self.tables.keys() - self.collection.keys())
+        if not is_judged and (self.queries or self.candidates):
+            raise ValueError(
+                "`queries` and `candidates` are of no use without judgments. Name those as "
+                "`train`, `validation` or `eval`, or give `corpus` alone."
+            )
+        if is_judged and bool(self.corpus) != bool(self.queries):
             raise ValueError("`corpus` and `queries` go together. Give both, or flat rows.")
         if self.aligned and not 1 < len(set(self.aligned.values()) - {""}) == len(self.aligned):
             raise ValueError(
@@ -220,8 +240,13 @@ class Data(FileLayout):
     def tables(self) -> dict[str, list[str]]:
         """The files of each table, under its key in this section."""
         given = {name: getattr(self, name) for name in ("train", "validation", "eval", UNLABELLED)}
-        splits = {name: files for name, files in given.items() if isinstance(files, list)}
+        splits = {name: own for name, own in given.items() if own and isinstance(own, list)}
         return splits | self.collection
+
+    @property
+    def synthetic(self) -> list[str]:
+        """The splits whose queries are made from the corpus, because no file judges them."""
+        return [] if self.train else ["train", *(name for name, own in self.shares.items() if own)]
 
     @property
     def collection(self) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """The spec's `gate` section."""
 
 import json
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import (
@@ -151,7 +152,15 @@ class MustPass(Section):
     examples: list[dict[str, Annotated[str | Bounds, BeforeValidator(_text_or_bounds)]]] = Field(
         min_length=1
     )
-    """Each gives the inputs by role, and what some outputs must be: {text: Hi, label: greeting}."""
+    """Each gives the inputs by role, and what some outputs must be: {text: Hi, label: greeting}.
+
+    With an index, {query: TEXT, document: ID} must be found, within `top_k` if that is given.
+    """
+
+
+def is_must_find(example: Mapping[str, object]) -> bool:
+    """Returns whether an example names no output, so that its `document` is an id to find."""
+    return example.keys() <= {"query", "document", "top_k"}
 
     @field_validator("examples", mode="before")
     @classmethod

@@ -85,7 +85,8 @@ class Spec(Section):
             if isinstance(own, dict):
                 unset = {key: value for key, value in implied.items() if own.get(key) is None}
                 given = {**given, "task": own | unset}
-        for name, defaults in task.defaults.items() if task else ():
+        data = given["data"] if task and isinstance(given.get("data"), dict) else {}
+        for name, defaults in task.defaults_for(data).items() if task else ():
             if isinstance(section := given.get(name) or {}, dict):
                 chosen = {key: value for key, value in section.items() if value is not None}
                 given = {**given, name: defaults | chosen}

@@ -22,6 +22,10 @@ class ExampleGenConfig(BaseModel):
     data: Data
     least_to_validate: int = 0
     """With fewer rows for training and validation together, all of them are training rows."""
+    synthetic_queries: int = 0
+    """For a corpus without training judgments: the most queries to make from it."""
+    adapts: bool = True
+    """Whether anything is trained on them. If not, a few training queries are enough."""
 
 
 class EncoderImportConfig(BaseModel):

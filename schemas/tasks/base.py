@@ -86,6 +86,11 @@ class TaskOptions(Section):
         return {}
 
     @classmethod
+    def defaults_for(cls, data: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+        """Returns `defaults`, given the keys that a spec writes under `data`."""
+        return cls.defaults
+
+    @classmethod
     def role_names(cls) -> list[str]:
         """The keys that `data.columns` may have."""
         return [role.name for role in cls.roles]

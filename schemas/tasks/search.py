@@ -12,6 +12,7 @@ from schemas.sections.base import Section
 from schemas.sections.data import Data
 from schemas.sections.model import DEFAULT_ENCODER, Model, Source
 from schemas.tasks.base import Better, ClassWeights, TaskOptions, register
+from schemas.tasks.search_index import IndexOptions
 
 MAX_WINDOWS = 256
 MAX_DEPTH = 10_000
@@ -65,7 +66,7 @@ class RankingOptions(TaskOptions):
 class SearchOptions(RankingOptions):
     loss: str
     max_windows: int = Field(default=4, ge=1, le=MAX_WINDOWS)
-    """How many windows of a document are read."""
+    """How many windows of a document are read. An index holds all of them, whatever this is."""
     stride: PositiveInt | None = None
     """The tokens between two windows' starts. By default three quarters of a window's text."""
     query_length: PositiveInt | None = None
@@ -178,6 +179,9 @@ class RerankOptions(SearchOptions):
 
     def misfits(self, data: Data, model: Model) -> list[Problem]:
         problems = super().misfits(data, model)
+        if data.synthetic:
+            message = "is required: a reranker learns from judgments. `retrieve` needs none."
+            problems.append(Problem(message, key=("data", "train")))
         if self.query_length and self.query_length >= (room := model.max_length - 3):
             message = (
                 f"leaves no room for the document in {model.max_length} tokens. Set it below "
@@ -200,7 +204,7 @@ class RerankOptions(SearchOptions):
 
 
 @register
-class RetrieveOptions(SearchOptions):
+class RetrieveOptions(IndexOptions, SearchOptions):
     """Embeds queries and documents as vectors whose dot product is their score."""
 
     type: Literal["retrieve"] = "retrieve"
@@ -221,10 +225,27 @@ class RetrieveOptions(SearchOptions):
     """What scores are multiplied by in the loss. By default 20 for cosine, and 1 for dot."""
 
     implementation = "trainer.tasks.search.retrieve:Retrieve"
-    scoring = "components.evaluation.scorer.queries:CorpusScoring"
     defaults: ClassVar = {"model": {"max_length": 256}, "train": {"batch_size": 16}}
     rate_factor = 0.25
     depth = 1000
+    export_only = tuple(IndexOptions.model_fields)
+
+    @property
+    def scoring(self) -> str:  # type: ignore[override]
+        if self.index:
+            return "components.evaluation.scorer.index:IndexScoring"
+        return "components.evaluation.scorer.queries:CorpusScoring"
+
+    @property
+    def other_encoders(self) -> dict[str, str]:
+        return super().other_encoders | ({"reranker": self.reranker} if self.reranker else {})
+
+    @classmethod
+    def defaults_for(cls, data: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+        if data.get("train") or not data.get("corpus"):
+            return cls.defaults
+        # Further passes over synthetic queries teach their quirks, not the corpus's language.
+        return cls.defaults | {"task": {"index": True}, "train": {"batch_size": 32, "epochs": 1}}
 
     @classmethod
     def implied(cls, model: Mapping[str, Any]) -> dict[str, Any]:
@@ -235,10 +256,15 @@ class RetrieveOptions(SearchOptions):
         return Negatives(source="random", count=int(self.loss != "in_batch"))
 
     def rankers(self, data: Data) -> dict[str, Ranker]:
-        return self._rankers("file" if data.candidates else "bm25")
+        rankers = self._rankers("file" if data.candidates else "bm25")
+        # Synthetic validation queries are for the Indexer, which searches the whole corpus.
+        return {s: own for s, own in rankers.items() if s == "train" or s not in data.synthetic}
 
     def misfits(self, data: Data, model: Model) -> list[Problem]:
-        problems = super().misfits(data, model)
+        problems = [*super().misfits(data, model), *self.index_misfits(data)]
+        if self.index and self.type != "retrieve":
+            message = "is for Weft's own `retrieve` task. Remove it."
+            problems.append(Problem(message, key=("task", "index")))
         if self.negatives and self.negatives.source == "candidates" and not data.candidates:
             message = "is `candidates`, but there is no data.candidates. Add it, or write `bm25`."
             problems.append(Problem(message, key=("task", "negatives", "source")))

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 KEY = ("model", "encoder")
 _BY_PIECE = (names.WORDS, "masked_lm/bias")
 _TOWER = ("encoder/", "pooler/", "projections/")
-_NO_WEIGHTS = re.compile(r"(.*\.)?position_ids|beta[12]_power|" + names.STEP)
+_NO_WEIGHTS = re.compile(
+    r"(.*\.)?position_ids|beta[12]_power|frozen/(index|reranker)/.*|" + names.STEP
+)
 
 
 class SubsetFiles(list[str]):

@@ -49,7 +49,9 @@ def write(task: Task, network: Part, folder: str) -> None:
         answers = signature.answer(network, columns)
         described[name] = {
             "inputs": asked,
-            "answers": {key: _stored(value) for key, value in answers.items()},
+            "answers": {
+                k: _stored(own) for k, own in answers.items() if k not in signature.unstable
+            },
         }
     storage.write_text(os.path.join(folder, _FILE), json.dumps(described, default=bytes.decode))
 

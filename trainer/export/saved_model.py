@@ -21,6 +21,7 @@ from trainer.tasks.protocols import (
     ExportsEncoder,
     FitsExport,
     HasFrozenNetwork,
+    HasIndex,
     HasYardstick,
     implements,
 )
@@ -73,6 +74,7 @@ def export(task: Task, network: Part, layout: FileLayout, folder: str) -> None:
         vocabularies=task.vocabularies,
         yardstick=task.yardstick if implements(task, HasYardstick) else {},
         calibration=task.calibration if isinstance(task, Labelled) else _fitted(task),
+        index=task.index_description if implements(task, HasIndex) else None,
     )
     storage.write_manifest(folder, manifest)
     if implements(task, ExportsEncoder) and (encoder := task.as_encoder()):

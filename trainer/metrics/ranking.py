@@ -17,6 +17,16 @@ def best_first(hits: Iterable[Hit], depth: int) -> list[Hit]:
     return heapq.nlargest(depth, hits)
 
 
+def in_served_order(hits: Iterable[Hit]) -> list[Hit]:
+    """Lowers a score by a float32's last digit wherever `best_first` would reorder a tie."""
+    kept: list[Hit] = []
+    for score, name in hits:
+        if kept and (score, name) > kept[-1]:
+            score = float(np.nextafter(np.float32(kept[-1][0]), np.float32(-np.inf)))
+        kept.append((score, name))
+    return kept
+
+
 class RankingMetrics(Metrics):
     """The unit is a query, and each metric is the mean over the queries."""
 

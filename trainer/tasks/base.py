@@ -66,6 +66,8 @@ class Signature(NamedTuple):
     answer: Callable[[Any, Columns], Outputs]
     is_probed: bool = True
     """Whether ServingCheck and a server's warm-up call it."""
+    unstable: tuple[str, ...] = ()
+    """Outputs that rounding can change, such as the order of near ties. No probe compares them."""
 
 
 class TaskSetup(Generic[Options]):

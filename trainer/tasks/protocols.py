@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Protocol, TypeGuard, TypeVar
 import numpy as np
 import tensorflow as tf
 
+from schemas.artifacts.index import IndexDescription
 from schemas.artifacts.manifests import WarmStart
 from schemas.roles import Role
 from trainer.io.analysis import Columns
@@ -119,6 +120,11 @@ class FitsExport(Protocol):
         `validate` runs the network on the validation records, and returns what the task's metrics
         observe of them, or None if there are none.
         """
+
+
+class HasIndex(Protocol):
+    index_description: IndexDescription
+    """What the export's manifest says of the corpus that it searches."""
 
 
 class HasYardstick(Protocol):

@@ -99,6 +99,7 @@ class Executor(step.Executor):
             held_out=config.held_out,
             is_seen=samples.is_seen,
             labels=finder.labels,
+            synthetic=counts.synthetic,
         )
         checks, warnings, results.is_trivial = decide(evidence, config.gate)
         for rule in config.gate:

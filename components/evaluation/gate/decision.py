@@ -39,6 +39,8 @@ class Evidence:
     """For each eval row, whether the candidate was trained on it."""
     labels: Sequence[str] = field(default=())
     """The true labels of each eval row, one a line, for a task that has labels."""
+    synthetic: Sequence[str] = ()
+    """The splits whose queries were made from the documents."""
 
 
 class Decision(NamedTuple):
@@ -55,7 +57,7 @@ def decide(evidence: Evidence, rules: Sequence[AnyRule]) -> Decision:
     limits = [rule for rule in rules if isinstance(rule, Rule)]
     renamed = _renamed(evidence)
     lost, warnings = _lost_labels(evidence, renamed, name)
-    checks = comparability.obstacle_checks(baseline) + lost
+    checks = comparability.obstacle_checks(baseline) + evidence.baseline.checks + lost
     checks += _judge(evidence, gate, limits, evidence.labels)
 
     unseen, labels = gate, evidence.labels
@@ -80,11 +82,13 @@ def decide(evidence: Evidence, rules: Sequence[AnyRule]) -> Decision:
             f"This model may have learned nothing: {trivial.reason}. Check the labels and "
             "train.learning_rate.",
         )
-    warnings += _reference_warnings(gate) + _size_warnings(evidence, unseen)
-    warnings += comparability.shrink_warnings(
-        evidence.train_rows, evidence.release, name, gate.unit
-    )
-    warnings += drift_warnings(evidence.profile, 0, renamed, name)
+    if "eval" not in evidence.synthetic:  # Such queries favour BM25, and more would not help.
+        warnings += _reference_warnings(gate) + _size_warnings(evidence, unseen)
+    if "train" not in evidence.synthetic:
+        warnings += comparability.shrink_warnings(
+            evidence.train_rows, evidence.release, name, gate.unit
+        )
+        warnings += drift_warnings(evidence.profile, 0, renamed, name)
     warnings += comparability.leak_warnings(evidence.held_out, evidence.release, name)
     if all(check.passed for check in checks):
         worse = [check for check in _judge(evidence, unseen, [], labels) if not check.passed]

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from components.evaluation.gate import must_find
 from components.readers.values import category_names, label_name, role_value
 from schemas.artifacts.manifests import Check
 from schemas.errors import counted, printable, quote
 from schemas.roles import Role
 from schemas.sections.data import FileLayout
-from schemas.sections.gate import Bounds, MustPass, entity_pairs
+from schemas.sections.gate import Bounds, MustPass, entity_pairs, is_must_find
 from trainer.io.exported import Exported
 
 _FAILURES_SHOWN = 10
@@ -30,6 +31,9 @@ def check_examples(rule: MustPass, export: Exported, label: Role | None = None) 
 def _faults(
     example: Mapping[str, str | Bounds], export: Exported, label: Role | None
 ) -> Iterator[str]:
+    if export.manifest.index and is_must_find(example):
+        yield from must_find.faults(example, export)
+        return
     roles, layout = export.manifest.inputs, export.manifest.layout
     inputs = {role.name: [role_value(role, example[role.name], layout)] for role in roles}
     answers = export.answer(inputs)

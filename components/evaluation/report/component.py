@@ -36,7 +36,9 @@ class Report(
         "model_run": standard_artifacts.ModelRun,
         "evaluation": standard_artifacts.ModelEvaluation,
         "pushed_model": standard_artifacts.PushedModel,
+        "index": standard_artifacts.InferenceResult,
     },
+    optional=["index"],
     outputs={"report": standard_artifacts.ModelEvaluation},
 ):
     """Writes the page, for a refused run too."""

@@ -20,10 +20,13 @@ class RunRecord:
         self.findings = read_manifest(folders["evaluation"], results.Findings)
         self.push = read_manifest(folders["pushed_model"], PushManifest)
         self.tuning = read_manifest(folders["tuning"], Tuning) if "tuning" in folders else None
+        index = folders.get("index")
+        self.index = read_manifest(index, manifests.IndexManifest) if index else None
         self.verdict = self.push.verdict
         steps = self.examples, self.profile, self.records, self.training, self.evaluation, self.push
         self.warnings = [warning for step in steps for warning in step.warnings]
         self.warnings += self.tuning.warnings if self.tuning else []
+        self.warnings += self.index.warnings if self.index else []
 
     @property
     def unit(self) -> str:

@@ -26,6 +26,8 @@ class Scoring(abc.ABC):
     """Today's names of the export's labels, where they differ."""
     retired: frozenset[str] = frozenset()
     """The labels that are no longer judged."""
+    candidate: str | None = None
+    """For a baseline: the export that it is compared with."""
 
     @abc.abstractmethod
     def run(self, jobs: Jobs) -> ScoresManifest:

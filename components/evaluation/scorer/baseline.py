@@ -55,6 +55,8 @@ def obstacle(baseline: str, candidate: str) -> str | None:
         return f"cannot be loaded as a model of Weft ({load_failure(error)})"
     if theirs.task.type != ours.task.type:
         return f"is a {theirs.task.type} model, not a {ours.task.type} one"
+    if theirs.index and not ours.index:
+        return "answers `search`, which this one cannot without task.index: true"
     for name in sorted({*ours.yardstick, *theirs.yardstick}):
         if theirs.yardstick.get(name) != ours.yardstick.get(name):
             return f"has another {name}, so its metrics are on another scale"

@@ -54,7 +54,7 @@ class Executor(step.Executor):
         depth = config.depth or config.task.depth
         served = engine_folder(export, self.engine)
         folders = served, examples.uri, queries and queries.uri
-        scoring = kind(source, *folders, depth, scores.uri, renames, retired)
+        scoring = kind(source, *folders, depth, scores.uri, renames, retired, candidate)
         manifest = scoring.run(self.jobs)
         manifest.renames, manifest.vocabularies = renames, own.vocabularies
         if renames:

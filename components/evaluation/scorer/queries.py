@@ -61,10 +61,14 @@ class QueryScoring(Scoring):
     def eval_queries(self) -> Iterator[Query]:
         return split_queries(str(self.queries), "eval")
 
-    def run(self, jobs: Jobs) -> ScoresManifest:
-        cuts = Reports(self.artefact)
+    def write_shards(self, jobs: Jobs, cuts: Reports) -> None:
+        """Ranks for all queries, and writes each shard's units and its part of the run."""
         with jobs.pipeline() as pipeline:
             _ = by_query_shard(self.rank(pipeline, cuts), self.shards) | beam.MapTuple(self._write)
+
+    def run(self, jobs: Jobs) -> ScoresManifest:
+        cuts = Reports(self.artefact)
+        self.write_shards(jobs, cuts)
         with storage.create_file(os.path.join(self.artefact, RUN_FILE)) as whole:
             for part in map(self._run_part, self.shards):
                 with storage.open_file(part) as file:

@@ -44,6 +44,8 @@ class InferredSpec:
             kinds = ("numbers", "categories", "targets")
             lists = [f"{listing(own)} as {kind}" for kind in kinds if (own := self.values[kind])]
             return "; ".join(filter(None, [*lists, named]))
+        if self.template == "corpus":
+            return named or "each file as a document, known by its path"
         is_search = TASKS[self.task].source == "search"
         if self.collection:
             return "judgments, a corpus and queries"

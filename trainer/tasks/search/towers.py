@@ -118,9 +118,13 @@ class TowerInputs:
         limit = self.query_length + self.tokenizer.overhead(1)
         return sequences.join(self.tokenizer, [self.query_prefix.before(ids)], limit)
 
+    @property
+    def room(self) -> int:
+        """The number of a document's own tokens that fit into a window."""
+        return self.max_length - self.tokenizer.overhead(1) - len(self.document_prefix.ids)
+
     def documents(self, ids: tf.RaggedTensor) -> tuple[Sequences, windows.Windows]:
-        room = self.max_length - self.tokenizer.overhead(1) - len(self.document_prefix.ids)
-        cut = windows.cut(ids.row_lengths(), room, self.stride, self.max_windows)
+        cut = windows.cut(ids.row_lengths(), self.room, self.stride, self.max_windows)
         pieces = self.document_prefix.before(cut.pieces(ids))
         return sequences.join(self.tokenizer, [pieces], self.max_length), cut
 

@@ -1,0 +1,103 @@
+"""Scores a version by the ranking that its own index serves."""
+
+import functools
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from components.base.exports import load_export
+from components.base.jobs import Jobs, Reports
+from components.evaluation.scorer import reindexing
+from components.evaluation.scorer.queries import CorpusScoring
+from components.search.entries import trec_id
+from components.search.ranking import Ranking
+from components.search.stores import Corpus, read_queries
+from schemas.artifacts.index import SEARCH_WITH, IndexDescription
+from schemas.artifacts.manifests import CorpusManifest, ExportManifest
+from schemas.artifacts.results import ScoresManifest
+from schemas.tasks import RetrieveOptions
+from trainer.io import storage
+from trainer.io.exported import batches
+from trainer.metrics.ranking import Hit, in_served_order
+from trainer.tasks.search.index.searcher import Searcher
+
+Ask = Callable[[Mapping[str, Sequence[Any]]], Mapping[str, np.ndarray]]
+"""Takes the inputs of the signature `search_with`, and returns its outputs."""
+
+
+def asking(searcher: Searcher) -> Ask:
+    """Returns the `Ask` of an index that is in this process, and in no export."""
+
+    def ask(columns: Mapping[str, Sequence[Any]]) -> dict[str, np.ndarray]:
+        kinds = {name: tf.string if name == "query" else tf.float32 for name in columns}
+        found = searcher.search(**{k: tf.constant(columns[k], kinds[k]) for k in columns})
+        return {name: found[name].numpy() for name in ("ids", "scores")}
+
+    return ask
+
+
+@dataclass(frozen=True)
+class IndexScoring(CorpusScoring):
+    """An index fits one process, or it could not be served, so this runs no Beam job.
+
+    A baseline without an index is scored by its vectors, as it always was.
+    """
+
+    settings: Mapping[str, float] = field(default_factory=dict)
+    """The inputs of `search_with` that are to differ from the version's own."""
+    ask: Ask | None = None
+    """Answers in the place of the export."""
+
+    @functools.cached_property
+    def index(self) -> IndexDescription | None:
+        return storage.read_manifest(self.export, ExportManifest).index
+
+    def write_shards(self, jobs: Jobs, cuts: Reports) -> None:
+        if not self.index:
+            super().write_shards(jobs, cuts)
+            return
+        ask = self.ask or self._on_todays_corpus(jobs)
+        settings = {**self.index.settings(), "top_k": self.searched[1], **self.settings}
+        # BM25 alone does not find a document that shares no term with the query.
+        floor = 0 if self.settings.get("dense_weight") == 0 else -np.inf
+        for shard in self.shards:
+            rankings = {}
+            for batch in batches(read_queries(shard)):
+                columns = {name: [float(value)] * len(batch) for name, value in settings.items()}
+                found = ask({"query": [query.text for query in batch], **columns})
+                for query, *row in zip(batch, found["ids"], found["scores"], strict=True):
+                    rankings[query.id] = Ranking(_hits(*row, floor=floor), {})
+            self._write(shard, rankings)
+
+    def describe(self) -> ScoresManifest:
+        manifest = super().describe()
+        if "eval" in storage.read_manifest(self.examples, CorpusManifest).synthetic:
+            manifest.notes = [
+                "The queries are synthetic: titles, headings and sentences that the documents "
+                "hold word for word. They show that the index works, flatter BM25, and say little "
+                "about real queries. To measure those, give data.queries and data.eval."
+            ]
+        if self.index and self.candidate:
+            options = self.task.options
+            assert isinstance(options, RetrieveOptions)
+            manifest.checks = reindexing.corpus_checks(self.export, self.candidate, options)
+        return manifest
+
+    def _on_todays_corpus(self, jobs: Jobs) -> Ask:
+        """A baseline's index is of an earlier corpus, on which its metrics would not compare."""
+        folder = self.export
+        if self.candidate and reindexing.differs_in_corpus(self.export, self.candidate):
+            if not reindexing.ranks_alike(self.export, self.candidate):
+                scratch = os.path.join(self.artefact, ".reindexed")
+                return asking(reindexing.reindexed(folder, Corpus.of(self.examples), scratch, jobs))
+            folder = self.candidate
+        return functools.partial(load_export(folder).answer, signature=SEARCH_WITH)
+
+
+def _hits(ids: np.ndarray, scores: np.ndarray, floor: float) -> list[Hit]:
+    found = zip(scores.tolist(), ids, strict=True)
+    return in_served_order((own, trec_id(name.decode())) for own, name in found if not own <= floor)
