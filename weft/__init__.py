@@ -15,7 +15,7 @@ from weft.commands import check, clean, compile, init, rollback, run, submit, ve
 from weft.errors import InputError, Problem, RunError, WeftError
 from weft.experiments import compare, promote, runs
 from weft.labelling import audit, suggest
-from weft.model import Model, load
+from weft.model import Model, embed, load
 from weft.results import Check, CheckResult, InitResult, Report, RollbackResult, RunResult, Verdict
 
 __version__ = "0.1.0"
@@ -38,6 +38,7 @@ __all__ = [
     "clean",
     "compare",
     "compile",
+    "embed",
     "init",
     "load",
     "promote",

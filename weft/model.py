@@ -20,6 +20,7 @@ Row = str | Mapping[str, Any]
 Rows = Sequence[Row] | Iterator[Row]
 Answer = dict[str, Any]
 Method = Literal["gradient", "gradient_x_input", "integrated"]
+Ranking = Literal["served", "hybrid", "dense", "bm25"]
 Engine = Literal["tensorflow", "onnx"]
 
 
@@ -41,6 +42,37 @@ def load(model: Path, *, engine: Engine = "tensorflow") -> Model:
     for message in reply["warnings"]:
         warnings.warn(message, stacklevel=2)
     return Model(reply["folder"], engine)
+
+
+def embed(
+    model: Path,
+    file: Path,
+    output: Path,
+    *,
+    queries: bool = False,
+    prefix: str | None = None,
+    encoding: str | None = None,
+    beam_options: Sequence[str] = (),
+    set: Mapping[str, Any] | None = None,
+) -> None:
+    """Writes the vectors of a corpus to Parquet with any embedding model, as `weft embed` does.
+
+    Args:
+        model: A hub name, a model's folder, or a pushed `retrieve` model.
+        file: A table, a text file, a folder or a glob.
+        output: A `.parquet` file, or a new folder for several.
+        queries: Whether the texts are queries.
+        prefix: For a model that was not pushed: the text to put before each text.
+        encoding: The file's encoding.
+        beam_options: Flags for Beam, such as `--direct_num_workers=4`.
+        set: How to read the file, by dotted key, such as `{"data.sheet": "May"}`.
+
+    Raises:
+        InputError: If the model or a row cannot be read, or the output cannot be written.
+    """
+    arguments = _file_arguments(file, output, encoding, beam_options, set)
+    arguments |= {"queries": bool(queries), "prefix": prefix and str(prefix)}
+    call("models:embed_file", folder=path_text(model, "model"), **arguments)
 
 
 class Model:
@@ -137,6 +169,73 @@ class Model:
         reply = self._call("explain", table=input_rows(inputs), method=str(method))
         return _shaped_like(inputs, **reply)
 
+    @overload
+    def search(  # type: ignore[overload-overlap]
+        self, queries: Row, *, top_k: int | None = ..., ranking: Ranking = ...
+    ) -> list[Answer]: ...
+    @overload
+    def search(
+        self, queries: Rows, *, top_k: int | None = ..., ranking: Ranking = ...
+    ) -> list[list[Answer]]: ...
+    @overload
+    def search(
+        self, queries: pd.DataFrame | pd.Series, *, top_k: int | None = ..., ranking: Ranking = ...
+    ) -> pd.DataFrame: ...
+    def search(self, queries: Any, *, top_k: int | None = None, ranking: Ranking = "served") -> Any:
+        """Finds the best documents in the version's index, as `weft search` does.
+
+        Args:
+            queries: A text, a list of texts, a Series, or rows with a `query`.
+            top_k: The number of hits for each query. By default it is the spec's `task.top_k`.
+            ranking: One stage of the served ranking in its place: `bm25`, `dense` or `hybrid`.
+
+        Returns:
+            For one query a list of hits, the best first, and for a list one such list each. A hit
+            has its `rank`, the document's `id`, its `score`, and the best `passage` with its
+            `start` and `end`. A Series or a DataFrame gives a DataFrame with a row for each hit,
+            under the index of its `query`.
+
+        Raises:
+            InputError: If the version has no index, or a row cannot be read.
+        """
+        asked = {"top_k": top_k and int(top_k), "ranking": str(ranking)}
+        reply = call("search:search", folder=self.path, table=input_rows(queries), **asked)
+        if not is_instance(queries, "pandas", "DataFrame", "Series"):
+            return reply["hits"][0] if isinstance(queries, str | Mapping) else reply["hits"]
+        pairs = zip(reply["queries"], reply["hits"], strict=True)
+        rows = [{"query": query, **hit} for query, hits in pairs for hit in hits]
+        index = queries.index.repeat(list(map(len, reply["hits"])))
+        return sys.modules["pandas"].DataFrame(rows, index, ["query", *reply["columns"]])
+
+    def search_file(
+        self,
+        file: Path,
+        output: Path,
+        *,
+        top_k: int | None = None,
+        ranking: Ranking = "served",
+        encoding: str | None = None,
+        set: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Searches for each query in a file, as `weft search --queries FILE --output` does.
+
+        Args:
+            file: A table of queries, or a text file with one on each line.
+            output: `.trec` gives a TREC run. Other suffixes are as for `predict_file`.
+            top_k: The number of hits for each query, as for `search`.
+            ranking: As for `search`.
+            encoding: The file's encoding. By default it is that of the training files.
+            set: How to read the file, as for `predict_file`.
+
+        Raises:
+            InputError: If the version has no index, a row cannot be read, or the output cannot be
+                written.
+        """
+        arguments = _file_arguments(file, output, encoding, (), set)
+        del arguments["flags"]
+        arguments |= {"top": top_k and int(top_k), "ranking": str(ranking)}
+        call("search:search_file", folder=self.path, **arguments)
+
     def embed(
         self, inputs: Row | Rows | pd.DataFrame | pd.Series, *, queries: bool = False
     ) -> np.ndarray:
@@ -170,7 +269,7 @@ class Model:
 
         Returns:
             A dict for each window, with the document's `id`, the `window`'s number, its `start`
-            and `end` in characters, and its `vector` as a float32 array.
+            and `end` in characters, that `passage`, and its `vector` as a float32 array.
 
         Raises:
             InputError: If the model's task is not `retrieve`, or a row cannot be read.
@@ -215,6 +314,7 @@ class Model:
         output: Path,
         *,
         queries: bool = False,
+        whole: bool = False,
         encoding: str | None = None,
         beam_options: Sequence[str] = (),
         set: Mapping[str, Any] | None = None,
@@ -225,6 +325,7 @@ class Model:
             file: A table, a text file, a folder or a glob.
             output: A `.parquet` file, or a new folder for several.
             queries: Whether the texts are queries.
+            whole: Whether to go on beyond `task.max_windows`, as a version with an index does.
             encoding: The file's encoding. By default it is that of the training files.
             beam_options: Flags for Beam, such as `--direct_num_workers=4`.
             set: How to read the file, as for `predict_file`.
@@ -234,7 +335,7 @@ class Model:
                 cannot be written.
         """
         arguments = _file_arguments(file, output, encoding, beam_options, set)
-        self._call("embed_file", queries=bool(queries), **arguments)
+        self._call("embed_file", queries=bool(queries), whole=bool(whole), **arguments)
 
     def _call(self, function: str, **arguments: Any) -> Any:
         return call(f"models:{function}", folder=self.path, engine=str(self.engine), **arguments)

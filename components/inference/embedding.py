@@ -36,7 +36,7 @@ Batch = Sequence[tuple[int, Values]]
 def open_corpus(
     pattern: str,
     folder: str,
-    manifest: ExportManifest,
+    manifest: ExportManifest | None,
     trained: FileLayout,
     role: str,
     given: Mapping[str, Any] | None = None,
@@ -88,9 +88,26 @@ def embed(export: "Exported", batch: Batch, role: str) -> dict[str, np.ndarray]:
 
 def vector_table(batch: Batch, answer: Mapping[str, np.ndarray], role: str) -> pa.Table:
     """Returns a table with one row for each query, or for each window of each document."""
-    names = (row.get(f"{role}_id") or str(number) for number, row in batch)
-    ids = np.array(list(names), object)
-    return _by_window(ids, answer) if role == "document" else _by_text(ids, answer)
+    names = np.array(ids(batch, role), object)
+    if role == "query":
+        return pa.table({"id": names, "vector": _vectors(answer["vector"])})
+    real = rows, windows = np.nonzero(answer["window_starts"] >= 0)
+    starts, ends = answer["window_starts"][real], answer["window_ends"][real]
+    texts = [_text(row, role) for _, row in batch]
+    passages = [texts[row][start:end] for row, start, end in zip(rows, starts, ends, strict=True)]
+    columns = names[rows], windows.astype(np.int32), starts, ends, np.array(passages, object)
+    return window_table(*columns, vectors=answer["window_vectors"][real])
+
+
+def window_table(*columns: np.ndarray, vectors: np.ndarray) -> pa.Table:
+    """Returns the table of windows, given their ids, numbers, starts, ends and passages."""
+    named = dict(zip(("id", "window", "start", "end", "passage"), columns, strict=True))
+    return pa.table(named | {"vector": _vectors(vectors)})
+
+
+def ids(batch: Batch, role: str) -> list[str]:
+    """Returns each row's id, or else its number."""
+    return [row.get(f"{role}_id") or str(number) for number, row in batch]
 
 
 def write_vectors(part: Part, folder: str, role: str) -> collections.Counter[str]:
@@ -117,9 +134,9 @@ def merge(paths: Iterable[str], target: str) -> None:
             writer.write_table(table)
 
 
-def _roles(folder: str, manifest: ExportManifest, role: str) -> list[roles.Role]:
+def _roles(folder: str, manifest: ExportManifest | None, role: str) -> list[roles.Role]:
     """Returns the roles to read: an optional id, the text, and for a document its title."""
-    if not isinstance(manifest.task, RetrieveOptions):
+    if manifest and not isinstance(manifest.task, RetrieveOptions):
         message = f"is a {manifest.task.type} model. Only one of the task retrieve has vectors."
         raise InputError(Problem(message, folder))
     name, *others = roles.CORPUS if role == "document" else roles.QUERIES
@@ -128,23 +145,6 @@ def _roles(folder: str, manifest: ExportManifest, role: str) -> list[roles.Role]
 
 def _text(row: Values, role: str) -> str:
     return document_text(row) if role == "document" else row[role]
-
-
-def _by_text(ids: np.ndarray, answer: Mapping[str, np.ndarray]) -> pa.Table:
-    return pa.table({"id": ids, "vector": _vectors(answer["vector"])})
-
-
-def _by_window(ids: np.ndarray, answer: Mapping[str, np.ndarray]) -> pa.Table:
-    real = rows, windows = np.nonzero(answer["window_starts"] >= 0)
-    return pa.table(
-        {
-            "id": ids[rows],
-            "window": windows.astype(np.int32),
-            "start": answer["window_starts"][real],
-            "end": answer["window_ends"][real],
-            "vector": _vectors(answer["window_vectors"][real]),
-        }
-    )
 
 
 def _vectors(rows: np.ndarray) -> pa.Array:

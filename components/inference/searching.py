@@ -1,7 +1,7 @@
 """Asks the index of a version, and shapes its hits as rows."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
@@ -11,8 +11,11 @@ from schemas.artifacts.index import SEARCH_WITH, IndexDescription
 from schemas.artifacts.manifests import ExportManifest
 from schemas.errors import InputError, Problem, quote, unknown
 from schemas.tasks.search import MAX_DEPTH
-from trainer.io.exported import Exported, batches
+from trainer.io.row_batches import batches
 from trainer.metrics.ranking import in_served_order
+
+if TYPE_CHECKING:
+    from trainer.io.exported import Exported
 
 Ranking = Literal["served", "hybrid", "dense", "bm25"]
 Hit = dict[str, Any]
@@ -43,7 +46,7 @@ def settings(index: IndexDescription, top_k: int | None, ranking: str) -> dict[s
 
 
 def search(
-    export: Exported, queries: Iterable[str], chosen: dict[str, float]
+    export: "Exported", queries: Iterable[str], chosen: dict[str, float]
 ) -> Iterator[list[Hit]]:
     """Yields each query's hits. An empty query has none, and BM25 alone needs a shared term."""
     is_lexical = not chosen["dense_weight"] and not chosen["rerank_depth"]

@@ -157,11 +157,6 @@ class MustPass(Section):
     With an index, {query: TEXT, document: ID} must be found, within `top_k` if that is given.
     """
 
-
-def is_must_find(example: Mapping[str, object]) -> bool:
-    """Returns whether an example names no output, so that its `document` is an id to find."""
-    return example.keys() <= {"query", "document", "top_k"}
-
     @field_validator("examples", mode="before")
     @classmethod
     def _entities_as_pairs(cls, given: Any) -> Any:
@@ -176,6 +171,11 @@ def is_must_find(example: Mapping[str, object]) -> bool:
             if isinstance(given, list)
             else given
         )
+
+
+def is_must_find(example: Mapping[str, object]) -> bool:
+    """Returns whether an example names no output, so that its `document` is an id to find."""
+    return example.keys() <= {"query", "document", "top_k"}
 
 
 def _choose_rule(given: Any, info: ValidationInfo) -> Rule | MustPass:

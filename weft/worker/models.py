@@ -36,12 +36,12 @@ def load(model: str, engine: str = TENSORFLOW) -> dict[str, Any]:
     warnings: list[str] = []
     with logs.redirected(os.devnull), logs.warnings_to(warnings.append):
         folder = find_export(absolute(model))[0].rstrip("/")
-    with _loaded(folder, engine):
+    with loaded(folder, engine):
         return {"folder": folder, "warnings": warnings}
 
 
 def describe(folder: str, engine: str = TENSORFLOW) -> dict[str, Any]:
-    with _loaded(folder, engine) as export:
+    with loaded(folder, engine) as export:
         manifest = export.manifest
     return {
         "task": manifest.task.type,
@@ -52,7 +52,7 @@ def describe(folder: str, engine: str = TENSORFLOW) -> dict[str, Any]:
 
 
 def predict(folder: str, table: frames.Frame, engine: str = TENSORFLOW) -> dict[str, Any]:
-    with _loaded(folder, engine) as export:
+    with loaded(folder, engine) as export:
         answers = list(predictions.answers(export, _input_rows(export, table)))
         return {"answers": answers, "columns": export.manifest.answer_keys}
 
@@ -62,7 +62,7 @@ def explain(
 ) -> dict[str, Any]:
     if method not in (methods := typing.get_args(explanations.Method)):
         raise InputError(Problem(unknown("method", method, methods)))
-    with _loaded(folder, engine) as export:
+    with loaded(folder, engine) as export:
         explanations.check_explains(folder, export.manifest)
         answers = []
         for number, row in _input_rows(export, table):
@@ -78,8 +78,8 @@ def embed(
     folder: str, table: frames.Frame, queries: bool, engine: str = TENSORFLOW
 ) -> dict[str, Any]:
     role, vectors, cut = "query" if queries else "document", [], 0
-    with _loaded(folder, engine) as export:
-        rows = _text_rows(folder, export, table, role)
+    with loaded(folder, engine) as export:
+        rows = text_rows(folder, export, table, role)
         # Without rows, an empty text tells how wide the empty result is.
         for batch in batches(rows or [(1, {role: ""})]):
             answer = embedding.embed(export, batch, role)
@@ -92,8 +92,8 @@ def embed(
 
 def embed_windows(folder: str, table: frames.Frame, engine: str = TENSORFLOW) -> dict[str, Any]:
     windows, cut = [], 0
-    with _loaded(folder, engine) as export:
-        for batch in batches(_text_rows(folder, export, table, "document")):
+    with loaded(folder, engine) as export:
+        for batch in batches(text_rows(folder, export, table, "document")):
             answer = embedding.embed(export, batch, "document")
             cut += int(np.count_nonzero(answer["unread_tokens"]))
             for row in embedding.vector_table(batch, answer, "document").to_pylist():
@@ -112,7 +112,7 @@ def embed_file(folder: str, **arguments: Any) -> None:
 
 
 @contextlib.contextmanager
-def _loaded(folder: str, engine: str) -> Iterator["Exported"]:
+def loaded(folder: str, engine: str) -> Iterator["Exported"]:
     """Yields the model that is in the folder now, and silences TensorFlow meanwhile."""
     with logs.redirected(os.devnull):
         yield _load(folder, engine, freshness.folder_state(folder))
@@ -136,7 +136,7 @@ def _input_rows(export: "Exported", table: frames.Frame) -> Rows:
         return list(bulk.numbered_rows([input_table(export.manifest, table)]))
 
 
-def _text_rows(folder: str, export: "Exported", table: frames.Frame, role: str) -> Rows:
+def text_rows(folder: str, export: "Exported", table: frames.Frame, role: str) -> Rows:
     with frames.naming_rows({IN_MEMORY: table}):
         reader = _reader(export.manifest, table, [role])
         texts = embedding.open_rows(reader, folder, export.manifest, role)
