@@ -198,7 +198,7 @@ class Model:
         Raises:
             InputError: If the version has no index, or a row cannot be read.
         """
-        asked = {"top_k": top_k and int(top_k), "ranking": str(ranking)}
+        asked: dict[str, Any] = {"top_k": top_k and int(top_k), "ranking": str(ranking)}
         reply = call("search:search", folder=self.path, table=input_rows(queries), **asked)
         if not is_instance(queries, "pandas", "DataFrame", "Series"):
             return reply["hits"][0] if isinstance(queries, str | Mapping) else reply["hits"]

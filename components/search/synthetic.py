@@ -29,6 +29,7 @@ _QUERIES_WITHOUT_TRAINING = 10
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\W\d_]+")
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s+[^\sa-z]|\s*$)|[。！？।؟]|$)", re.MULTILINE)
+_OPENING = re.compile(r"[^\W_]\S{0,30}(?:[ ]\S{1,30}){0,11}")
 _ENDS = tuple(".!?。！？।؟")
 _HEADING = re.compile(r"^[ #]*([^\W\d_].{2,120}?)[ ]*\n[\s=~*^-]*(?=\S.{59})", re.MULTILINE)
 
@@ -93,8 +94,8 @@ def _propose(shard: int, corpus: Corpus, most: int) -> list[Proposal]:
     documents, found = {own.id: own.text for own in corpus.documents(shard)}, []
     for document in corpus.documents(shard):
         spans = list(proposals(document))
-        words = list(_WORD.finditer(document.text, 0, 200))[:12]
-        for origin, start, end in spans or [("sentence", 0, words[-1].end())] * bool(words):
+        opening = [("sentence", *own.span())] if (own := _OPENING.search(document.text)) else []
+        for origin, start, end in spans or opening:
             text = " ".join(document.text[start:end].split())
             rank = int(_digest(text), 16) / _PREFERENCE[origin]
             found.append(Proposal(not spans, rank, text, origin, document.id, (start, end), ""))

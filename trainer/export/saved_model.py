@@ -41,8 +41,11 @@ def export(task: Task, network: Part, layout: FileLayout, folder: str) -> None:
     module.weights = network.named_variables()
     frozen = task.frozen if implements(task, HasFrozenNetwork) else None
     module.frozen = frozen.named_variables() if frozen else {}
+    if implements(task, HasIndex):
+        module.frozen = dict(task.index_variables)
     # The vocabulary files and tables of Transform's graph must be tracked too.
-    module.transform = private_api.transform_trackable(task.context.analysis.graph)
+    if graph := task.context.analysis.graph:
+        module.transform = private_api.transform_trackable(graph)
 
     signatures = {
         name: _raw_signature(task, network, signature)

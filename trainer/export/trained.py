@@ -13,7 +13,7 @@ from trainer.layers.draws import deferring
 from trainer.layers.memory import release
 from trainer.tasks.base import Task
 from trainer.tasks.labelled import Labelled
-from trainer.tasks.protocols import FitsExport, HasFrozenNetwork, HasIndex, implements
+from trainer.tasks.protocols import FitsExport, HasIndex, implements
 from trainer.training import checkpoints
 
 
@@ -52,5 +52,5 @@ def export_trained(
         add_onnx(task, network, onnx, folder, probes_folder)
     probes.write(task, network, probes_folder)
     release(network.named_variables().values())
-    if implements(task, HasFrozenNetwork) and task.frozen and implements(task, HasIndex):
-        release(task.frozen.named_variables().values())
+    if implements(task, HasIndex):
+        release(task.index_variables.values())

@@ -125,6 +125,8 @@ class FitsExport(Protocol):
 class HasIndex(Protocol):
     index_description: IndexDescription
     """What the export's manifest says of the corpus that it searches."""
+    index_variables: Mapping[str, tf.Variable]
+    """What is exported besides the network: the corpus, and any reranker."""
 
 
 class HasYardstick(Protocol):

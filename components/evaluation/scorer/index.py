@@ -69,8 +69,8 @@ class IndexScoring(CorpusScoring):
             for batch in batches(read_queries(shard)):
                 columns = {name: [float(value)] * len(batch) for name, value in settings.items()}
                 found = ask({"query": [query.text for query in batch], **columns})
-                for query, *row in zip(batch, found["ids"], found["scores"], strict=True):
-                    rankings[query.id] = Ranking(_hits(*row, floor=floor), {})
+                for query, ids, scores in zip(batch, found["ids"], found["scores"], strict=True):
+                    rankings[query.id] = Ranking(_hits(ids, scores, floor), {})
             self._write(shard, rankings)
 
     def describe(self) -> ScoresManifest:

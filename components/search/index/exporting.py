@@ -48,7 +48,7 @@ def with_index(
 
 
 class RerankerExecutor(encoder_import.Executor):
-    def run(self, config: EncoderImportConfig, reranker: types.Artifact) -> None:  # type: ignore[override]
+    def run(self, config: EncoderImportConfig, reranker: types.Artifact) -> None:
         super().run(config, reranker)
         files = fingerprints.find_encoder(config).weight_files
         if storage.exists(path := os.path.join(locate.home(files), ExportManifest.file_name)):

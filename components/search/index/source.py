@@ -12,6 +12,7 @@ from trainer.io import storage
 from trainer.tasks.base import Context
 from trainer.tasks.search.index.retriever import NoAnalysis, Retriever
 from trainer.tasks.search.retrieve import Retrieve
+from trainer.training import checkpoints
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,10 @@ def load_retriever(source: RetrieverSource) -> Retriever:
     options = RetrieveOptions.model_validate_json(source.options)
     model = Model.model_validate_json(source.model)
     context = Context(model, NoAnalysis(), find_encoder(source.encoder))
-    return Retriever(Retrieve(options, context), source.checkpoint)
+    restore = (
+        functools.partial(checkpoints.restore, source.checkpoint) if source.checkpoint else None
+    )
+    return Retriever(Retrieve(options, context), restore)
 
 
 def find_encoder(source: str) -> pretrained.Pretrained:

@@ -12,7 +12,7 @@ _ONE_OR_MORE = f".*{_V}{_C}.*"
 _TWO_OR_MORE = _ONE_OR_MORE * 2
 _SHORT = f"{_C}+{_V}[^aeiouywxY]"
 """A stem of measure 1 that ends in a short syllable, such as `hop`."""
-_DOUBLED = "|".join(letter * 2 for letter in "bcdfghjkmnpqrtvwx")
+_DOUBLED = "|".join(["yY", *(letter * 2 for letter in "bcdfghjkmnpqrtvwx")])
 
 
 def _rules(text: str) -> dict[str, str]:

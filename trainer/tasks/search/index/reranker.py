@@ -25,7 +25,7 @@ class Reranker:
     def __init__(self, folder: str) -> None:
         encoder, options = Pretrained.load(folder), options_of(folder)
         length = min(encoder.usage.max_length or _USUAL_LENGTH, encoder.config.most_tokens)
-        model = Model(max_length=length, pooling=encoder.usage.pooling)  # type: ignore[arg-type]
+        model = Model(max_length=length, pooling=encoder.usage.pooling)
         self._task = Rerank(options, Context(model, NoAnalysis(), encoder))
         self.network, random = started(self._task)
         if random:
@@ -35,7 +35,7 @@ class Reranker:
 
     def __call__(self, queries: tf.Tensor, passages: tf.Tensor) -> tf.Tensor:
         columns = {"query": queries, "document": passages}
-        return self._task.score(self.network, columns)["score"]  # type: ignore[arg-type]
+        return self._task.score(self.network, columns)["score"]
 
 
 def options_of(folder: str) -> RerankOptions:

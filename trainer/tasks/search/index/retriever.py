@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import keras
@@ -17,8 +17,8 @@ from trainer.tasks.base import Task
 from trainer.tasks.search.retrieve import Retrieve
 from trainer.tasks.search.towers import Towers
 from trainer.tokenizers import windows
-from trainer.training import checkpoints
 
+Variables = Mapping[str, tf.Variable]
 _UNLIMITED = 1 << 30
 _TEXTS = [tf.TensorSpec([None], tf.string)]
 _IDS = [tf.TensorSpec([None], tf.int32)] * 2
@@ -28,6 +28,7 @@ class NoAnalysis(Analysis):
     """Stands in for Transform's output, of which the search tasks need nothing."""
 
     roles: frozenset[str] = frozenset()
+    graph = None
 
     def __init__(self) -> None:
         pass
@@ -44,10 +45,13 @@ class Cut(NamedTuple):
 
 
 class Retriever:
-    """A dual encoder. Its network is built only if vectors are asked for."""
+    """A dual encoder. Its network is built only if vectors are asked for.
 
-    def __init__(self, task: Retrieve, checkpoint: str | None = None) -> None:
-        self.task, self._checkpoint = task, checkpoint
+    `restore` gives the variables their trained values. Without it the encoder is used as it is.
+    """
+
+    def __init__(self, task: Retrieve, restore: Callable[[Variables], None] | None = None) -> None:
+        self.task, self._restore = task, restore
         self._cut = tf.function(self._cut_graph, _TEXTS, autograph=False)
         self._windows = tf.function(self._window_graph, _IDS, autograph=False)
         self._queries = tf.function(self._query_graph, _TEXTS, autograph=False)
@@ -55,11 +59,11 @@ class Retriever:
     @functools.cached_property
     def network(self) -> Towers:
         with tf.init_scope():
-            if not self._checkpoint:
-                return started(self.task)[0]  # type: ignore[return-value]
+            if not self._restore:
+                return started(self.task)[0]
             with deferring():
                 network = self.task.network()
-            checkpoints.restore(self._checkpoint, network.named_variables())
+            self._restore(network.named_variables())
             return network
 
     @functools.cached_property
@@ -109,7 +113,7 @@ def started(task: Task) -> tuple[Part, list[str]]:
     return network, start.new
 
 
-def weights_key(variables: Mapping[str, tf.Variable], settings: object) -> str:
+def weights_key(variables: Variables, settings: object) -> str:
     """Returns a digest of a network's weights and of the settings that it is used with."""
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
     for name in sorted(variables):

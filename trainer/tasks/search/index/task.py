@@ -32,15 +32,15 @@ class IndexedRetrieve(Retrieve):
     ) -> None:
         super().__init__(task.options, task.context)
         self._index, self._reranker, self.index_description = index, reranker, description
-        self.frozen = self
+        parts = {
+            "index": index.variables,
+            "reranker": reranker.network.named_variables() if reranker else {},
+        }
+        self.index_variables = {
+            f"{part}/{name}": own for part, named in parts.items() for name, own in named.items()
+        }
         # Both signatures call one graph, so the gate's deeper ranking starts with the served one.
         self._search = functools.cache(self._traced_search)
-
-    def named_variables(self) -> dict[str, tf.Variable]:
-        """Returns the variables that are exported beside the network's."""
-        own = self._reranker.network.named_variables() if self._reranker else {}
-        parts = {"index": self._index.variables, "reranker": own}
-        return {f"{part}/{name}": v for part, named in parts.items() for name, v in named.items()}
 
     def signatures(self) -> dict[str, Signature]:
         def search_with(network: Towers, columns: Columns) -> Outputs:
