@@ -1,10 +1,11 @@
 """Measures the time and peak memory of every step, on a table and on one with ten times the rows.
 
-    WEFT_DATA=... .venv/bin/python benchmarks/scale.py [--rows 100000] [--joins]
+    WEFT_DATA=... .venv/bin/python benchmarks/scale.py [--rows 100000] [--joins | --index]
 
 A row joins two BANKING77 texts and has the first one's label. A small new encoder trains for an
 epoch. Each step runs in a process of its own, where the earlier ones come from the cache.
 With `--joins` the rows are a corpus for `retrieve`, and only the steps before the Trainer run.
+With `--index` that corpus has no queries and is indexed, and only the steps that read it are shown.
 """
 
 import argparse
@@ -36,6 +37,7 @@ SPEC = {
     },
     "train": {"epochs": 1, "batch_size": 256, "learning_rate": 3e-3, "precision": "float32"},
 }
+INDEX_STEPS = ("ExampleGen", "PassageGen", "Indexer", "Exporter")
 
 
 class OneStep:
@@ -88,9 +90,15 @@ def write_search(folder: Path, count: int) -> dict:
     return {"task": "retrieve", "data": {**data, "validation": 0}, "model": model}
 
 
-def measure(folder: Path, rows: int, joins: bool) -> dict[str, tuple[float, float, float]]:
+def write_corpus(folder: Path, count: int) -> dict:
+    given = write_search(folder, count)
+    model = given["model"] | {"max_length": 256, "explain": False}
+    return {**given, "data": {"corpus": "corpus.jsonl"}, "model": model, "train": {"epochs": 0}}
+
+
+def measure(folder: Path, rows: int, joins: bool, index: bool) -> dict[str, tuple[float, ...]]:
     """Returns each step's seconds, and the peak MB of its largest process and of all of them."""
-    given = write_search(folder, rows) if joins else write_rows(folder, rows)
+    given = (write_corpus if index else write_search if joins else write_rows)(folder, rows)
     (folder / "spec.yaml").write_text(json.dumps(SPEC | given))
     spec, work = SpecFile(str(folder / "spec.yaml")).validate()[0], Workdir(str(folder / "work"))
     pipeline = build_pipeline(spec, work)[0]
@@ -103,6 +111,8 @@ def measure(folder: Path, rows: int, joins: bool) -> dict[str, tuple[float, floa
     for node in pipeline.components:
         if joins and node.id == "Trainer":
             break
+        if index and node.id not in INDEX_STEPS:
+            continue
         # A fork reuses the imports, and is safe because TensorFlow's threads have not started.
         process = multiprocessing.get_context("fork").Process(target=run, args=[node.id])
         process.start()
@@ -124,11 +134,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=100_000, help="of the small table")
     parser.add_argument("--joins", action="store_true")
+    parser.add_argument("--index", action="store_true")
     options = parser.parse_args()
     runs = []
     for count in (options.rows, 10 * options.rows):
         with tempfile.TemporaryDirectory() as folder:
-            runs.append(measure(Path(folder), count, options.joins))
+            runs.append(measure(Path(folder), count, options.joins, options.index))
     print(
         "| Step | Seconds | Peak MB, largest process | Peak MB, all processes |\n|---|---|---|---|"
     )

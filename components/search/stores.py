@@ -1,5 +1,6 @@
 """Stores the corpus and the queries in an `Examples` artifact, and reads them back."""
 
+import hashlib
 import json
 import os
 import zlib
@@ -58,6 +59,12 @@ class Corpus:
         """Yields a shard's documents, with no white space of their ids escaped."""
         for row in self._rows(shard):
             yield Stored(row.get("name", row["id"]), row["document"], row.get("title_length", 0))
+
+    def digest(self) -> str:
+        """Returns a digest of all ids and texts, which does not depend on their shards."""
+        named = (f"{own.id}\0{own.text}" for shard in self.shards for own in self.documents(shard))
+        total = sum(int.from_bytes(hashlib.sha256(own.encode()).digest(), "big") for own in named)
+        return f"{total % (1 << 128):032x}"
 
     def _rows(self, shard: int) -> Iterator[dict[str, Any]]:
         folder = record_io.split_folder(self.artefact, _CORPUS)

@@ -87,6 +87,8 @@ class PassagesManifest(Manifest):
     documents: int
     windows: int
     stemming: Stemming
+    corpus: str = ""
+    """A digest of the documents' ids and texts."""
     warnings: list[str] = []
 
 

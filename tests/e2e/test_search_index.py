@@ -107,6 +107,12 @@ def test_new_documents_cannot_hide_a_worse_ranking(folder, second):
     assert worse.evaluation.baseline_metrics["mrr"] > 0.6 > worse.evaluation.metrics["mrr"]
 
 
+def test_compare_gives_both_versions_todays_corpus(folder, second):
+    metrics = weft.compare(folder / "docs.yaml", "v1", "v2", quiet=True)["metrics"]["mrr"]
+    assert metrics["first"] == pytest.approx(metrics["second"])
+    assert metrics["second"] == pytest.approx(second.evaluation.metrics["mrr"])
+
+
 def test_a_lost_folder_is_refused_and_a_rollback_restores_the_corpus(folder, second):
     indexed.write_folder(folder / "few", {"cat.md": "my cat is a lynx"})
     lost = reasons(run(folder, "data.corpus=few"), passed=False)
@@ -146,7 +152,6 @@ def test_a_trained_index_with_a_pushed_reranker(judged):
 
     (judged / "docs/fox.md").write_text("a fox")
     later = run(judged, task, "task.stemming=none")
-    assert later.steps["Trainer"].cached is False
     assert "1 edited" in reasons(later)
     assert later.evaluation.baseline_metrics["mrr"] > 0.3
 

@@ -16,7 +16,7 @@ from schemas.artifacts.manifests import Check
 from schemas.artifacts.release import Release
 from schemas.artifacts.results import Profile, ScoresManifest
 from schemas.errors import counted, listing
-from schemas.sections.gate import AnyRule, Rule, metric_rules
+from schemas.sections.gate import LEAST_ROWS, AnyRule, Rule, metric_rules
 
 FEW_ROWS = 100
 """An eval set below this size gets a warning."""
@@ -75,7 +75,9 @@ def decide(evidence: Evidence, rules: Sequence[AnyRule]) -> Decision:
         warnings.append(_overlap_warning(gate, unseen))
 
     trivial = beats_trivial(unseen.overall, gate.main, gate.directions[gate.main], gate.unit)
-    is_trivial = bool(trivial and not trivial.passed)
+    # A corpus of a few documents gives too few queries to tell, and no way to add any.
+    is_tiny = "eval" in evidence.synthetic and len(unseen.overall) < LEAST_ROWS
+    is_trivial = bool(trivial and not trivial.passed and not is_tiny)
     if trivial and is_trivial:
         warnings.insert(
             0,

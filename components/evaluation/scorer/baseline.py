@@ -7,6 +7,7 @@ from schemas.artifacts.manifests import ExportManifest
 from schemas.artifacts.results import Baseline
 from schemas.errors import listing
 from schemas.roles import Role
+from schemas.tasks.search_index import has_index
 from trainer.io import storage
 from trainer.io.exported import load_failure
 
@@ -55,7 +56,7 @@ def obstacle(baseline: str, candidate: str) -> str | None:
         return f"cannot be loaded as a model of Weft ({load_failure(error)})"
     if theirs.task.type != ours.task.type:
         return f"is a {theirs.task.type} model, not a {ours.task.type} one"
-    if theirs.index and not ours.index:
+    if theirs.index and not has_index(ours.task):
         return "answers `search`, which this one cannot without task.index: true"
     for name in sorted({*ours.yardstick, *theirs.yardstick}):
         if theirs.yardstick.get(name) != ours.yardstick.get(name):

@@ -16,6 +16,7 @@ from components.evaluation.scorer.queries import CorpusScoring
 from components.search.entries import trec_id
 from components.search.ranking import Ranking
 from components.search.stores import Corpus, read_queries
+from components.versions import layout
 from schemas.artifacts.index import SEARCH_WITH, IndexDescription
 from schemas.artifacts.manifests import CorpusManifest, ExportManifest
 from schemas.artifacts.results import ScoresManifest
@@ -81,20 +82,27 @@ class IndexScoring(CorpusScoring):
                 "hold word for word. They show that the index works, flatter BM25, and say little "
                 "about real queries. To measure those, give data.queries and data.eval."
             ]
-        if self.index and self.candidate:
+        if self.index and self._successor:
             options = self.task.options
             assert isinstance(options, RetrieveOptions)
-            manifest.checks = reindexing.corpus_checks(self.export, self.candidate, options)
+            manifest.checks = reindexing.corpus_checks(self.export, self._successor, options)
+        elif self.candidate and not self._successor:
+            manifest.notes += ["A model that holds another corpus has indexed today's for this."]
         return manifest
 
+    @property
+    def _successor(self) -> str | None:
+        """The gate's candidate. For `weft compare`, `candidate` only describes today's spec."""
+        return self.candidate if self.candidate and layout.is_export(self.candidate) else None
+
     def _on_todays_corpus(self, jobs: Jobs) -> Ask:
-        """A baseline's index is of an earlier corpus, on which its metrics would not compare."""
-        folder = self.export
-        if self.candidate and reindexing.differs_in_corpus(self.export, self.candidate):
-            if not reindexing.ranks_alike(self.export, self.candidate):
+        """An earlier version may hold another corpus, on which its metrics would not compare."""
+        folder, corpus = self.export, Corpus.of(self.examples)
+        if self.candidate and self.index and self.index.corpus != corpus.digest():
+            if not (self._successor and reindexing.ranks_alike(folder, self._successor)):
                 scratch = os.path.join(self.artefact, ".reindexed")
-                return asking(reindexing.reindexed(folder, Corpus.of(self.examples), scratch, jobs))
-            folder = self.candidate
+                return asking(reindexing.reindexed(folder, corpus, scratch, jobs))
+            folder = self._successor
         return functools.partial(load_export(folder).answer, signature=SEARCH_WITH)
 
 

@@ -26,10 +26,6 @@ from trainer.tasks.search.index.searcher import Searcher
 _OF_THE_CORPUS = {"documents", "windows", "corpus", "top_k"}
 
 
-def differs_in_corpus(baseline: str, candidate: str) -> bool:
-    return _index(baseline).corpus != _index(candidate).corpus
-
-
 def ranks_alike(baseline: str, candidate: str) -> bool:
     """Returns whether indexing today's corpus with the baseline would just give the candidate."""
 
@@ -63,7 +59,7 @@ def reindexed(baseline: str, corpus: Corpus, scratch: str, jobs: Jobs) -> Search
 
 def corpus_checks(baseline: str, candidate: str, options: RetrieveOptions) -> list[Check]:
     """Says how the corpus has changed, and refuses a large loss, which no metric would show."""
-    if not differs_in_corpus(baseline, candidate):
+    if _index(baseline).corpus == _index(candidate).corpus:
         return []
     before, now = (
         dict(zip(*arrays.stored(export, "ids", "text_digests"), strict=True))

@@ -1,6 +1,5 @@
 """Arranges passages and their vectors as the arrays of an index, and reads a version's back."""
 
-import hashlib
 import os
 from collections.abc import Iterator, Sequence
 
@@ -39,12 +38,6 @@ def corpus_arrays(table: pa.Table) -> Arrays:
         **{f"{name}s": table[name].to_numpy() for name in ("passage", "start", "end", "digest")},
         **_postings(table),
     }
-
-
-def corpus_digest(arrays: Arrays) -> str:
-    digest = hashlib.sha256(arrays["text_digests"].tobytes())
-    digest.update("\0".join(arrays["ids"]).encode())
-    return digest.hexdigest()[:32]
 
 
 def stored(export: str, *names: str) -> list[np.ndarray]:

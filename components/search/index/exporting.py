@@ -35,7 +35,7 @@ def with_index(
     description = IndexDescription(
         documents=cut.documents,
         windows=cut.windows,
-        corpus=arrays.corpus_digest(held),
+        corpus=cut.corpus,
         encoder=chosen.encoder,
         stemming=cut.stemming,
         dense_weight=chosen.dense_weight,

@@ -105,6 +105,7 @@ class Executor(step.Executor):
             raise InputError(Problem(f"has {manifest.windows:,} windows, {TOO_LARGE}", key=_KEY))
         if not manifest.windows:
             raise InputError(Problem("has no text to index. Check its text column.", key=_KEY))
+        manifest.corpus = corpus.digest()
         storage.write_manifest(passages.uri, manifest)
 
 

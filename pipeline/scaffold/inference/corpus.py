@@ -9,7 +9,7 @@ from schemas import roles
 from schemas.sections import beir
 
 _PAGES = (*files.MARKDOWN, *files.HTML, ".rst")
-_LEAST_TO_BEAT_CHANCE = 10
+_LEAST_TO_BEAT_CHANCE = 30
 _NAMES = [role.name for role in roles.CORPUS]
 
 
