@@ -173,8 +173,9 @@ def training(folder: Path, task: str, rows: list[dict], rounds: int, **job: obje
     sides = {
         "Weft": ours.epoch("float32"),
         "`transformers`": Peer("spans.py", **job),
-        "the same, grouped by length": Peer("spans.py", grouped=True, **job),
     }
+    if len(rows) > BATCH:
+        sides["the same, grouped by length"] = Peer("spans.py", grouped=True, **job)
     print(
         *compared(f"Training `{task}`", alternate(sides, rounds), rate(len(rows), "rows")), sep="\n"
     )
@@ -202,11 +203,11 @@ def predicting(export: str, rows: list[dict], rounds: int, **job: object) -> Non
 
 
 def tag_training(folder: Path) -> None:
-    training(folder, "tag", sentences("wnut17/train.conll")[::12], 3, encoder=MINILM)
+    training(folder, "tag", sentences("wnut17/train.conll")[::12], 2, encoder=MINILM)
 
 
 def answer_training(folder: Path) -> None:
-    training(folder, "answer", xquad_sample(25), 1, encoder=DEFAULT_READER, length=LENGTH)
+    training(folder, "answer", xquad_sample(75), 2, encoder=DEFAULT_READER, length=LENGTH)
 
 
 def tag_predicting(folder: Path) -> None:
@@ -220,7 +221,7 @@ def tag_predicting(folder: Path) -> None:
 
 def answer_predicting(folder: Path) -> None:
     export = export_of(untrained_reader(folder, xquad_sample(5)))
-    predicting(export, xquad_sample(37), 2, task="answer", encoder=DEFAULT_READER, length=LENGTH)
+    predicting(export, xquad_sample(50), 2, task="answer", encoder=DEFAULT_READER, length=LENGTH)
 
 
 if __name__ == "__main__":

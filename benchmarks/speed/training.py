@@ -31,7 +31,9 @@ class Ours:
         folders = json.loads(command(WEFT, "run", path, "--json"))["artifacts"]
         # Choose the hardware settings as the Trainer would for a long run.
         width = Pretrained.load(folders["encoder"]).config.hidden_size
-        self.hardware = resolve_strands(Hardware(), spec.train, width, steps=10_000)
+        self.hardware = resolve_strands(
+            Hardware(), spec.train, width, 10_000, spec.task.strand_rows
+        )
         set_threads(self.hardware)
         config = TaskConfig(task=spec.task, model=spec.model)
         self.task = load_task(config, folders["transform_graph"], folders["encoder"])

@@ -46,4 +46,5 @@ class AnswerOptions(TaskOptions):
         "model": {"encoder": DEFAULT_READER, "max_length": 384},
         "train": {"epochs": 2, "batch_size": 16},
     }
+    strand_rows = 4
     pools = False

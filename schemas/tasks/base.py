@@ -43,6 +43,8 @@ class TaskOptions(Section):
     """The lists of objects that `weft predict` makes of padded answers, as `field: answer`."""
     least_steps: ClassVar[int] = 0
     """With `train.epochs: auto`, a small data set gets the epochs that make about so many steps."""
+    strand_rows: ClassVar[int] = 16
+    """The fewest records that are enough work for a core of their own, with `strands: auto`."""
     pools: ClassVar[bool] = True
     """Whether its head reads one vector for each text, so that `model.pooling` applies."""
     rate_factor: ClassVar[float] = 1.0

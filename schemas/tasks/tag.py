@@ -43,6 +43,7 @@ class TagOptions(TaskOptions):
     # F1 stays at 0 for the first epochs of a small file, which patience would take for the end.
     defaults: ClassVar = {"train": {"epochs": "auto", "batch_size": 16, "patience": 0}}
     least_steps = 300
+    strand_rows = 8
     pools = False
 
     @property

@@ -77,7 +77,11 @@ class Job:
         """Returns the job with its `auto` hardware settings resolved for this machine."""
         width = task.context.encoder.config.hidden_size if task.options.has_encoder else 0
         hardware = resolve_strands(
-            self.config.hardware, self.config.train, width, self._steps(task)
+            self.config.hardware,
+            self.config.train,
+            width,
+            self._steps(task),
+            task.options.strand_rows,
         )
         return replace(self, config=self.config.model_copy(update={"hardware": hardware}))
 

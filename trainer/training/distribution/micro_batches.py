@@ -10,22 +10,29 @@ import tensorflow as tf
 from schemas.sections.runtime import Hardware
 from schemas.sections.train import Train
 from schemas.sections.workers import Workers
+from schemas.tasks.base import TaskOptions
 from trainer.training.distribution.devices import device_kind, has_a_strand_per_core
 
 _MAX_STRANDS = 4
 """The limit is low because each micro-batch is traced separately and reads all the weights."""
-_MIN_ROWS = 16
 _MIN_WIDTH = 128
 _MIN_WORK = 50 * 384**2
 """The steps times the squared hidden size that repay the tracing of another micro-batch."""
 
 
-def resolve_strands(hardware: Hardware, train: Train, width: int, steps: int) -> Hardware:
+def resolve_strands(
+    hardware: Hardware,
+    train: Train,
+    width: int,
+    steps: int,
+    least_rows: int = TaskOptions.strand_rows,
+) -> Hardware:
     """Resolves `strands: auto` to as many micro-batches as the cores and the batch allow.
 
     `width` is the encoder's hidden size, or 0 if there is no encoder. `steps` is the run's length.
+    A micro-batch gets at least `least_rows` rows.
     """
-    count = min(joblib.cpu_count(), train.batch_size // _MIN_ROWS, _MAX_STRANDS)
+    count = min(joblib.cpu_count(), train.batch_size // least_rows, _MAX_STRANDS)
     is_faster = (
         hardware.strands == "auto"
         and count > 1
