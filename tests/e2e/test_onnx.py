@@ -14,6 +14,7 @@ import weft
 from pipeline.local.run import run_spec
 from schemas.spec.file import SpecFile
 from tests import served, toy
+from tests.task_cases import CASES
 from tests.trainer.stand_ins import stored_encoder
 
 pytestmark = pytest.mark.slow
@@ -119,3 +120,24 @@ def test_a_dual_encoder_is_gated_and_embeds_without_tensorflow(tmp_path):
     np.testing.assert_allclose(found, [row["vector"] for row in expected], atol=1e-5)
     with pytest.raises(weft.InputError, match="has no signature explain"):
         weft.load(outcome.push.version, engine="onnx").explain({"query": "a", "document": "cat"})
+
+
+@pytest.mark.parametrize("name", ["multi_label", "regress", "rerank", "tag", "answer"])
+def test_each_task_passes_the_gate_and_serving_check_in_int8(name, tmp_path):
+    toy.write_jsonl(tmp_path / "rows.jsonl", CASES[name].rows)
+    path = toy.project(
+        tmp_path,
+        task=CASES[name].task,
+        data={"train": "rows.jsonl", "eval": 0.4, "validation": 0},
+        model={"encoder": stored_encoder(tmp_path), "max_length": 16, "explain": False},
+        train={"steps": 3, "precision": "float32"},
+        export={"onnx": "int8", "max_drop": 10},
+    )
+    outcome = run(path)
+    assert outcome.push.version, outcome.verdict
+    assert outcome.evaluation.onnx.comparisons.keys() == outcome.evaluation.metrics.keys()
+    ours, theirs = (
+        weft.load(outcome.push.version, engine=engine).predict(CASES[name].rows[0])
+        for engine in ("onnx", "tensorflow")
+    )
+    assert list(ours) == list(theirs)

@@ -8,6 +8,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from trainer.io.stand_ins import replaceable
 from trainer.layers.draws import add_random
 from trainer.layers.functions import layer_norm
 from trainer.layers.scopes import setting
@@ -54,6 +55,7 @@ class Dense(Part):
         self.kernel = add_random(self, "kernel", (inputs, outputs), spread, autocast=True)
         self.bias = self.add_weight((outputs,), "zeros", name="bias") if bias else None
 
+    @replaceable
     def call(self, rows: tf.Tensor) -> tf.Tensor:
         products = tf.matmul(rows, _read(self.kernel))
         # In this form TensorFlow fuses the two operations into one kernel.

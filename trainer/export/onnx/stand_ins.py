@@ -16,6 +16,7 @@ from trainer.encoders import chunks, pooling
 from trainer.encoders.transformer.encoder import Encoder
 from trainer.export.onnx.builder import Graph, Typed
 from trainer.export.onnx.encoder import Head, Reading, encode
+from trainer.export.onnx.smoothing import Factors
 from trainer.export.onnx.translator import Hole, Translator
 from trainer.io.packing import Packed, Sequences, pack
 from trainer.io.substrings import substrings
@@ -41,7 +42,9 @@ class _Encoding(NamedTuple):
     result: tf.Tensor
     """The states, or a function of them that is computed chunk by chunk."""
 
-    def write(self, t: Translator, ids: str, segments: str, firsts: str, is_int8: bool) -> str:
+    def write(
+        self, t: Translator, ids: str, segments: str, firsts: str, smoothing: Factors | None
+    ) -> str:
         def of_chunk(body: Graph, states: str) -> str:
             return t.within(body, {self.states.ref(): states}, self.result)
 
@@ -50,7 +53,7 @@ class _Encoding(NamedTuple):
         return encode(
             *inputs,
             encoder=self.encoder,
-            is_int8=is_int8,
+            smoothing=smoothing,
             reading=self.reading,
             skipped=self.skipped,
             head=head,
@@ -84,12 +87,12 @@ class StandIns:
             decoding.scan: self._scan,
         }
 
-    def holes(self, is_int8: bool) -> dict[Any, Hole]:
+    def holes(self, smoothing: Factors | None) -> dict[Any, Hole]:
         """Returns what computes each placeholder that is not fed."""
         return self._holes | {
             own.result.ref(): Hole(
                 [own.packed.ids, own.packed.segments, own.packed.firsts],
-                functools.partial(own.write, is_int8=is_int8),
+                functools.partial(own.write, smoothing=smoothing),
             )
             for own in self._encodings
         }

@@ -14,6 +14,7 @@ from schemas.artifacts.onnx import Feed, OnnxSignature, Output, Passage
 from schemas.errors import RunError
 from trainer.export.onnx import arithmetic, indexing, shapes  # noqa: F401 (they register rules)
 from trainer.export.onnx.builder import Graph, Typed, WeightFile
+from trainer.export.onnx.smoothing import Factors
 from trainer.export.onnx.stand_ins import StandIns
 from trainer.export.onnx.translator import Hole, Translator
 from trainer.io.record_io import role_spec
@@ -38,8 +39,13 @@ class Traced:
             tf.function(answer, autograph=False).get_concrete_function(**specs)
         )
 
-    def as_onnx(self, weights: WeightFile, is_int8: bool) -> tuple[onnx.ModelProto, OnnxSignature]:
-        """Returns the ONNX model, and what an engine must know to run it."""
+    def as_onnx(
+        self, weights: WeightFile, smoothing: Factors | None
+    ) -> tuple[onnx.ModelProto, OnnxSignature]:
+        """Returns the ONNX model, and what an engine must know to run it.
+
+        With `smoothing`, the encoder is quantised.
+        """
         fed: dict[str, Feed] = {}
 
         def feed(t: Translator, own: Feed) -> str:
@@ -47,7 +53,7 @@ class Traced:
                 raise RunError(f"An ONNX model cannot tokenise {own.role} in two ways.")
             return t.graph.cast(own.name, np.int32)
 
-        holes = self._stand_ins.holes(is_int8)
+        holes = self._stand_ins.holes(smoothing)
         for key, own in self._stand_ins.feeds.items():
             holes[key] = Hole([], functools.partial(feed, own=own))
         translator = Translator(graph := Graph(weights), holes, self._captured)

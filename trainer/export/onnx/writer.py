@@ -5,8 +5,10 @@ import os
 from collections.abc import Mapping
 from typing import Any, cast
 
+import tensorflow as tf
 import tokenizers
 
+from schemas import roles
 from schemas.artifacts.manifests import ExportManifest
 from schemas.artifacts.onnx import (
     ONNX_FOLDER,
@@ -18,13 +20,17 @@ from schemas.artifacts.onnx import (
 )
 from schemas.errors import InputError, Problem
 from schemas.sections.export import Precision
+from trainer.export import probes
 from trainer.export.onnx.builder import WeightFile
+from trainer.export.onnx.smoothing import Factors, smoothing_factors
 from trainer.export.onnx.tracing import Traced
 from trainer.io import storage
+from trainer.io.packing import pack
 from trainer.layers.core import Part
 from trainer.onnx_engine.offsets import BYTE_SPACE
 from trainer.tasks.base import Task
 from trainer.tasks.bert import BertTask
+from trainer.tokenizers import sequences
 from trainer.tokenizers.files.tokenizer_json import as_json
 from trainer.tokenizers.vocabulary import Vocabulary
 
@@ -32,9 +38,11 @@ _SIGNATURES = ("serving_default", "given_words", "query_vectors", "document_vect
 """Those that are written. Explanations need gradients, and an index's search needs TensorFlow."""
 
 
-def add_onnx(task: Task, network: Part, precision: Precision, export: str, probes: str) -> None:
+def add_onnx(
+    task: Task, network: Part, precision: Precision, export: str, probes_folder: str
+) -> None:
     """Adds an ONNX model to an export. Beside an int8 one, ServingCheck gets one in float32."""
-    folders: dict[Precision, str] = {"float32": os.path.join(probes, UNQUANTISED_FOLDER)}
+    folders: dict[Precision, str] = {"float32": os.path.join(probes_folder, UNQUANTISED_FOLDER)}
     folders[precision] = os.path.join(export, ONNX_FOLDER)
     write_onnx(cast(BertTask, task), network, folders)
     manifest = storage.read_manifest(export, ExportManifest)
@@ -54,11 +62,11 @@ def write_onnx(task: BertTask, network: Part, folders: Mapping[Precision, str]) 
     vocabulary = task.tokenizer.vocabulary
     tokenizer = tokenizer_json(vocabulary)
     for precision, folder in folders.items():
-        described = {}
+        described, smoothing = {}, _smoothing(task, network) if precision == "int8" else None
         with storage.create_file(os.path.join(folder, WEIGHTS_FILE)) as file:
             weights = WeightFile(file)
             for name, own in traced.items():
-                model, described[name] = own.as_onnx(weights, precision == "int8")
+                model, described[name] = own.as_onnx(weights, smoothing)
                 with storage.create_file(os.path.join(folder, model_file(name))) as target:
                     target.write(model.SerializeToString(deterministic=True))
         storage.write_text(os.path.join(folder, TOKENIZER_FILE), tokenizer)
@@ -69,6 +77,14 @@ def write_onnx(task: BertTask, network: Part, folders: Mapping[Precision, str]) 
             space=space_of(vocabulary),
         )
         storage.write_manifest(folder, manifest)
+
+
+def _smoothing(task: BertTask, network: Any) -> Factors:
+    """Returns the factors of all the network's encoders, measured on ServingCheck's texts."""
+    ids = task.tokenizer(tf.constant(probes.inputs([roles.TEXT])[roles.TEXT.name])).ids
+    sample = pack(sequences.join(task.tokenizer, [ids], min(task.context.model.max_length, 128)))
+    towers = [own for own in (network, getattr(network, "query", None)) if own is not None]
+    return {k: v for own in towers for k, v in smoothing_factors(own.encoder, sample).items()}
 
 
 def space_of(vocabulary: Vocabulary) -> str | None:

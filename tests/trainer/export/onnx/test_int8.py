@@ -5,8 +5,12 @@ import onnxruntime
 import pytest
 
 from schemas.artifacts.onnx import WEIGHTS_FILE
-from trainer.export.onnx import int8
+from tests.trainer.export.onnx.pairs import TEXTS, randomised, toy_task
+from tests.trainer.stand_ins import ask
+from trainer.export.onnx import int8, smoothing
 from trainer.export.onnx.builder import Graph, Typed, WeightFile
+from trainer.export.onnx.writer import write_onnx
+from trainer.onnx_engine.model import OnnxModel
 
 
 def multiplied(folder, rows, kernel, least=None):
@@ -44,3 +48,24 @@ def test_a_row_is_rounded_alike_beside_any_others(least, tmp_path):
     np.testing.assert_array_equal(multiplied(tmp_path, rows[:1], kernel, least), together[:1])
     np.testing.assert_allclose(together[:3], rows[:3] @ kernel, atol=0.3)
     assert not together[6:].any()
+
+
+def test_a_channel_of_huge_activations_costs_little_precision(tmp_path, monkeypatch):
+    task = toy_task("regress", pooling="mean")
+    network = randomised(task)
+    first = network.encoder.blocks[0]
+    network.encoder.embeddings.norm.beta.assign(np.eye(32)[0] * 300)
+    for layer in (first.query, first.key, first.value):
+        layer.kernel.assign(layer.kernel.numpy() * (np.arange(32) > 0)[:, None])
+    # The channel leaves the residual stream again, so that the first layer's result counts.
+    first.merge.bias.assign(np.eye(32)[0] * -300)
+    expected = ask(task, network, text=TEXTS)["score"]
+
+    def error(name):
+        write_onnx(task, network, {"int8": str(tmp_path / name)})
+        found = OnnxModel("", str(tmp_path / name)).answer({"text": TEXTS})["score"]
+        return np.abs(found - expected).mean()
+
+    smoothed = error("smoothed")
+    monkeypatch.setattr(smoothing, "_LEAST_GAIN", np.inf)
+    assert smoothed < error("plain") / 3
