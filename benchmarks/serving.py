@@ -26,7 +26,6 @@ from typing import Any
 import aiohttp
 import grpc
 import numpy as np
-from tensorflow_serving.apis import prediction_service_pb2_grpc
 
 from components.serving.warmup import predict_request
 from components.versions import store
@@ -37,12 +36,12 @@ Columns = dict[str, list[Any]]
 
 
 @contextlib.contextmanager
-def server(base: Path) -> Iterator[dict[str, str]]:
+def server(base: Path, *flags: str) -> Iterator[dict[str, str]]:
     """Starts `weft serve`, and yields the lines that it printed, keyed by their first word."""
     line = [Path(sys.executable).with_name("weft"), "serve", base, "--rest-port=0", "--grpc-port=0"]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen([*line, *flags], stdout=subprocess.PIPE, text=True) as process:
         try:
-            shown = {}
+            shown = {"pid": str(process.pid)}
             for printed in process.stdout or ():
                 key, value = printed.strip().split(maxsplit=1)
                 shown[key] = value
@@ -69,6 +68,8 @@ def requests(sample: dict[str, Any], texts: list[str], rows: int) -> Iterator[Co
 async def client(
     protocol: str, shown: dict[str, str]
 ) -> AsyncIterator[Callable[[Columns], Awaitable[None]]]:
+    from tensorflow_serving.apis import prediction_service_pb2_grpc
+
     async with (
         aiohttp.ClientSession(raise_for_status=True) as http,
         grpc.aio.insecure_channel(shown["gRPC"], [("grpc.enable_http_proxy", 0)]) as channel,

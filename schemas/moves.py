@@ -106,6 +106,7 @@ MODULES = {
 """The modules that moved from one package to another. `old=new` also gives a module a new name."""
 
 SPLITS = {
+    "components.data.profiler": "components.data.aspects",
     "components.evaluation.gate.bootstrap": "components.evaluation.gate.intervals",
     "components.inference.bulk": "trainer.io.exported",
     "components.inference.predictions": "components.versions.store",

@@ -16,6 +16,7 @@ from weft.errors import InputError, Problem, RunError, WeftError
 from weft.experiments import compare, promote, runs
 from weft.labelling import audit, suggest
 from weft.model import Model, embed, load
+from weft.monitoring import DriftResult, drift
 from weft.results import Check, CheckResult, InitResult, Report, RollbackResult, RunResult, Verdict
 
 __version__ = "0.1.0"
@@ -23,6 +24,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Check",
     "CheckResult",
+    "DriftResult",
     "InitResult",
     "InputError",
     "Model",
@@ -38,6 +40,7 @@ __all__ = [
     "clean",
     "compare",
     "compile",
+    "drift",
     "embed",
     "init",
     "load",

@@ -3,9 +3,6 @@
 import array
 import collections
 import functools
-import math
-import re
-import zlib
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -15,19 +12,16 @@ from tfx.types import standard_artifacts
 
 from components.base import step
 from components.data import label_warnings, overlap
+from components.data.aspects import WORDS, aspect_values, word_bucket
 from components.data.example_gen.splits import has_few_combinations
 from components.data.label_checks import label_role
-from components.data.lengths import length_band
+from components.data.strangers import MOST_TEXTS, TextSample, fit_familiarity
 from components.readers.values import category_names
+from schemas.artifacts.reference import Familiarity
 from schemas.artifacts.results import Profile
 from schemas.roles import Role
 from schemas.steps.data import ProfilerConfig
 from trainer.io import record_io, storage
-
-WORD_BUCKETS = 512
-"""Words are counted by their hashes, so that a pushed version holds none of the users' text."""
-_WORDS_FROM = 1000
-"""Words are counted in this many characters of each text."""
 
 Aspects = dict[str, collections.Counter[str]]
 
@@ -40,6 +34,8 @@ class Seen(NamedTuple):
     """The number of each digest's row."""
     sightings: list[label_warnings.Sighting]
     """Its labelled texts, if it is one of the shards that are compared."""
+    texts: dict[str, TextSample]
+    """A sample of the texts of each input role."""
 
 
 def profile_shard(
@@ -48,6 +44,7 @@ def profile_shard(
     among: frozenset[int] | None,
     hidden: Sequence[str] = (),
     compared: Collection[str] = (),
+    sampled: int = MOST_TEXTS,
 ) -> Seen:
     """Counts the aspects of one shard, and keeps the digests that are in `among`, or else all.
 
@@ -56,21 +53,17 @@ def profile_shard(
     aspects: Aspects = collections.defaultdict(collections.Counter)
     words: Aspects = collections.defaultdict(collections.Counter)
     digests, rows = array.array("Q"), array.array("i")
+    texts = {role.name: TextSample(sampled) for role in roles if role.is_text and role.served}
     sightings, is_compared = [], path in compared and label_role(roles)
     for number, row in enumerate(record_io.read_rows(path)):
         for role in (role for role in roles if role.name in row):
             value = row[role.name]
             if role.is_category:
                 aspects[role.name].update(category_names(role, value))
-            elif role.kind == "binary":
-                aspects[role.name][f"{value:.0f}"] += 1
-            elif role.kind == "nominal":
-                words[role.name][value.casefold()] += 1
-            elif role.kind == "measure":
-                aspects[role.name][_magnitude(value)] += 1
-            elif role.is_text:
-                aspects[f"{role.name} length"][length_band(len(value))] += 1
-                words[role.name].update(re.findall(r"\w+", value[:_WORDS_FROM].casefold()))
+            for aspect, values in aspect_values(role, value).items():
+                (words if aspect.endswith(WORDS) else aspects)[aspect].update(values)
+            if role.name in texts:
+                texts[role.name].add(value)
         has_label = all(row.get(role.name) != "" for role in roles if role.may_be_empty)
         if has_label and row.get("domain") not in hidden:
             for digest in overlap.row_digests(row, roles):
@@ -81,15 +74,8 @@ def profile_shard(
                     rows.append(number)
     for name, counts in words.items():
         for word, count in counts.items():
-            aspects[f"{name} words"][str(zlib.crc32(word.encode()) % WORD_BUCKETS)] += count
-    return Seen(dict(aspects), np.asarray(digests), np.asarray(rows), sightings)
-
-
-def _magnitude(value: float) -> str:
-    """Returns the nearest power of the root of 2. Such bands need no pass over the data."""
-    if math.isnan(value) or not value:
-        return "missing" if value else "0"
-    return f"about {math.copysign(2 ** (round(2 * math.log2(abs(value))) / 2), value):.2g}"
+            aspects[name][word_bucket(word)] += count
+    return Seen(dict(aspects), np.asarray(digests), np.asarray(rows), sightings, texts)
 
 
 class Executor(step.Executor):
@@ -105,6 +91,7 @@ class Executor(step.Executor):
                 among=among,
                 hidden=config.unlabelled_domains,
                 compared=paths[: label_warnings.SHARDS_CHECKED],
+                sampled=min(MOST_TEXTS, 2 * MOST_TEXTS // max(len(paths), 1) + 10),
             )
             return self.jobs.map(work, paths, profile.uri)
 
@@ -122,6 +109,7 @@ class Executor(step.Executor):
         count = sum(len(np.unique(seen.rows[np.isin(seen.digests, train)])) for seen in judged)
         splits = {"train": _total(trained), "eval": _total(judged)}
         found = Profile(splits=splits, shared_rows=count, warnings=_warnings(fitted, judged))
+        found.familiarity = _familiarity(trained)
         storage.write_manifest(profile.uri, found)
 
 
@@ -129,6 +117,12 @@ def _warnings(fitted: Sequence[Seen], judged: Sequence[Seen]) -> list[str]:
     ours, theirs = ([own for seen in side for own in seen.sightings] for side in (fitted, judged))
     labels = _total([*fitted, *judged]).get("label", {}) if ours else {}
     return label_warnings.warnings(ours, theirs, labels)
+
+
+def _familiarity(shards: Sequence[Seen]) -> dict[str, Familiarity]:
+    roles = shards[0].texts if shards else ()
+    samples = {role: TextSample.merged([own.texts[role] for own in shards]).texts for role in roles}
+    return {role: fit_familiarity(texts) for role, texts in samples.items() if texts}
 
 
 def _repeats_by_nature(examples: str, roles: Sequence[Role]) -> bool:

@@ -66,6 +66,7 @@ def _release(spec: Spec, folders: dict[str, str]) -> Release:
     verdicts = [storage.read_manifest(folders[name], Verdict) for name in ("blessing", "check")]
     examples = storage.read_manifest(folders["examples"], ExamplesManifest)
     evaluation = storage.read_manifest(folders["evaluation"], EvaluationManifest)
+    profile = storage.read_manifest(folders["profile"], Profile)
     split = read_if_valid(folders["examples"], SplitManifest)
     return Release(
         pushed_at=publishing.now(),
@@ -76,7 +77,8 @@ def _release(spec: Spec, folders: dict[str, str]) -> Release:
         rows=examples.rows,
         metrics=evaluation.metrics,
         checks=[check for verdict in verdicts for check in verdict.checks],
-        profile=storage.read_manifest(folders["profile"], Profile).splits["train"],
+        profile=profile.splits["train"],
+        familiarity=profile.familiarity,
         baseline=int(os.path.basename(evaluation.baseline.folder)) if evaluation.baseline else None,
         lineage=_lineage(spec, folders),
         split_by=split.by if split else "inputs",

@@ -5,14 +5,13 @@ work, which is an explanation or a long text, has a lane of its own, so other re
 """
 
 import asyncio
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 
-import numpy as np
 from grpc import StatusCode
 
-from components.serving import limits
+from components.serving import arrays, limits
 from components.serving.budget import Budget
 from components.serving.errors import RequestError, invalid
 from components.serving.limits import BATCH_BYTES, BATCH_ROWS
@@ -25,8 +24,6 @@ _SLOW_THREAD = ThreadPoolExecutor(1, "slow-lane")
 """All models share it, so the memory that a long text takes is taken only once."""
 _TURN_BYTES = 4096
 """For each time this size, a job lets one more batch of later and smaller jobs go first."""
-_NUMBER_DISCOUNT = 64
-"""Bytes of numbers, such as vectors, are this much less work than bytes of text."""
 _FULL = "The queue is full."
 
 
@@ -50,8 +47,18 @@ class Batcher:
         rows: The rows that were accepted and are not yet answered.
     """
 
-    def __init__(self, run: Callable[[str, Arrays], Arrays]) -> None:
-        """`run(signature, feeds)` runs the model. It blocks, so it is called in a thread."""
+    def __init__(
+        self,
+        run: Callable[[str, Arrays], Arrays],
+        padded: Mapping[str, Mapping[str, str]] | None = None,
+    ) -> None:
+        """Sets up an empty queue.
+
+        Args:
+            run: Runs a signature on some feeds. It blocks, so it is called in a thread.
+            padded: By signature, the outputs of open width, and the output with their lengths.
+        """
+        self._padded = padded or {}
         self._quick, self._slow = _Lane(run, None), _Lane(run, _SLOW_THREAD)
         self.rows = Budget(limits.QUEUE_ROWS, limits.SMALL_ROWS, _FULL)
         self._bytes = Budget(limits.QUEUE_BYTES, limits.SMALL_BYTES, _FULL)
@@ -60,13 +67,20 @@ class Batcher:
         """Has `on_batch` told the number of rows in each batch from now on."""
         self._quick.on_batch = self._slow.on_batch = on_batch
 
-    async def answer(self, signature: str, feeds: Arrays, by_row: bool) -> Arrays:
+    async def answer(
+        self,
+        signature: str,
+        feeds: Arrays,
+        by_row: bool,
+        on_part: Callable[[Arrays], None] = lambda _: None,
+    ) -> Arrays:
         """Queues a request, and returns its outputs.
 
         Args:
             signature: The name of the signature to run.
             feeds: The input arrays by name.
             by_row: Whether the rows may be batched with other requests' rows or split up.
+            on_part: Sees the outputs of each part, and may raise an error to stop the rest.
 
         Raises:
             RequestError: If the request is invalid or too large, the queue is full or the run
@@ -83,17 +97,19 @@ class Batcher:
             is_slow = signature in _SLOW_SIGNATURES or max(work, default=0) > limits.SMALL_BYTES
             future = asyncio.get_running_loop().create_future()
             job = _Job(signature, part, len(work) if kind else rows, sum(work), kind, future)
-            return await (self._slow if is_slow else self._quick).submit(job)
+            on_part(outputs := await (self._slow if is_slow else self._quick).submit(job))
+            return outputs
 
         with self.rows.hold(max(rows, 1)), self._bytes.hold(size):
             if not by_row:
                 return await submit(feeds, [size], None)
             kind = (signature, *(feeds[name].shape[1:] for name in sorted(feeds)))
-            work, parts = _work_by_row(feeds), []
+            work, parts = arrays.work_by_row(feeds), []
             # One part at a time, so that a large request does not hold up the small ones.
-            for start, stop in _parts(work, _most_rows(signature)):
-                parts.append(await submit(_cut(feeds, start, stop), work[start:stop], kind))
-            return _join(parts)
+            for start, stop in arrays.spans(work, _most_rows(signature)):
+                part = await submit(arrays.cut(feeds, start, stop), work[start:stop], kind)
+                parts.append(arrays.trimmed(part, self._padded.get(signature, {})))
+            return arrays.join(parts)
 
 
 class _Lane:
@@ -160,12 +176,12 @@ class _Lane:
         return self._results(batch[:half]) + self._results(batch[half:])
 
     def _answers(self, batch: list[_Job]) -> list[Arrays]:
-        outputs = self._run(batch[0].signature, _join([job.feeds for job in batch]))
+        outputs = self._run(batch[0].signature, arrays.join([job.feeds for job in batch]))
         if batch[0].kind is None:
             return [outputs]
         answers, start = [], 0
         for job in batch:
-            answers.append(_cut(outputs, start, start + job.rows))
+            answers.append(arrays.cut(outputs, start, start + job.rows))
             start += job.rows
         for name, values in outputs.items():
             if len(values) != start:
@@ -176,33 +192,3 @@ class _Lane:
 
 def _most_rows(signature: str) -> int:
     return _SLOW_SIGNATURES.get(signature, BATCH_ROWS)
-
-
-def _work_by_row(feeds: Arrays) -> list[int]:
-    def work(column: np.ndarray) -> list[int]:
-        if column.dtype != object:
-            return [column[:1].nbytes // _NUMBER_DISCOUNT] * len(column)
-        return [len(row) if column.ndim == 1 else sum(map(len, row.flat)) for row in column]
-
-    return list(map(sum, zip(*map(work, feeds.values()), strict=True)))
-
-
-def _parts(work: list[int], most_rows: int) -> Iterator[tuple[int, int]]:
-    """Yields the spans of rows that each fit a batch. No rows make one empty span."""
-    start = total = 0
-    for row, own in enumerate(work):
-        if row > start and (row - start == most_rows or total + own > BATCH_BYTES):
-            yield start, row
-            start, total = row, 0
-        total += own
-    yield start, len(work)
-
-
-def _cut(arrays: Arrays, start: int, stop: int) -> Arrays:
-    return {name: values[start:stop] for name, values in arrays.items()}
-
-
-def _join(parts: list[Arrays]) -> Arrays:
-    if len(parts) == 1:
-        return parts[0]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

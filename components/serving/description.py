@@ -24,10 +24,17 @@ class Description:
     Attributes:
         signatures: The `SignatureDef`s that a client can call, by name.
         labels: The label names in the order of `probabilities`, if the version lists them.
+        by_row: The signatures whose rows can be batched with others.
+        padded: For each of those, its outputs of open width, and the output with their lengths.
     """
 
     def __init__(
-        self, model: str, number: int, signatures: Mapping[str, Any], labels: Sequence[str]
+        self,
+        model: str,
+        number: int,
+        signatures: Mapping[str, Any],
+        labels: Sequence[str],
+        padded: Mapping[str, str],
     ) -> None:
         self.model, self.number, self.labels = model, number, labels
         self.known_labels = frozenset(label.encode() for label in labels)
@@ -36,7 +43,8 @@ class Description:
         self.signatures = {name: own for name, own in sorted(signatures.items()) if own.inputs}
         if not self.signatures:
             raise invalid("it has no signature to serve")
-        self.by_row = {name for name, own in self.signatures.items() if _is_by_row(own)}
+        self.by_row = {name for name, own in self.signatures.items() if _is_by_row(own, padded)}
+        self.padded = {name: _open_widths(self.signatures[name], padded) for name in self.by_row}
         self.row_bytes = {name: _row_bytes(own) for name, own in self.signatures.items()}
 
     def signature(self, name: str, code: StatusCode = StatusCode.INVALID_ARGUMENT) -> Any:
@@ -62,14 +70,26 @@ class Description:
         return response
 
 
-def _is_by_row(signature: Any) -> bool:
+def _open_widths(signature: Any, padded: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: length
+        for name, length in padded.items()
+        if {name, length} <= set(signature.outputs)
+        and tensors.shape_of(signature.outputs[name]) == (None, None)
+    }
+
+
+def _is_by_row(signature: Any, padded: Mapping[str, str]) -> bool:
     """Returns whether requests to the signature can share a batch.
 
     An output of variable width may be padded to the batch's longest row, so other requests would
-    affect it.
+    affect it, unless `padded` tells where each row ends.
     """
+    known = _open_widths(signature, padded)
     inputs = [tensors.shape_of(info) for info in signature.inputs.values()]
-    outputs = [tensors.shape_of(info) for info in signature.outputs.values()]
+    outputs = [
+        tensors.shape_of(info) for name, info in signature.outputs.items() if name not in known
+    ]
     has_rows = all(shape and shape[0] is None for shape in inputs + outputs)
     return has_rows and all(shape and None not in shape[1:] for shape in outputs)
 

@@ -41,6 +41,6 @@ def check_bytes(size: int) -> None:
 def check_answer(size: int, rows: int) -> None:
     if size > ANSWER_BYTES:
         raise invalid(
-            f"The answer would hold more than {ANSWER_BYTES >> 20} MiB. "
-            f"Send at most {max(rows * ANSWER_BYTES // size, 1):,} rows at a time."
+            f"The answer to these {rows:,} rows would hold more than {ANSWER_BYTES >> 20} MiB. "
+            "Split the request."
         )

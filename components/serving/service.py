@@ -15,7 +15,7 @@ from components.serving.errors import RequestError
 from components.serving.monitoring.exchange import Exchange
 from components.serving.monitoring.monitor import Monitor
 from components.serving.queries import Run
-from components.serving.tensors import Arrays
+from components.serving.tensors import Arrays, size_in_bytes
 from components.serving.version import Version
 from components.serving.watcher import Watcher
 
@@ -111,16 +111,23 @@ class Service:
         `copies` is how many times their size the protocol needs to send them.
         """
         exchange.signature, exchange.rows = runs[0].signature, runs[0].rows
-        size = sum(run.rows * version.row_bytes[run.signature] for run in runs)
-        limits.check_answer(size, exchange.rows)
-        key = version.model, version.number
+        key, computed = (version.model, version.number), 0
         version.batcher.report_batches(functools.partial(self.monitor.metrics.count_batch, key))
-        with self._answers.hold(min(size * copies, limits.ANSWER_BYTES)) as hold:
-            outputs = [await version.answer(*run) for run in runs]
-            # The size of an output of open width is known only now.
-            size = sum(values.nbytes for own in outputs for values in own.values())
+
+        def reserve(size: int) -> None:
             limits.check_answer(size, exchange.rows)
             hold.grow_to(min(size * copies, limits.ANSWER_BYTES))
+
+        def on_part(outputs: Arrays) -> None:
+            # The length of a text, such as a passage, is known only once it is computed.
+            nonlocal computed
+            computed += size_in_bytes(outputs)
+            reserve(computed)
+
+        with self._answers.hold() as hold:
+            reserve(sum(run.rows * version.row_bytes[run.signature] for run in runs))
+            outputs = [await version.answer(*run, on_part) for run in runs]
+            reserve(sum(values.nbytes for own in outputs for values in own.values()))
             self.monitor.answered(version, runs[0], outputs[0])
             yield outputs
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from typing import Any
 
 from components.serving import engines, queries, tensors
@@ -21,13 +22,15 @@ class Version(Description):
         self, model: str, number: int, folder: str, engine: str = engines.TENSORFLOW
     ) -> None:
         self._session = engines.load(engine, folder)
-        super().__init__(model, number, self._session.signatures, _stored_labels(folder))
-        self.batcher = Batcher(self._session.run)
+        super().__init__(model, number, self._session.signatures, *_from_manifest(folder))
+        self.batcher = Batcher(self._session.run, self.padded)
 
-    async def answer(self, name: str, feeds: Arrays) -> Arrays:
+    async def answer(
+        self, name: str, feeds: Arrays, on_part: Callable[[Arrays], None] = lambda _: None
+    ) -> Arrays:
         name = name or DEFAULT
         tensors.check_shapes(feeds, self.signatures[name])
-        return await self.batcher.answer(name, feeds, name in self.by_row)
+        return await self.batcher.answer(name, feeds, name in self.by_row, on_part)
 
     async def predict(self, request: Any) -> Any:
         return await self._respond(queries.predict(self, request))
@@ -45,10 +48,12 @@ class Version(Description):
         return query.respond(*[await self.answer(*run) for run in query.runs])
 
 
-def _stored_labels(folder: str) -> list[str]:
-    """Returns the labels in a version's manifest. Another SavedModel has none."""
+def _from_manifest(folder: str) -> tuple[list[str], dict[str, str]]:
+    """Returns a version's labels, and the padded outputs of its lists. Another model has none."""
     try:
         manifest = json.loads(storage.read_bytes(os.path.join(folder, ExportManifest.file_name)))
-        return list(manifest["vocabularies"]["label"])
-    except (OSError, ValueError, LookupError):
-        return []
+        fields = [name for own in manifest.get("listed", {}).values() for name in own.values()]
+        padded = {name: manifest["padded"][name] for name in fields}
+        return list(manifest["vocabularies"].get("label", [])), padded
+    except (OSError, ValueError, LookupError, AttributeError):
+        return [], {}

@@ -16,6 +16,7 @@ from pipeline.cli.check import check
 from pipeline.cli.clean import clean
 from pipeline.cli.compare import compare
 from pipeline.cli.compile import compile_spec
+from pipeline.cli.drift import drift
 from pipeline.cli.embed import embed
 from pipeline.cli.explain import explain
 from pipeline.cli.init import init
@@ -35,7 +36,7 @@ from trainer.environment import set_defaults
 
 app = typer.Typer(
     help="One YAML file takes raw text to a trained, gated, served model.",
-    epilog="Exit codes: 0 done, 1 failed, 2 bad spec or data, 3 refused by the gate.",
+    epilog="Exit codes: 0 done, 1 failed, 2 bad spec or data, 3 refused by the gate or drift.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -54,6 +55,7 @@ app.command()(search)
 app.command()(explain)
 app.command()(suggest)
 app.command()(serve)
+app.command()(drift)
 app.command()(versions)
 app.command()(rollback)
 app.command()(clean)

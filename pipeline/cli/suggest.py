@@ -8,9 +8,10 @@ import typer
 from rich.console import Console
 
 from pipeline.cli.arguments import DataPath, Encoding, FileSettings, ModelPath
+from pipeline.cli.models import input_opener
 from pipeline.cli.output import absolute, check_paths
 from pipeline.local.terminal import Paths, console
-from pipeline.scaffold.file_options import advising_options, file_settings
+from pipeline.scaffold.file_options import advising_options
 from schemas.errors import InputError, Problem, counted, quote
 
 
@@ -47,12 +48,7 @@ def suggest_from_file(
     """Returns what `weft suggest --json` prints."""
     from pipeline.labelling import suggest as suggesting
 
-    def open_pool(manifest: Any) -> Any:
-        from components.inference.predictions import open_inputs
-
-        return open_inputs(absolute(file), manifest, manifest.layout.in_encoding(encoding), given)
-
-    given = file_settings(overrides)
+    open_pool = input_opener(model, file, encoding, overrides)
     check_paths(file, output, [])
     return suggesting.suggest(absolute(model), open_pool, count, output)
 

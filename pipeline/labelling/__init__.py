@@ -1,1 +1,1 @@
-"""Helps to label data: `weft audit` and `weft suggest`."""
+"""What finds the rows that need a person: `weft audit`, `weft drift` and `weft suggest`."""

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from schemas.artifacts.manifests import Check, Manifest, Measured, Verdict
+from schemas.artifacts.reference import Familiarity
 from schemas.artifacts.results import Counts
 
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
@@ -37,6 +38,8 @@ class Release(Manifest):
     checks: list[Check]
     profile: dict[str, Counts]
     """The profile of the training rows, from which the next run measures drift."""
+    familiarity: dict[str, Familiarity] = {}
+    """By text role, what tells a stranger from the training rows. Earlier versions have none."""
     baseline: int | None
     """The version that it was judged against."""
     lineage: dict[str, str]

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from schemas.artifacts.calibration import Calibration
 from schemas.artifacts.manifests import Check, Manifest, Measured
+from schemas.artifacts.reference import Familiarity
 from schemas.sections.export import Precision
 from schemas.tasks.base import Better
 
@@ -203,3 +204,5 @@ class Profile(Manifest):
     """The number of eval rows whose inputs also occur in a training row."""
     warnings: list[str] = []
     """What `weft audit` would find without a model."""
+    familiarity: dict[str, Familiarity] = {}
+    """By text role, what tells a stranger from the training rows."""

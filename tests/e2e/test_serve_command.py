@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import os
+import random
 import shutil
 import signal
 import socket
@@ -16,9 +17,15 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import weft
 from components.release.export_checks import check_export
 from components.serving.warmup import WARMUP_FILE, warmup_requests
+from pipeline.cli.models import input_opener
+from pipeline.labelling import drift as drifting
 from pipeline.local.run import run_spec
+from schemas.artifacts.reference import HeldOutAnswers
+from schemas.artifacts.release import Release
+from schemas.errors import InputError
 from schemas.spec.file import SpecFile
 from tests import served, toy
 from tests.served import curl
@@ -44,10 +51,10 @@ def answers(export):
 
 
 @contextlib.contextmanager
-def command(base):
+def command(base, *flags):
     """Starts `weft serve`. Yields the process, and what it printed by each line's first word."""
     line = [os.path.join(os.path.dirname(sys.executable), "weft"), "serve", f"{base.name}/"]
-    line += ["--rest-port", "0", "--grpc-port", "0"]
+    line += ["--rest-port", "0", "--grpc-port", "0", *flags]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
     with subprocess.Popen(line, cwd=base.parent, **pipes) as process:
         try:
@@ -125,6 +132,8 @@ def test_sigterm_lets_requests_finish_that_are_running_or_arriving(tmp_path):
         (". --rest-port 0 --grpc-port {taken}", "another with --grpc-port"),
         (". --rest-port {taken} --grpc-port {taken}", "cannot share port"),
         (". --host a..b", '"a..b" is no address'),
+        (". --record-share 0.5", "need --record DIR"),
+        (". --record kept --record-share 10", "at most 1. Got 10"),
         ("absent", "absent: is no folder"),
     ],
 )
@@ -134,3 +143,75 @@ def test_what_keeps_it_from_starting_is_said_in_one_line(tmp_path, arguments, sa
         result = toy.command("weft", "serve", *given, cwd=tmp_path)
     [line] = result.stderr.splitlines()
     assert (result.returncode, said in line) == (2, True), line
+
+
+def traffic(count, seed, filler=toy.FILLER):
+    draw = random.Random(seed)
+    words = [word for own in toy.TOPICS.values() for word in own]
+    return [" ".join([*draw.choices(filler, k=3), draw.choice(words)]) for _ in range(count)]
+
+
+def texts_file(path, texts):
+    path.write_text("\n".join(texts))
+    return str(path)
+
+
+FOREIGN = ["wo", "ist", "meine", "karte", "bitte", "danke", "heute"]
+
+
+def compared(version, rows, reference=None, since=None):
+    openers = [own and input_opener(str(version), own, None) for own in (rows, reference)]
+    result, _ = drifting.drift(str(version), openers[0], "rows", None, openers[1], since)
+    return {own["name"]: own["drifted"] for own in result["aspects"]}, result["warnings"]
+
+
+def test_drift_compares_what_a_version_keeps_and_says_what_an_early_one_lacks(export, tmp_path):
+    trained = str(export.parents[1] / "train.csv")
+    foreign = texts_file(tmp_path / "foreign.txt", traffic(150, 0, FOREIGN))
+    inputs, answers = ["text length", "text words", "text strangers"], ["answers", "confidence"]
+    assert compared(export, trained)[0] == dict.fromkeys(inputs + answers, False)
+    assert compared(export, foreign)[0].items() >= {("text words", True), ("text strangers", True)}
+    with pytest.raises(InputError, match=r"foreign\.txt:1: has no served_at"):
+        compared(export, foreign, since="1d")
+    with pytest.raises(InputError, match="has 19 rows, and a comparison needs 20"):
+        compared(export, texts_file(tmp_path / "few.txt", traffic(19, 0)))
+
+    early = shutil.copytree(export, tmp_path / "early/1")
+    release = json.loads((early / Release.file_name).read_text())
+    del release["familiarity"], release["files"][HeldOutAnswers.file_name]
+    (early / Release.file_name).write_text(json.dumps(release))
+    (early / HeldOutAnswers.file_name).unlink()
+    found, [warning, *_] = compared(early, foreign)
+    assert (list(found), "strangers, answers, confidence" in warning) == (inputs[:2], True)
+    found, _ = compared(early, foreign, reference=trained)
+    assert (list(found), found["text strangers"]) == (inputs + answers, True)
+
+
+@pytest.mark.slow
+def test_recorded_traffic_feeds_drift_and_suggest(export, tmp_path):
+    config, record, texts = tmp_path / "models.config", tmp_path / "kept", traffic(120, 0, FOREIGN)
+    base = shutil.copytree(export, tmp_path / "toy/1").parent
+    config.write_text(
+        f'model_config_list {{ config {{ name: "toy" base_path: "{base}" '
+        'model_platform: "tensorflow" version_labels { key: "stable" value: 1 } } }'
+    )
+    flags = ["--record", record, "--record-share", "1", "--access-log", tmp_path / "access.log"]
+    with command(config, *flags) as (process, shown):
+        assert shown["Serving"].startswith("toy, version 1 (stable).")
+        curl(shown["REST"] + "/labels/stable:predict", {"instances": texts[:100]})
+        examples = [{"text": text} for text in texts[100:]]
+        curl(shown["REST"] + ":classify", {"signature_name": "classify", "examples": examples})
+        process.terminate()
+        assert process.wait(60) == 0
+    assert [json.loads(own)["rows"] for own in (tmp_path / "access.log").open()] == [100, 20]
+
+    result = toy.command("weft", "drift", "toy", "kept", "--since", "1h", cwd=tmp_path)
+    assert (result.returncode, result.stdout[:15]) == (3, "Drift: 120 rows"), result.stderr
+    assert "karte" in (tmp_path / "drift.html").read_text()
+    try:
+        assert weft.drift(base, texts, quiet=True).aspects["text strangers"]["drifted"]
+        assert not weft.drift(base, record, reference=traffic(200, 1, FOREIGN), quiet=True).drifted
+        picked = weft.suggest(base, record, count=5, quiet=True)
+    finally:
+        weft.shutdown()
+    assert [(row["text"] in texts, row["label"]) for row in picked] == [(True, "")] * 5

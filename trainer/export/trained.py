@@ -7,6 +7,7 @@ from schemas.sections.data import FileLayout
 from schemas.sections.export import Precision
 from trainer.export import probes
 from trainer.export.calibrating import calibrate
+from trainer.export.held_out_answers import write_held_out_answers
 from trainer.export.saved_model import export
 from trainer.export.validating import observe_validation
 from trainer.layers.draws import deferring
@@ -45,6 +46,7 @@ def export_trained(
     if implements(task, FitsExport):
         task.fit_export(functools.partial(observe_validation, cast(Task, task), network, records))
     export(task, network, layout, folder)
+    write_held_out_answers(task, model_run, folder)
     if onnx:
         # Only a run that asks for it pays for importing ONNX.
         from trainer.export.onnx.writer import add_onnx

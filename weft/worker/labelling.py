@@ -1,14 +1,17 @@
-"""The worker's side of `weft.labelling`."""
+"""The worker's side of `weft.labelling` and `weft.monitoring`."""
 
 import sys
 from typing import Any
 
 from components.readers.table import Table
 from pipeline.cli.audit import print_audit
+from pipeline.cli.drift import print_drift
+from pipeline.cli.models import input_opener
 from pipeline.cli.output import absolute
 from pipeline.cli.suggest import print_suggestions, suggest_from_file
 from pipeline.experiments.project import Project
 from pipeline.labelling import audit as auditing
+from pipeline.labelling import drift as drifting
 from pipeline.labelling import suggest as suggesting
 from pipeline.local.terminal import console
 from schemas.artifacts.manifests import ExportManifest
@@ -39,3 +42,28 @@ def suggest(
             result = suggesting.suggest(absolute(model), open_pool, count, output)
     print_suggestions(result, output, console(sys.stderr))
     return result["rows"]
+
+
+def drift(
+    model: str,
+    engine: str,
+    rows: str | frames.Frame,
+    reference: str | frames.Frame | None,
+    since: str | None,
+    output: str | None,
+    encoding: str | None,
+) -> dict[str, Any]:
+    from weft.worker import models
+
+    def opener(given: str | frames.Frame) -> drifting.Opener:
+        if isinstance(given, str):
+            return input_opener(model, given, encoding)
+        return lambda manifest: [models.input_table(manifest, given)]
+
+    freshness.clear_step_caches()
+    name, page = rows if isinstance(rows, str) else "rows in memory", output and absolute(output)
+    ordinary = None if reference is None else opener(reference)
+    with frames.naming_rows({} if isinstance(rows, str) else {models.IN_MEMORY: rows}):
+        found = drifting.drift(absolute(model), opener(rows), name, page, ordinary, since, engine)
+    print_drift(found[0], console(sys.stdout))
+    return {"details": found[0], "html": found[1]}

@@ -96,3 +96,24 @@ def test_the_request_of_a_client_that_left_is_not_run():
 
     assert asyncio.run(leave()) == [6]
     assert [name for name, _ in model.batches] == ["a", "c"]
+
+
+def test_padded_outputs_are_batched_and_come_out_as_wide_as_alone(monkeypatch):
+    batches = []
+
+    def run(_, feeds):
+        batches.append(len(feeds["n"]))
+        is_item = np.arange(max(feeds["n"].max(), 1)) < feeds["n"][:, None]
+        names = np.where(is_item, np.array(b"x", object), np.array(b"", object))
+        return {"names": names, "ends": is_item * 7, "count": feeds["n"]}
+
+    batcher = Batcher(run, {"a": {"names": "count", "ends": "count"}})
+    asked = [{"n": np.array(own)} for own in ([0], [2, 1], [5], [1] * 64 + [3])]
+    answers = together(*(batcher.answer("a", feeds, True) for feeds in asked))
+    assert batches == [4, 64, 1]
+    for feeds, answer in zip(asked, answers, strict=True):
+        np.testing.assert_equal(answer, run("a", feeds))
+
+    monkeypatch.setattr(limits, "ANSWER_BYTES", 10_000)
+    [refusal] = together(batcher.answer("a", {"n": np.array([1] * 64 + [100])}, True))
+    assert "these 65 rows would hold more" in str(refusal)

@@ -107,7 +107,7 @@ def wide(rows):
 
 def test_an_answer_counts_until_it_is_received_or_its_client_is_cut_off(server, monkeypatch):
     status, answer = curl(f"{server.url}:predict", wide(100))
-    assert (status, "at most 83 rows" in answer["error"]) == (400, True)
+    assert (status, "more than 32 MiB" in answer["error"]) == (400, True)
     with sent(server, json.dumps(wide(80)).encode()):
         until(lambda: held(server, "answers") == 80 * 400_000)
         assert (curl(f"{server.url}:predict", wide(10))[0], server.score()) == (503, 1)
@@ -125,6 +125,18 @@ def test_an_answer_counts_until_it_is_received_or_its_client_is_cut_off(server, 
             while piece := client.recv(MIB):
                 received += piece
     assert (held(server, "answers"), received.endswith(b"0\r\n\r\n")) == (0, False)
+
+
+def test_long_texts_in_an_answer_stop_it_as_soon_as_they_pass_the_limit(server, plain, monkeypatch):
+    def run(self, name, feeds):
+        self.runs.append(name)
+        return {"label": np.array([b"a" * 200_000] * len(feeds["text"]), object)}
+
+    monkeypatch.setattr(plain, "run", run)
+    served.plain_versions(server.base, 2)
+    until(lambda: server.events)
+    status, answer = curl(f"{server.url}:predict", {"inputs": ["a"] * 1024})
+    assert (status, "more than 32 MiB" in answer["error"], len(plain.runs)) == (400, True, 3)
 
 
 @pytest.mark.parametrize("by_row", [True, False])

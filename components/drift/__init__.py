@@ -1,0 +1,1 @@
+"""Compares traffic, or any file, with what a version was trained on."""
