@@ -24,7 +24,7 @@ _BANDS = 5
 """Confidences and scores are compared in this many bands, which the reference fills equally."""
 
 Kind = Literal["words", "bands", "names", "rate", "confidence"]
-"""`bands` have an order. A `rate` counts only if it rises, and `confidence` only if it falls."""
+"""`bands` have an order. Of a `rate` or of `confidence`, only a rise in the first value counts."""
 
 
 class Aspect(NamedTuple):
@@ -33,7 +33,7 @@ class Aspect(NamedTuple):
     name: str
     kind: Kind
     reference: Mapping[str, int]
-    """How often the reference has each value. Bands are in order, and a rate's own is the last."""
+    """How often the reference has each value. Bands are in order."""
     values: Sequence[Sequence[str]]
     """The values of each row of the sample."""
     units: Sequence[object]
@@ -80,7 +80,7 @@ def _input_aspects(reference: Reference, sample: Sample, roles: Sequence[Role]) 
                 yield Aspect(name, "bands", counts, values, units)
         if stored := reference.familiarity.get(role.name):
             known = KnownWords(stored)
-            counts = {"familiar": stored.texts - stored.strangers, "strangers": stored.strangers}
+            counts = {"strangers": stored.strangers, "familiar": stored.texts - stored.strangers}
             values = [["strangers" if known.is_stranger(text) else "familiar"] for text in column]
             yield Aspect(f"{role.name} strangers", "rate", counts, values, units)
 
@@ -96,7 +96,7 @@ def _answer_aspects(
         )
     if held_out.scores:
         yield Aspect("scores", "bands", *_banded(held_out.scores, answers.scores), units)
-    counts = {name: held_out.abstentions.get(name, 0) for name in ("answered", "abstained")}
+    counts = {name: held_out.abstentions.get(name, 0) for name in ("abstained", "answered")}
     values = [[abstention(own)] for own in answers.abstained]
     yield Aspect("abstentions", "rate", counts, values, units)
 
@@ -131,12 +131,15 @@ def _finding(aspect: Aspect, significance: float) -> Finding:
     cells = np.array([(units[unit], columns[value]) for unit, values in rows for value in values])
     table = scipy.sparse.csr_array((np.ones(len(cells)), cells.T), (len(units), len(names)))
     counts = np.array([aspect.reference.get(name, 0) for name in names], float)
-    shift = shift_test(counts, table)
-
     before, now = counts / counts.sum(), np.ravel(table.sum(0)) / len(cells)
-    drifted = shift.p_value <= significance and shift.excess >= LEAST_DISTANCE
-    rise = float((now - before) @ np.arange(len(names)))
-    if (aspect.kind == "rate" and rise <= 0) or (aspect.kind == "confidence" and rise >= 0):
-        drifted = False
     shares = dict(zip(names, zip(before.tolist(), now.tolist(), strict=True), strict=True))
+
+    is_rate = aspect.kind in ("rate", "confidence")
+    if is_rate:
+        is_first = np.arange(len(names)) == 0
+        sides = np.column_stack([is_first, ~is_first]).astype(float)  # [values, 2]
+        counts, table = counts @ sides, scipy.sparse.csr_array(table @ sides)
+    shift = shift_test(counts, table)
+    is_sure = shift.p_value <= significance and shift.excess >= LEAST_DISTANCE
+    drifted = is_sure and not (is_rate and now[0] <= before[0])
     return Finding(aspect.name, aspect.kind, shares, shift, drifted)

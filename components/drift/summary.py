@@ -30,7 +30,7 @@ def describe(
         moved = sorted(shares, key=lambda name: -abs(shares[name][1] - shares[name][0]))
         shares = {name: shares[name] for name in moved[:_SHOWN]}
     elif finding.kind == "rate":
-        shares = dict([*shares.items()][-1:])
+        shares = dict([*shares.items()][:1])
         if role:
             texts = [row[role.name] for row in sample.rows]
             examples = _strangers(KnownWords(reference.familiarity[role.name]), texts)
@@ -76,14 +76,16 @@ def warnings(
 
 
 def _sentence(finding: Finding, shares: dict[str, tuple[float, float]]) -> str:
-    if finding.kind == "rate":
-        [(before, now)] = shares.values()
-        return f"{now:.1%} of the rows, and {before:.1%} before"
+    name, (before, now) = next(iter(shares.items()), ("", (0, 0)))
+    if finding.kind in ("rate", "confidence"):
+        which = f" are {name}" * (finding.kind == "confidence")
+        return f"{now:.1%} of the rows{which}, and {before:.1%} before"
     shift = finding.shift
     text = f"{shift.distance:.0%} moved, where chance moves {shift.noise:.0%}"
     if not finding.drifted or not shares:
         return text
-    name, (before, now) = max(shares.items(), key=lambda item: item[1][1] - item[1][0])
+    if finding.kind != "words":
+        name, (before, now) = max(shares.items(), key=lambda item: item[1][1] - item[1][0])
     bound = "at most " * (finding.kind == "words")
     return f"{text}; {quote(name)} rose from {bound}{before:.1%} to {now:.1%}"
 
@@ -94,7 +96,12 @@ def _by_word(finding: Finding, role: Role, sample: Sample) -> dict[str, tuple[fl
     counts = collections.Counter(word for cell in cells for word in cell)
     total = counts.total()
     shares = {word: (finding.shares[word_bucket(word)][0], n / total) for word, n in counts.items()}
-    risen = sorted(shares, key=lambda word: shares[word][0] - shares[word][1])[:_SHOWN]
+
+    def surprise(word: str) -> float:
+        before, now = shares[word]
+        return (now - before) / (now + before) ** 0.5
+
+    risen = sorted(shares, key=surprise, reverse=True)[:_SHOWN]
     return {word: shares[word] for word in risen if shares[word][1] > shares[word][0]}
 
 
