@@ -2,8 +2,8 @@
 
     .venv/bin/python -m benchmarks.serving_loads serving/banking77 [--engine onnx] [LOAD ...]
 
-It starts its own server on loopback. During each load, one more client keeps sending a short text
-and a status request. The memory is the peak above that of the idle server before the first load.
+Each load gets a new server on loopback. Meanwhile, one more client keeps sending a short text
+and a status request. The memory is the peak above that of the idle server.
 """
 
 import argparse
@@ -72,17 +72,19 @@ def times(count: int, send: Callable[[bytes], Awaitable[int]], body: bytes) -> l
     return [send(body) for _ in range(count)]
 
 
+def explanation(own: Client, rows: int) -> list[Awaitable[int]]:
+    body = own.body("Where is my new card?", rows, signature_name="explain_integrated")
+    return times("explain_integrated" in own.signatures, own.post, body)
+
+
 LOADS: dict[str, Callable[[Client], list[Awaitable[int]]]] = {
     "english": lambda own: times(16, own.post, own.body(filled(ENGLISH))),
     "marks": lambda own: times(16, own.post, own.body(filled("!"))),
     "one_word": lambda own: times(16, own.post, own.body(filled("a"))),
     "empty_strings": lambda own: times(20, own.post, own.body([""] * (REQUEST_BYTES // 4 - 99))),
     "stalled": lambda own: times(300, own.stall, own.body(filled("a"))),
-    "explanation": lambda own: times(
-        "explain_integrated" in own.signatures,
-        own.post,
-        own.body(ENGLISH, 64, signature_name="explain_integrated"),
-    ),
+    "first_explanation": lambda own: explanation(own, 1),
+    "explanation": lambda own: explanation(own, 64),
     "classes": lambda own: times(6, own.post, own.body(ENGLISH, 1024)),
 }
 
@@ -157,9 +159,11 @@ def main() -> None:
     names = options.loads or list(LOADS)
     print("| Load | Answers | All done in | Memory | Slowest small request | Slowest status |")
     print("|---|---|---|---|---|---|")
-    if own := [name for name in names if name != "classes"]:
+    for name in (own for own in names if own not in ("classes", "first_explanation")):
+        # A signature's first request also has its graph optimised, so it is timed apart.
+        first = ["first_explanation"] * (name == "explanation")
         with server(options.folder, f"--engine={options.engine}") as shown:
-            asyncio.run(measure(shown, own))
+            asyncio.run(measure(shown, [*first, name]))
     if "classes" in names:
         with tempfile.TemporaryDirectory() as scratch, server(many_classes(Path(scratch))) as shown:
             asyncio.run(measure(shown, ["classes"]))
