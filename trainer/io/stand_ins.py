@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar, cast
 
+from trainer.io.scopes import setting
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 StandIns = Mapping[Callable[..., Any], Callable[..., Any]]
 
@@ -25,8 +27,5 @@ def replaceable(function: Function) -> Function:
 @contextlib.contextmanager
 def standing_in(stand_ins: StandIns) -> Iterator[None]:
     """Calls each stand-in in the place of its `replaceable` function, in this thread's block."""
-    token = _ACTIVE.set(stand_ins)
-    try:
+    with setting(_ACTIVE, stand_ins):
         yield
-    finally:
-        _ACTIVE.reset(token)

@@ -8,10 +8,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from trainer.io.scopes import setting
 from trainer.io.stand_ins import replaceable
 from trainer.layers.draws import add_random
 from trainer.layers.functions import layer_norm
-from trainer.layers.scopes import setting
 
 _READ: contextvars.ContextVar[dict[Any, tf.Tensor]] = contextvars.ContextVar("read")
 

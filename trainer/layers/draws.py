@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 import keras
 import tensorflow as tf
 
-from trainer.layers.scopes import setting
+from trainer.io.scopes import setting
 
 
 class Deferred:

@@ -12,8 +12,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from trainer.io.scopes import setting
 from trainer.layers.functions import ACTIVATIONS
-from trainer.layers.scopes import setting
 
 _LEAST_STRIDE = 16
 _COUNTS_PER_DOUBLING = 16

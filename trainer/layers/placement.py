@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from trainer.layers.scopes import setting
+from trainer.io.scopes import setting
 
 _DEVICES: contextvars.ContextVar[Sequence[str]] = contextvars.ContextVar("devices", default=())
 
