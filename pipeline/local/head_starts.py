@@ -60,7 +60,7 @@ class HeadStarts(contextlib.ExitStack):
         # The learning rate has no bearing on the number of steps.
         steps = recipe.plan_job(config, rows, 1.0).steps(rows["train"])
         width = Pretrained.load(self._steps["EncoderImport"].outputs["encoder"]).config.hidden_size
-        rows = config.task.strand_rows
+        least = config.task.strand_rows
         return needs_fresh_process(
-            resolve_strands(config.hardware, config.train, width, steps, rows)
+            resolve_strands(config.hardware, config.train, width, steps, least)
         )

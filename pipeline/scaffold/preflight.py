@@ -27,6 +27,7 @@ from schemas.spec.rule_checks import idle_limits
 from schemas.steps import recipe
 from schemas.steps.training import FEW_ROWS
 from trainer.encoders import pretrained
+from trainer.encoders.tag_heads import unmatched_labels
 
 
 @dataclass(frozen=True)
@@ -135,6 +136,8 @@ def check(file: SpecFile, rows: int = 0) -> Checked:
         raise InputError(*dict.fromkeys(map(file.locate, problems)))
     doubts = [*idle_limits(spec.gate), *missing_prefixes(spec, encoder)]
     doubts += unreadable_texts(spec, encoder.vocabulary, found.heads) if encoder else []
+    if encoder and encoder.usage.token_head == spec.task.type == "tag":
+        doubts += unmatched_labels(encoder.config.id2label, found.heads["train"].survey.labels)
     warnings = [str(file.locate(problem)) for problem in doubts]
     return Checked(spec, tables, encoder, warnings + found.warnings, found.heads)
 

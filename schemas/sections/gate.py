@@ -132,7 +132,7 @@ def _text_or_bounds(given: Any) -> Any:
 
 def entity_pairs(given: Any) -> list[tuple[str, str]]:
     """Returns the text and the label of each entity that a must-pass example names."""
-    pairs = []
+    pairs: list[Any] = []
     try:
         given = json.loads(given) if isinstance(given, str) else given
         for item in given if isinstance(given, list) else [given]:

@@ -31,7 +31,7 @@ class AnswerMetrics(Metrics):
     def observe(self, targets: Mapping[str, Any], answers: Mapping[str, np.ndarray]) -> np.ndarray:
         """Returns each window's question, its two logits, and the observation of its best span."""
         count = len(targets["weight"])
-        texts, stored = (_texts(*targets[name], count) for name in ("characters", "expected"))
+        texts, stored = (_texts(targets[name], count) for name in ("characters", "expected"))
         starts, ends = (answers[name] - targets["origin"] for name in ("starts", "ends"))
         judged = [
             judge(text[max(start, 0) : max(end, 0)], _expected(own))
@@ -110,7 +110,9 @@ def _expected(stored: str) -> list[str]:
     return [span.label for span in Annotation.parse(stored).spans]
 
 
-def _texts(points: np.ndarray, rows: np.ndarray, count: int) -> list[str]:
+def _texts(items: tuple[np.ndarray, np.ndarray], count: int) -> list[str]:
+    """Returns the text of each of `count` rows, given a batch's code points and their rows."""
+    points, rows = items
     splits = np.searchsorted(rows[rows >= 0], np.arange(1, count))
     parts = np.split(points[rows >= 0].astype("<u4"), splits)
     return [own.tobytes().decode("utf-32-le") for own in parts]

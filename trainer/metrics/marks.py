@@ -37,7 +37,9 @@ class Marked(Examined):
         return self
 
 
-def excerpts(text: str, expected: Sequence[Span], answered: Sequence[Span]) -> list[list[Part]]:
+def excerpts(
+    text: str, expected: Sequence[Span], answered: Sequence[Span]
+) -> tuple[list[Part], list[Part]]:
     """Returns the text around the first errors twice, with each side's spans marked in it."""
     right = set(expected) & set(answered)
     chosen = (sorted({*expected, *answered} - right) or sorted(right))[:_MOST_ERRORS]
@@ -49,10 +51,11 @@ def excerpts(text: str, expected: Sequence[Span], answered: Sequence[Span]) -> l
         else:
             ranges.append([low, high])
     sides = (expected, MISSED), (answered, SPURIOUS)
-    return [
+    true, found = (
         _parts(text, ranges, {span: RIGHT if span in right else wrong for span in sorted(spans)})
         for spans, wrong in sides
-    ]
+    )
+    return true, found
 
 
 def _parts(text: str, ranges: Sequence[Sequence[int]], verdicts: dict[Span, str]) -> list[Part]:

@@ -13,7 +13,6 @@ from schemas.tasks.answer import AnswerOptions
 from trainer.io.analysis import Columns, count_categories
 from trainer.io.batches import Batch, Features
 from trainer.io.exported import Exported
-from trainer.io.runs import runs
 from trainer.io.substrings import substrings
 from trainer.layers.noise import Noise
 from trainer.metrics.answers import AnswerMetrics, best_threshold, examine_answers, questions
@@ -22,9 +21,9 @@ from trainer.tasks.base import Context, Mean, Outputs, Signature
 from trainer.tasks.spans import decoding
 from trainer.tasks.spans.base import SpanTask, TokenNetwork
 from trainer.tasks.spans.reading import Reading, read
-from trainer.tasks.spans.words import Spans, Words, find_words, stored_spans
+from trainer.tasks.spans.words import Words, find_words, stored_spans
 from trainer.tokenizers import windows
-from trainer.tokenizers.graph.text import before, decode, indices
+from trainer.tokenizers.graph.text import decode, indices
 
 _USUAL_LENGTH = 30
 _BAND, _TOKENS_A_BAND = 30, 8
@@ -34,7 +33,7 @@ _LEAST_QUESTIONS = 10
 
 
 class Answer(SpanTask[AnswerOptions]):
-    """A window that lacks the whole answer learns to point at its first token."""
+    """Learns a row's first answer. A window that lacks all or part of it points at its start."""
 
     head = "answer"
     layout = {
@@ -73,7 +72,7 @@ class Answer(SpanTask[AnswerOptions]):
     @classmethod
     def analyse(cls, options: AnswerOptions, columns: Columns) -> Columns:
         stored = columns["answer"][:, 0]
-        spans = _first_answers(stored)
+        spans = stored_spans(stored).firsts()
         lengths = tf.math.unsorted_segment_sum(
             spans.ends - spans.starts, spans.rows, tf.size(stored)
         )
@@ -83,12 +82,8 @@ class Answer(SpanTask[AnswerOptions]):
     def records(self, columns: Columns, seed: tf.Tensor) -> Features:
         reading, words = self._read(columns)
         first, last, _ = self._targets(columns, reading, words)
-        starts, ends = _offsets(reading, words)
-        limits = tf.maximum(tf.reduce_max(ends, 1) - 1, 0)
-        opened = starts.with_values(tf.where(starts.values > 0, starts.values - 1, tf.int32.max))
-        origins = tf.minimum(tf.reduce_min(opened, 1), limits)
-        points = decode(columns["context"])
-        places, _ = runs(tf.gather(points.row_starts(), reading.rows) + origins, limits - origins)
+        starts, ends = reading.offsets(words)
+        origins, characters = reading.characters(columns["context"], words)
         asked = tf.strings.join([columns[n] for n in ("id", "question", "context")], "\n")
         return self.of_windows(
             reading,
@@ -97,9 +92,7 @@ class Answer(SpanTask[AnswerOptions]):
             last=last,
             starts=starts,
             ends=ends,
-            characters=tf.RaggedTensor.from_row_lengths(
-                tf.gather(points.values, places), limits - origins, validate=False
-            ),
+            characters=characters,
             origin=origins,
             expected=tf.gather(decode(columns["answer"]), reading.rows),
             # A float64 holds it exactly.
@@ -167,7 +160,7 @@ class Answer(SpanTask[AnswerOptions]):
 
     def _answer(self, network: TokenNetwork, columns: Columns) -> Outputs:
         reading, words = self._read(columns)
-        offsets = tf.stack([own.values for own in _offsets(reading, words)], 1) - 1
+        offsets = tf.stack([own.values for own in reading.offsets(words)], 1) - 1
         ids, context = reading.inputs.ids, columns["context"]
         found = decoding.best_spans(
             network.read(reading), offsets, ids.value_rowids(), ids.row_starts(), self.answer_length
@@ -189,18 +182,12 @@ class Answer(SpanTask[AnswerOptions]):
 
     def _targets(self, columns: Columns, reading: Reading, words: Words) -> tuple[tf.Tensor, ...]:
         """Returns where the answer starts and ends in each window, and its tokens in each row."""
-        spans, ids = _first_answers(columns["answer"]), reading.inputs.ids
+        spans = stored_spans(columns["answer"]).firsts()
         firsts, limits = words.covering(spans)
         kept = indices(firsts < limits)
         first = tf.gather(words.firsts, tf.gather(firsts, kept))
         last = tf.gather(words.lasts, tf.gather(limits, kept) - 1)
-        positions = tf.range(tf.size(ids.values)) - tf.gather(ids.row_starts(), ids.value_rowids())
-        start, end = (
-            tf.reduce_sum(
-                ids.with_values(reading.spread(own, tf.ones_like(own)).values * positions), 1
-            )
-            for own in (first, last)
-        )
+        start, end = reading.positions(first), reading.positions(last)
         is_held = tf.cast((start > 0) & (end > 0), tf.int32)
         rows, count = tf.gather(spans.rows, kept), tf.size(columns["answer"])
         return (
@@ -208,20 +195,6 @@ class Answer(SpanTask[AnswerOptions]):
             end * is_held,
             tf.math.unsorted_segment_sum(last - first + 1, rows, count),
         )
-
-
-def _first_answers(stored: tf.Tensor) -> Spans:
-    """Returns the first answer of each row that has any, which is the one that is learned."""
-    spans = stored_spans(stored)
-    firsts = indices(spans.rows != before(spans.rows, -1))
-    return Spans(*(tf.gather(field, firsts) for field in spans))
-
-
-def _offsets(reading: Reading, words: Words) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
-    """Returns 1 more than the offset of the word that each token opens, and closes, or else 0."""
-    return reading.spread(words.firsts, words.starts + 1), reading.spread(
-        words.lasts, words.ends + 1
-    )
 
 
 def _upper_percentile(counts: Mapping[int, int]) -> int:

@@ -5,8 +5,10 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from trainer.io.packing import Sequences
+from trainer.io.runs import runs
+from trainer.tasks.spans.words import Words
 from trainer.tokenizers import sequences, windows
-from trainer.tokenizers.graph.text import after, before
+from trainer.tokenizers.graph.text import after, before, decode
 from trainer.tokenizers.tokenizer import Tokenizer
 
 _NO_LIMIT = 1 << 30
@@ -32,6 +34,28 @@ class Reading(NamedTuple):
         """Returns [windows, (tokens)], with `values` at the texts' tokens `places`, or else 0."""
         by_token = tf.math.unsorted_segment_sum(values, places + 1, self.size + 1)
         return self.inputs.ids.with_values(tf.gather(by_token, self.sources + 1))
+
+    def positions(self, places: tf.Tensor) -> tf.Tensor:
+        """Returns where each window has one of the texts' tokens `places`, or 0. A text has one."""
+        marks = self.spread(places, tf.ones_like(places))
+        starts = tf.gather(marks.row_starts(), marks.value_rowids())
+        return tf.reduce_sum(
+            marks.with_values(marks.values * (tf.range(tf.size(starts)) - starts)), 1
+        )
+
+    def offsets(self, words: Words) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+        """Returns 1 more than the offset of the word that each token opens, and closes, or 0."""
+        return self.spread(words.firsts, words.starts + 1), self.spread(words.lasts, words.ends + 1)
+
+    def characters(self, texts: tf.Tensor, words: Words) -> tuple[tf.Tensor, tf.RaggedTensor]:
+        """Returns the offset of each window's whole words in its text, and their code points."""
+        starts, ends = self.offsets(words)
+        limits = tf.maximum(tf.reduce_max(ends, 1) - 1, 0)
+        opened = starts.with_values(tf.where(starts.values > 0, starts.values - 1, tf.int32.max))
+        origins, points = tf.minimum(tf.reduce_min(opened, 1), limits), decode(texts)
+        places, _ = runs(tf.gather(points.row_starts(), self.rows) + origins, limits - origins)
+        kept = tf.gather(points.values, places)
+        return origins, tf.RaggedTensor.from_row_lengths(kept, limits - origins, validate=False)
 
 
 def read(

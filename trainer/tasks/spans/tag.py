@@ -10,9 +10,10 @@ import tensorflow as tf
 
 from schemas.errors import InputError, Problem
 from schemas.records import Tokens, Values
-from schemas.spans import OUTSIDE, Annotation, Span, split_tag, tag_names
+from schemas.spans import Annotation, Span, tag_names
 from schemas.tasks.tag import WORDS, TagOptions
 from trainer.encoders.pretrained import Pretrained
+from trainer.encoders.tag_heads import matched_head
 from trainer.io.analysis import Columns, count_categories
 from trainer.io.arrays import index_of
 from trainer.io.batches import Batch, Features
@@ -26,7 +27,7 @@ from trainer.tasks.base import Context, Mean, Outputs, Signature
 from trainer.tasks.spans import decoding
 from trainer.tasks.spans.base import SpanTask, TokenNetwork
 from trainer.tasks.spans.reading import read
-from trainer.tasks.spans.words import Spans, Words, find_words, stored_spans, stored_words
+from trainer.tasks.spans.words import Words, find_words, stored_spans, stored_words
 from trainer.tokenizers.graph.text import before, indices
 
 
@@ -87,23 +88,7 @@ class Tag(SpanTask[TagOptions]):
         return TokenNetwork(self.config, len(self.tags), self.config.token_dropout)
 
     def adapt_head(self, kernel: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Keeps the tags that the data have too. Those of a new label start out unlikely."""
-        stored = {_folded(name): index for index, name in self.config.id2label.items()}
-        # A head for IO tags, or for IOB1 on data without adjacent entities, may lack a `B`.
-        order = [stored.get(_folded(tag), stored.get(_folded(f"I{tag[1:]}"))) for tag in self.tags]
-        if OUTSIDE not in stored or all(index is None for index in order[1:]):
-            return ()
-        if others := sorted({name[0] for name in stored if name[1:2] == "-"} - {"B", "I"}):
-            message = (
-                f"its head has tags with {' and '.join(others)}, and Weft's have only B and I. "
-                "Remove the head with `weft checkpoint convert --encoder-only`, and train anew."
-            )
-            raise InputError(Problem(message, key=("model", "encoder")))
-        places = [-1 if index is None else index for index in order]
-        # Such a `B` must lose a tie with its `I`, or each word would be an entity of its own.
-        handicaps = np.float32([0.01 * (_folded(tag) not in stored) for tag in self.tags])
-        bias = np.append(bias, bias.min())[places] - handicaps
-        return np.pad(kernel, [(0, 0), (0, 1)])[:, places], bias
+        return matched_head(kernel, bias, self.config.id2label, self.tags)
 
     def as_encoder(self) -> Pretrained:
         encoder = super().as_encoder()
@@ -178,7 +163,7 @@ class Tag(SpanTask[TagOptions]):
 
     def _tags(self, words: Words, stored: tf.Tensor) -> tf.Tensor:
         """Returns each word's tag. Of two entities that share a word, the later one gets it."""
-        spans: Spans = stored_spans(stored)
+        spans = stored_spans(stored)
         firsts, limits = words.covering(spans)
         members, owners = runs(firsts, tf.maximum(limits - firsts, 0))
         entities = tf.maximum(
@@ -200,8 +185,3 @@ class Tag(SpanTask[TagOptions]):
         inputs = [tf.TensorSpec([None, len(self.tags)]), tf.TensorSpec([None], tf.int32)]
         decode = functools.partial(decoding.best_tags, scheme=self.options.scheme)
         return tf.function(lambda logits, rows: decode(logits, rows), inputs, autograph=False)
-
-
-def _folded(tag: str) -> str:
-    prefix, label = split_tag(tag)
-    return prefix if prefix == OUTSIDE else f"{prefix or 'I'}-{label.casefold()}"

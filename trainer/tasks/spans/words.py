@@ -20,6 +20,11 @@ class Spans(NamedTuple):
     ends: tf.Tensor
     labels: tf.Tensor
 
+    def firsts(self) -> "Spans":
+        """Returns the first span of each row that has any."""
+        places = indices(self.rows != before(self.rows, -1))
+        return Spans(*(tf.gather(field, places) for field in self))
+
 
 class Words(NamedTuple):
     """The words of a batch that have tokens, in their order. Each field is [words]."""

@@ -189,7 +189,7 @@ def test_rows_that_cannot_be_learned_as_they_are_get_a_warning(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", [(TagOptions(), tag_rows), (AnswerOptions(), answer_rows)])
-@pytest.mark.parametrize("hardware", [{"xla": True}, {"accumulate": 3}, {"strands": 2}])
+@pytest.mark.parametrize("hardware", [{"xla": True}, {"accumulate": 3}, {"strands": 2, "device": "cpu"}])
 def test_fixed_shapes_and_micro_batches_change_nothing(case, hardware, tmp_path):
     task, _, records = prepared(case[0], case[1](12, 0), tmp_path)
     results = []
