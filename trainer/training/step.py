@@ -139,7 +139,8 @@ class Learner:
             kept = []
             for group, seed, plan in zip(groups, seeds, _transposed(plans), strict=True):
                 more, own = _transposed(self._backward(group, seed, plan, scales))
-                found = more if found is None else self._add(found, more)
+                # A stage is traced once, so its argument must be a list each time.
+                found = more if found is None else list(self._add(found, more))
                 kept.append(own)
             scalars = self._finish(found, rates, scales)
         if self._carry:

@@ -189,13 +189,17 @@ def test_rows_that_cannot_be_learned_as_they_are_get_a_warning(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", [(TagOptions(), tag_rows), (AnswerOptions(), answer_rows)])
-@pytest.mark.parametrize("hardware", [{"xla": True}, {"accumulate": 3}, {"strands": 2, "device": "cpu"}])
+@pytest.mark.parametrize(
+    "hardware", [{"xla": True}, {"accumulate": 3}, {"strands": 2, "device": "cpu"}]
+)
 def test_fixed_shapes_and_micro_batches_change_nothing(case, hardware, tmp_path):
     task, _, records = prepared(case[0], case[1](12, 0), tmp_path)
     results = []
     for own in (Hardware(), Hardware(**hardware)):
         learner, losses = train(task, records, 4, own)
         learner.measure(stand_ins.shares(learner, records, 16))
-        results.append((losses, learner.observed))
+        # A reader's logits are only defined up to a shift, so their lead is compared.
+        observed = questions(learner.observed) if task.head == "answer" else learner.observed
+        results.append((losses, observed))
     for plain, other in zip(*results, strict=True):
         np.testing.assert_allclose(other, plain, 1e-3, 1e-3)
