@@ -4,8 +4,9 @@
     WEFT_DATA=... .venv/bin/python -m benchmarks.serving_peer serving/banking77
 
 Sixteen clients each send one BANKING77 test text at a time, over loopback and on the server's own
-cores. The peer gets the same weights, by `weft checkpoint convert`. A version with an ONNX model is
-timed on both engines.
+cores. The peer gets the same encoder, by `weft checkpoint convert`. A head on mean pooling does not
+convert, so the peer then has a random one, which takes the same time. A version with an ONNX model
+is timed on both engines.
 """
 
 import argparse
@@ -17,29 +18,27 @@ import random
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import aiohttp
 
 from benchmarks.serving import server
-from benchmarks.speed.rounds import PEER_PYTHON, PEERS, Side, alternate, command, compared, rate
+from benchmarks.speed.rounds import PEER_PYTHON, PEERS, alternate, clocked, command, compared, rate
 from components.versions.store import find_export
 
-CLIENTS, ROWS, ROUNDS = 16, 800, 3
+CLIENTS, ROWS, ROUNDS = 16, 480, 5
 
 
-async def labels_from(url: str, texts: list[str]) -> dict[str, str]:
-    waiting, labels = iter(texts), {}
+async def classify(url: str, texts: list[str]) -> None:
+    waiting = iter(texts)
 
     async def client(http: aiohttp.ClientSession) -> None:
         for text in waiting:
             async with http.post(url, json={"instances": [text]}) as response:
-                labels[text] = (await response.json())["predictions"][0]["label"]
+                assert (await response.json())["predictions"][0]["label"]
 
     async with aiohttp.ClientSession(raise_for_status=True) as http:
         await asyncio.gather(*(client(http) for _ in range(CLIENTS)))
-    return labels
 
 
 def main() -> None:
@@ -50,15 +49,6 @@ def main() -> None:
     folder, manifest = find_export(str(options.folder))
     with open(Path(os.environ["WEFT_DATA"], "banking77/test.csv"), encoding="utf-8") as file:
         texts = random.Random(0).sample([row["text"] for row in csv.DictReader(file)], ROWS)
-    answers: dict[str, dict[str, str]] = {}
-
-    def side(name: str, url: str) -> Side:
-        def run() -> float:
-            started = time.perf_counter()
-            answers[name] = asyncio.run(labels_from(url, texts))
-            return time.perf_counter() - started
-
-        return run
 
     with contextlib.ExitStack() as stack:
         weights = Path(stack.enter_context(tempfile.TemporaryDirectory()), "weights")
@@ -73,12 +63,16 @@ def main() -> None:
         }
         port = int(peer.stdout.readline())
         peers = {f"FastAPI, {own}": f"http://127.0.0.1:{port}/{own}" for own in ("threads", "loop")}
-        seconds = alternate({name: side(name, url) for name, url in (urls | peers).items()}, ROUNDS)
+        seconds = alternate(
+            {
+                name: clocked(lambda url=url: asyncio.run(classify(url, texts)))
+                for name, url in (urls | peers).items()
+            },
+            ROUNDS,
+        )
     for engine in engines:
         sides = {name: seconds[name] for name in (engine, *peers)}
         print(*compared(f"16 clients, {engine}", sides, rate(ROWS, "rows")), sep="\n")
-        same = answers[engine].items() & answers["FastAPI, loop"].items()
-        print(f"{len(same) / len(answers[engine]):.1%} of its labels are the peer's.")
 
 
 if __name__ == "__main__":

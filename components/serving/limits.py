@@ -16,6 +16,8 @@ SMALL_ROWS = 8
 BATCH_ROWS = 64
 BATCH_BYTES = 64 << 10
 """The text in a batch, unless one row has more."""
+DOCUMENT_BYTES = 256 << 10
+"""A text of which the model reads every word. Its run cannot be split up or interrupted."""
 GRPC_UPLOADS = 32
 """The gRPC messages that are read at once. Their sizes are unknown until they have arrived."""
 TRANSFER_SECONDS = 30.0
@@ -36,6 +38,14 @@ def check_bytes(size: int) -> None:
     """Limits a request's decoded size, since a short message can ask for many repeated values."""
     if size > REQUEST_BYTES:
         raise invalid(TOO_LARGE)
+
+
+def check_document(size: int) -> None:
+    if size > DOCUMENT_BYTES:
+        raise invalid(
+            f"A text has {size:,} bytes. This model reads all of it, so the limit is "
+            f"{DOCUMENT_BYTES >> 10} KiB. Split it into several rows, or use `weft predict`."
+        )
 
 
 def check_answer(size: int, rows: int) -> None:

@@ -2,10 +2,10 @@
 
 import json
 import os
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from components.serving import engines, queries, tensors
+from components.serving import engines, limits, queries, tensors
 from components.serving.batching import Batcher
 from components.serving.description import DEFAULT, METADATA_FIELDS, Description
 from components.serving.tensors import Arrays
@@ -14,6 +14,9 @@ from trainer.io import storage
 
 __all__ = ["DEFAULT", "METADATA_FIELDS", "Version"]
 
+_WHOLE_TEXT_TASKS = ("tag", "answer")
+_WHOLE_TEXT_SIGNATURES = ("search", "search_with")
+
 
 class Version(Description):
     """A loaded export. Open requests refer to it, so it is freed only when the last one ends."""
@@ -21,8 +24,9 @@ class Version(Description):
     def __init__(
         self, model: str, number: int, folder: str, engine: str = engines.TENSORFLOW
     ) -> None:
-        self._session = engines.load(engine, folder)
-        super().__init__(model, number, self._session.signatures, *_from_manifest(folder))
+        self._session, stored = engines.load(engine, folder), _Stored.read(folder)
+        super().__init__(model, number, self._session.signatures, stored.labels, stored.padded)
+        self._reads_whole = stored.task in _WHOLE_TEXT_TASKS
         self.batcher = Batcher(self._session.run, self.padded)
 
     async def answer(
@@ -30,6 +34,9 @@ class Version(Description):
     ) -> Arrays:
         name = name or DEFAULT
         tensors.check_shapes(feeds, self.signatures[name])
+        if self._reads_whole or name in _WHOLE_TEXT_SIGNATURES:
+            texts = (text for own in feeds.values() if own.dtype == object for text in own.flat)
+            limits.check_document(max(map(len, texts), default=0))
         return await self.batcher.answer(name, feeds, name in self.by_row, on_part)
 
     async def predict(self, request: Any) -> Any:
@@ -48,12 +55,20 @@ class Version(Description):
         return query.respond(*[await self.answer(*run) for run in query.runs])
 
 
-def _from_manifest(folder: str) -> tuple[list[str], dict[str, str]]:
-    """Returns a version's labels, and the padded outputs of its lists. Another model has none."""
-    try:
-        manifest = json.loads(storage.read_bytes(os.path.join(folder, ExportManifest.file_name)))
-        fields = [name for own in manifest.get("listed", {}).values() for name in own.values()]
-        padded = {name: manifest["padded"][name] for name in fields}
-        return list(manifest["vocabularies"].get("label", [])), padded
-    except (OSError, ValueError, LookupError, AttributeError):
-        return [], {}
+class _Stored(NamedTuple):
+    """What the server needs of a version's manifest. Another SavedModel has none."""
+
+    labels: Sequence[str] = ()
+    padded: Mapping[str, str] = {}
+    """The padded outputs of its lists, each with the output that has their lengths."""
+    task: str = ""
+
+    @classmethod
+    def read(cls, folder: str) -> "_Stored":
+        try:
+            stored = json.loads(storage.read_bytes(os.path.join(folder, ExportManifest.file_name)))
+            fields = [name for own in stored.get("listed", {}).values() for name in own.values()]
+            padded = {name: stored["padded"][name] for name in fields}
+            return cls(stored["vocabularies"].get("label", []), padded, stored["task"]["type"])
+        except (OSError, ValueError, LookupError, AttributeError, TypeError):
+            return cls()

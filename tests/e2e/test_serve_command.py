@@ -198,7 +198,10 @@ def test_recorded_traffic_feeds_drift_and_suggest(export, tmp_path):
     flags = ["--record", record, "--record-share", "1", "--access-log", tmp_path / "access.log"]
     with command(config, *flags) as (process, shown):
         assert shown["Serving"].startswith("toy, version 1 (stable).")
-        curl(shown["REST"] + "/labels/stable:predict", {"instances": texts[:100]})
+        curl(
+            shown["REST"] + "/labels/stable:predict",
+            {"instances": [*texts[:97], "", " \0\n", '\u2028"']},
+        )
         examples = [{"text": text} for text in texts[100:]]
         curl(shown["REST"] + ":classify", {"signature_name": "classify", "examples": examples})
         process.terminate()

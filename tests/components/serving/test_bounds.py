@@ -70,6 +70,16 @@ def test_a_short_text_goes_before_longer_ones_that_wait(server, plain):
     assert [rows[0] for _, rows in plain.runs] == [4, 2, 16_000, 16_000]
 
 
+@pytest.mark.parametrize(("task", "status"), [("classify", 200), ("tag", 400), ("answer", 400)])
+def test_a_text_has_a_lower_limit_if_the_model_reads_all_of_it(plain, tmp_path, task, status):
+    manifest = served.plain_versions(tmp_path / "toy", 1) / "1/assets.extra/weft.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"task": {"type": task}}))
+    with served.running(tmp_path / "toy") as server:
+        sizes = limits.DOCUMENT_BYTES, limits.DOCUMENT_BYTES + 1
+        codes = [curl(f"{server.url}:predict", {"inputs": ["a", "a" * own]})[0] for own in sizes]
+    assert codes == [200, status]
+
+
 def test_stalled_uploads_are_capped_and_leave_room_for_small_requests(server):
     with sent(server, b"{", MIB), sent(server, b"{", MIB):
         until(lambda: held(server, "requests") == 2 * MIB)
