@@ -141,6 +141,17 @@ def xsid(folder: Path) -> None:
     print(f"xSID: the peer {dict(zip(tests, theirs, strict=True))}")
 
 
+def few_sentences(folder: Path) -> None:
+    """Learns xSID's 300 English sentences with the default encoder and the default 16 epochs."""
+    settings = f"data.eval={data_path('xsid/en.test.conll')}", f"model.encoder={MINILM}"
+    print(f"xSID in English: {estimate(run(folder, 'few', 'xsid_slots', *settings), 'f1')}")
+    job = {"train": sentences("xsid/en.valid.conll"), "tests": [sentences("xsid/en.test.conll")]}
+    [theirs] = peer(
+        task="tag", work="quality", encoder=MINILM, count=16, batch=BATCH, rate=2e-4, **job
+    )
+    print(f"xSID in English: the peer {theirs:.4f}")
+
+
 def squad2(folder: Path) -> None:
     """Fine-tunes the default reader for one epoch on a sample. The splits share no article."""
     every, draw = articles("squad2_dev_half/dev-v2.0.json.gz"), random.Random(0)
@@ -226,4 +237,4 @@ def answer_predicting(folder: Path) -> None:
 
 if __name__ == "__main__":
     timed = tag_training, answer_training, tag_predicting, answer_predicting
-    main(__doc__, logits, xquad, wnut, xsid, squad2, *timed)
+    main(__doc__, logits, xquad, wnut, xsid, few_sentences, squad2, *timed)
