@@ -10,6 +10,7 @@ from components.evaluation.gate.bootstrap import Sample
 from components.evaluation.gate.entities import EntityAnswers
 from components.evaluation.gate.must_pass import check_examples
 from components.evaluation.report.page import templates
+from schemas.artifacts.manifests import ExportManifest
 from schemas.artifacts.results import Case
 from schemas.sections.data import FileLayout
 from schemas.sections.gate import MustPass
@@ -45,7 +46,14 @@ def test_a_labels_intervals_are_those_of_resampling_whole_rows():
 )
 def test_an_example_needs_exactly_its_entities(entities, fault):
     answers = {"texts": [[b"Ada", b"Oslo", b""]], "labels": [[b"person", b"place", b""]]}
-    manifest = SimpleNamespace(inputs=[TEXT], layout=FileLayout(), listed=TagOptions.listed)
+    manifest = ExportManifest(
+        task=TagOptions(),
+        inputs=[TEXT],
+        outputs=[],
+        layout=FileLayout(),
+        vocabularies={},
+        listed=TagOptions.listed,
+    )
     export = SimpleNamespace(manifest=manifest, answer=lambda _: answers)
     rule = MustPass(examples=[{"text": "Ada left Oslo", "entities": entities}])
     [check] = check_examples(MustPass.model_validate_json(rule.model_dump_json()), export)
