@@ -66,17 +66,18 @@ def print_summary(outcome: Outcome, task: TaskOptions, out: Console) -> None:
     line("Log", outcome.log)
     if push.version:
         base = paths.argument(os.path.dirname(push.version))
-        line("Next", f"{_first_use(outcome, task, base, paths)}, or weft serve {base}")
+        line("Next", _next_commands(outcome, task, base, paths))
 
 
-def _first_use(outcome: Outcome, task: TaskOptions, base: str, paths: Paths) -> str:
+def _next_commands(outcome: Outcome, task: TaskOptions, base: str, paths: Paths) -> str:
+    serve = f"weft serve {base}"
     if outcome.index:
-        return f'weft search {base} "your question"'
+        return f'weft search {base} "your question", or {serve}'
     if task.type != "retrieve":
-        return f"weft predict {base} FILE"
-    data = ExampleGenConfig.model_validate_json(outcome.steps["ExampleGen"].config).data
-    corpus = paths.argument((data.corpus or data.train)[0])
-    return f"weft embed {base} {corpus} --output vectors.parquet"
+        return f"weft predict {base} FILE, or {serve}"
+    corpus = ExampleGenConfig.model_validate_json(outcome.steps["ExampleGen"].config).data.corpus
+    embed = corpus and f"weft embed {base} {paths.argument(corpus[0])} --output vectors.parquet"
+    return f"{embed or serve}, or set task.index: true and run again, to search it"
 
 
 def _metrics_table(outcome: Outcome, task: TaskOptions) -> Table:

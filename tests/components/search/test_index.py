@@ -18,8 +18,9 @@ from components.evaluation.gate.must_pass import check_examples
 from components.evaluation.scorer import reindexing
 from components.evaluation.scorer.index import asking
 from components.release import operations
-from components.search.index import indexer, passage_gen, vectors
+from components.search.index import indexer, passage_gen, validation, vectors
 from components.search.index.passages import read
+from components.search.index.source import RetrieverSource
 from components.search.stores import Corpus
 from components.serving.session import Session
 from pipeline.cli.embed import embed
@@ -131,21 +132,25 @@ def test_only_what_changed_is_embedded_again(spec, second):
     assert repaired.vectors == pytest.approx(anew.vectors, abs=1e-5)
 
 
-def test_an_adapted_encoder_that_does_not_win_is_not_served(spec, first, version):
-    def spoiled(weights):
-        return {
-            name: own * ("LayerNorm" in name or "norm" in name) + 0.01
-            for name, own in weights.items()
-        }
+@pytest.mark.slow
+@pytest.mark.parametrize("is_better", [False, True])
+def test_an_adapted_encoder_is_served_only_if_it_wins(spec, first, version, monkeypatch, is_better):
+    def nudged(weights):
+        return {name: own * np.float32(1.001) for name, own in weights.items()}
 
-    steps = indexed.Steps(spec, "spoiled", "train.epochs=1", change=spoiled)
+    if is_better:
+        monkeypatch.setattr(validation, "wins", lambda *_: True)
+    steps = indexed.Steps(spec, f"adapted-{is_better}", "train.epochs=1", change=nudged)
     chosen = manifest(steps)
-    assert not chosen.keeps_training
-    assert chosen.encoder == manifest(first).encoder
-    assert "did not clearly win" in chosen.notes[-1]
-    assert (indexer.read_vectors(steps.index.uri) == indexer.read_vectors(first.index.uri)).all()
+    assert ("won, and is served" if is_better else "did not clearly win") in chosen.notes[-1]
+    exported = RetrieverSource.of_export(steps.export(steps.folder / "export")).load()
+    assert exported.key == chosen.encoder
+    assert (chosen.encoder != manifest(first).encoder) == is_better
+    ours, before = (indexer.read_vectors(own.index.uri) for own in (steps, first))
+    assert (ours != before).any() == is_better
 
 
+@pytest.mark.slow
 def test_the_baseline_is_given_todays_corpus_and_then_ranks_as_the_candidate(spec, version, second):
     candidate = second.export(spec.parent / "candidate")
     assert reindexing.ranks_alike(version, candidate)

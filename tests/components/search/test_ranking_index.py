@@ -1,5 +1,7 @@
 """The index's ranking, against a plain implementation of its formula."""
 
+import gzip
+import json
 import math
 
 import numpy as np
@@ -9,10 +11,11 @@ import tensorflow as tf
 
 from components.search.index import arrays, passages, validation
 from components.search.stores import Judgment, Query
-from tests import indexed
+from tests import indexed, toy
 from trainer.metrics.ranking import best_first, in_served_order
 from trainer.tasks.search.index.ranking import Index
 from trainer.tasks.search.index.searcher import Searcher
+from trainer.tasks.search.index.terms import suitable_stemming
 
 TEXTS = [text.replace("crème", "creme") for text in indexed.random_texts(60)]
 IDS = [f"d{number // 3}" for number in range(45)] + [f"e{number}" for number in range(15)]
@@ -21,11 +24,13 @@ QUERIES = ["cat", "dog dog soup", "unknown words", "", "axe , the old fox unknow
 ASKED = np.random.default_rng(1).normal(size=(len(QUERIES), 8)).astype(np.float32)
 
 
-def table_of(ids, texts):
+def table_of(ids, texts, stemming="none"):
     numbers = [ids[:row].count(name) for row, name in enumerate(ids)]
     zeros = np.zeros(len(ids), np.int32)
     columns = {"id": ids, "window": numbers, "passage": texts, "start": zeros, "end": zeros}
-    return passages.with_terms(pa.table(columns | {"digest": zeros, "text_digest": zeros}), "none")
+    return passages.with_terms(
+        pa.table(columns | {"digest": zeros, "text_digest": zeros}), stemming
+    )
 
 
 def search(ids, texts, vectors, weight, top_k, depth=0, rescore=None, queries=QUERIES):
@@ -89,6 +94,21 @@ def test_a_request_cannot_ask_for_more_than_there_is(top_k, width):
 def test_one_document_or_no_query_is_answered(text):
     assert search(["a"], [text], VECTORS[:1], 0.5, 10)["scores"][0] == [0.5 * (text == "cat")]
     assert search(["a"], [text], VECTORS[:1], 0.5, 10, queries=[])["ids"].shape[0] == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_bm25_finds_the_paragraph_of_a_question_with_or_without_spaces(language):
+    with gzip.open(toy.shared(f"xquad/xquad.{language}.json.gz")) as file:
+        paragraphs = [own for page in json.load(file)["data"] for own in page["paragraphs"]]
+    texts = [own["context"] for own in paragraphs]
+    stemming, ids = suitable_stemming(texts), list(map(str, range(len(texts))))
+    held = arrays.corpus_arrays(table_of(ids, texts, stemming))
+    index = Index(held | {"vectors": np.zeros((len(ids), 1), np.float32)}, stemming)
+    queries = tf.constant([own["qas"][0]["question"] for own in paragraphs])
+    zeros = tf.zeros([len(ids)])
+    found = index.hits(index.rank(queries, zeros[:, None], zeros, tf.constant(1)))["ids"]
+    assert np.mean(found.numpy()[:, 0].astype(str) == ids) > 0.88
 
 
 def test_a_run_file_sorts_as_the_hits_were_served():

@@ -46,7 +46,7 @@ def orders(pipeline):
     }
 
 
-@pytest.mark.parametrize("task", sorted(TASKS))
+@pytest.mark.parametrize("task", [*sorted(TASKS), "{type: retrieve, index: true, reranker: a/b}"])
 def test_kubeflow_gets_the_steps_of_a_local_run_and_nothing_that_it_refuses(tmp_path, task):
     needed = ["task.numbers=[age]"] * (task == "tabular")
     spec = checked(tmp_path, "kubeflow", f"task={task}", *needed)
@@ -174,6 +174,7 @@ def test_vertex_gets_a_job_from_tfxs_runner(tmp_path):
         ("kubeflow", ["model.encoder=./bert"], r"model\.encoder: /.*bert is on"),
         ("kubeflow", ["model.vocabulary_subset=v.txt"], r"vocabulary_subset: /.* is on"),
         ("kubeflow", ["task={type: retrieve, miner: ./m}"], r"task\.miner: /.* is on"),
+        ("kubeflow", ["task=retrieve", "data={corpus: docs}"], r"data\.corpus: /.* is on"),
         ("kubeflow", [VOLUME, "data.train=/data2/a.csv"], "/data2/a.csv is on"),
         ("kubeflow", [VOLUME, "data.train=/data/../a.csv"], "/a.csv is on"),
         ("kubeflow", ["runtime.image="], r"runtime\.image: is required"),
