@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from schemas.tasks import RerankOptions, RetrieveOptions
 from tests import toy
@@ -9,6 +10,7 @@ from tests.trainer import stand_ins
 from tests.trainer.stand_ins import ask
 from trainer.encoders import pretrained
 from trainer.tasks.search.embedder import Embedder
+from trainer.tasks.search.index.reranker import Reranker
 
 CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 QUERIES = ["How many people live in Berlin?", "crème brûlée", "vitamin D and bone loss"]
@@ -32,6 +34,13 @@ def test_a_cross_encoder_scores_as_in_sentence_transformers(expected):
     model = loaded(RerankOptions(max_windows=1), CROSS_ENCODER, 512)
     scores = ask(*model, query=QUERIES, document=DOCUMENTS)["score"]
     np.testing.assert_allclose(scores, expected["cross"], atol=1e-4)
+
+
+@pytest.mark.slow
+def test_so_does_the_reranker_of_an_index(expected, tmp_path):
+    pretrained.find(CROSS_ENCODER).save(str(tmp_path))
+    scores = Reranker(str(tmp_path))(tf.constant(QUERIES[:2]), tf.constant(DOCUMENTS[:2]))
+    np.testing.assert_allclose(scores, expected["cross"][:2], atol=1e-4)
 
 
 def test_a_dual_encoder_and_the_miner_embed_as_in_sentence_transformers(expected):
