@@ -26,7 +26,7 @@ from benchmarks.serving import server
 from benchmarks.speed.rounds import PEER_PYTHON, PEERS, alternate, clocked, command, compared, rate
 from components.versions.store import find_export
 
-CLIENTS, ROWS, ROUNDS = 16, 480, 5
+CLIENTS, ROWS, ROUNDS = 16, 800, 3
 
 
 async def classify(url: str, texts: list[str]) -> None:

@@ -41,7 +41,16 @@ def suggest(
         with frames.naming_rows({models.IN_MEMORY: pool}):
             result = suggesting.suggest(absolute(model), open_pool, count, output)
     print_suggestions(result, output, console(sys.stderr))
-    return result["rows"]
+    return _built_in(result["rows"])
+
+
+def _built_in(value: Any) -> Any:
+    """Replaces the JSON reader's own kind of float, which the caller's process cannot import."""
+    if isinstance(value, dict):
+        return {key: _built_in(own) for key, own in value.items()}
+    if isinstance(value, list):
+        return list(map(_built_in, value))
+    return float(value) if isinstance(value, float) else value
 
 
 def drift(
