@@ -59,6 +59,7 @@ def test_an_id_is_kept_as_written_and_a_row_without_one_has_its_place(
 
 def table_rows(opened, answers, top=1, **manifest):
     manifest = types.SimpleNamespace(**vars(MANIFEST) | manifest)
+    manifest.answer_keys = manifest.outputs
     table = AnswerTable(manifest, opened, bulk.overview(opened).columns, top)
     rows = list(table.rows(answers))
     assert all(list(row) == table.columns for row in rows)
