@@ -4,7 +4,7 @@ import functools
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -28,7 +28,7 @@ class NoAnalysis(Analysis):
     """Stands in for Transform's output, of which the search tasks need nothing."""
 
     roles: frozenset[str] = frozenset()
-    graph = None
+    graph: Any = None
 
     def __init__(self) -> None:
         pass
