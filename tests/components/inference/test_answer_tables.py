@@ -52,7 +52,9 @@ def test_an_id_is_kept_as_written_and_a_row_without_one_has_its_place(
         ("b.txt", 1) if "b.txt" in files else (None, None)
     )
     monkeypatch.setattr(bulk, "SPAN_ROWS", 2)
-    monkeypatch.setattr(bulk.Jobs, "map", lambda _, work, pieces, scratch: list(map(work, pieces)))
+    monkeypatch.setattr(
+        "components.base.jobs.Jobs.map", lambda _, work, pieces, scratch: list(map(work, pieces))
+    )
     parts = bulk.map_parts(opened, lambda part: list(part.rows()), "", [])
     assert [ids_of(MANIFEST, *row) for rows in parts.values() for row in rows] == found
 
