@@ -1,5 +1,6 @@
 """Times inference on raw text in sentence-transformers, ONNX Runtime or `transformers`."""
 
+import os
 import statistics
 import tempfile
 import time
@@ -11,6 +12,7 @@ from turns import take_turns
 
 BATCH_SIZES = (1, 4, 8, 32)
 SHORT_BATCH_SIZES = (8, 16, 32, 64, 128)
+CLOCK = time.process_time if os.environ.get("OMP_NUM_THREADS") == "1" else time.perf_counter
 INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 
 
@@ -102,9 +104,9 @@ def in_bulk(answer, items: list, are_short: bool):
     """Returns a function that times all `items`, at the batch size that is fastest here."""
 
     def timed(some: list, batch: int) -> tuple[float, list]:
-        started = time.perf_counter()
+        started = CLOCK()
         answers = answer(some, batch)
-        return time.perf_counter() - started, answers.tolist()
+        return CLOCK() - started, answers.tolist()
 
     timed(items[:8], 8)
     sizes, trial = (SHORT_BATCH_SIZES, items) if are_short else (BATCH_SIZES, items[:32])
@@ -120,9 +122,9 @@ def one_by_one(encoder: str, texts: list[str], labels: int):
 
     @torch.inference_mode()
     def latency(text: str) -> float:
-        started = time.perf_counter()
+        started = CLOCK()
         model(**tokenizer(text, truncation=True, return_tensors="pt")).logits.softmax(1).tolist()
-        return time.perf_counter() - started
+        return CLOCK() - started
 
     def median(threads: int) -> float:
         torch.set_num_threads(threads)

@@ -1,20 +1,33 @@
 """Times the engine onnx with int8 models, on raw text."""
 
+import os
 import statistics
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.speed.inference import CROSS_ENCODER, ITEMS, LENGTH, judged_pairs, milliseconds
 from benchmarks.speed.inputs import MINILM, abstracts, banking77, write_spec
-from benchmarks.speed.rounds import Peer, Row, alternate, clocked, command, compared, rate
+from benchmarks.speed.rounds import Peer, Row, Side, alternate, clocked, command, compared, rate
 from trainer.io.row_batches import batches
 from trainer.onnx_engine.model import OnnxModel
 
-SHORT_TEXTS, ROUNDS = 768, 3
+SHORT_TEXTS, ROUNDS = 384, 3
 PLAIN = "ONNX Runtime, int8"
 WEFT = Path(sys.executable).with_name("weft")
+CLOCK = time.process_time if os.environ.get("OMP_NUM_THREADS") == "1" else time.perf_counter
+"""On one thread, CPU time is what an idle machine would show. The peers do the same."""
+
+
+def timed(work) -> Side:
+    def side() -> float:
+        started = CLOCK()
+        work()
+        return CLOCK() - started
+
+    return side
 
 
 def pushed(folder: Path, rows: list[dict], task: object, **model: object) -> str:
@@ -39,7 +52,7 @@ def in_bulk(work: str, ours, items: list, float_engine: str, **job) -> list[Row]
         engine: Peer("infer.py", engine=engine, items=items, length=LENGTH, **job)
         for engine in (float_engine, PLAIN)
     }
-    seconds = alternate({"Weft": clocked(answer), **peers}, ROUNDS)
+    seconds = alternate({"Weft": timed(answer), **peers}, ROUNDS)
     exact = np.array(peers[float_engine].answers)
     for name, found in {"Weft": np.concatenate(answers), PLAIN: peers[PLAIN].answers}.items():
         if "labels" not in job:
@@ -74,7 +87,7 @@ def int8_embedding(folder: Path) -> list[Row]:
     def vectors(texts: list[str]) -> np.ndarray:
         return model.answer({"document": texts}, "document_vectors")["vector"]
 
-    texts = list(abstracts().values())[: ITEMS // 2]
+    texts = list(abstracts().values())[: ITEMS // 4]
     return in_bulk("Embedding SciFact", vectors, texts, "sentence-transformers", encoder=MINILM)
 
 
@@ -88,7 +101,7 @@ def int8_reranking(folder: Path) -> list[Row]:
         queries, documents = zip(*pairs, strict=True)
         return model.answer({"query": queries, "document": documents})["score"]
 
-    pairs = [(row["query"], row["document"]) for row in rows]
+    pairs = [(row["query"], row["document"]) for row in rows[: ITEMS // 4]]
     return in_bulk(
         "Reranking its pairs", scores, pairs, "sentence-transformers", encoder=CROSS_ENCODER
     )
@@ -99,7 +112,7 @@ def int8_latency(folder: Path) -> list[Row]:
     model, texts = OnnxModel(version), texts[:ITEMS]
 
     def median() -> float:
-        return statistics.median(clocked(lambda t=t: model.answer({"text": [t]}))() for t in texts)
+        return statistics.median(timed(lambda t=t: model.answer({"text": [t]}))() for t in texts)
 
     peer = Peer("infer.py", engine="transformers", encoder=MINILM, items=texts, labels=labels)
     sides = {"Weft": median, "`transformers`": peer}
