@@ -179,7 +179,8 @@ def _joined(answers: Sequence[np.ndarray], parts: Sequence[np.ndarray]) -> np.nd
     shape = sum(map(len, parts)), *np.max([own.shape for own in answers], 0)[1:]
     whole = np.full(shape, b"" if answers[0].dtype == object else 0, answers[0].dtype)
     for rows, own in zip(parts, answers, strict=True):
-        whole[(rows, *map(slice, own.shape[1:]))] = own
+        cells = (rows, *map(slice, own.shape[1:]))
+        whole[cells] = own
     return whole
 
 
