@@ -222,12 +222,12 @@ def answer_training(folder: Path) -> None:
 
 
 def tag_predicting(folder: Path) -> None:
-    rows, export = sentences("wnut17/test.conll")[::4], export_of(run(folder, "wnut", "wnut17"))
+    rows, export = sentences("wnut17/test.conll")[::8], export_of(run(folder, "wnut", "wnut17"))
     # A random head would make the peer assemble an entity of almost every word.
     converted = folder / "wnut-hf"
     if not converted.exists():
         command(WEFT, "checkpoint", "convert", export, converted)
-    predicting(export, rows, 3, task="tag", encoder=str(converted))
+    predicting(export, rows, 2, task="tag", encoder=str(converted))
 
 
 def answer_predicting(folder: Path) -> None:

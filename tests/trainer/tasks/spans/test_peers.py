@@ -56,8 +56,9 @@ def assert_same_logits(task, network, theirs):
     np.testing.assert_allclose(ours[:, order], theirs["logits"], 0, 1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OPTIONS)
-@pytest.mark.parametrize("kind", toy.slow_except(FAMILIES, "roberta", "modernbert"))
+@pytest.mark.parametrize("kind", FAMILIES)
 def test_each_family_gives_the_logits_of_transformers(peers, kind, name):
     task, network, start = loaded(name, peers["root"] / kind / name)
     assert not start.new
@@ -81,6 +82,7 @@ def test_transformers_loads_what_weft_has_trained_with_its_head(peers, tmp_path)
         assert_same_logits(*model, theirs)
 
 
+@pytest.mark.slow
 def test_a_head_is_kept_for_its_own_task_and_its_own_labels_only(peers, tmp_path):
     tagger = peers["root"] / "bert/tag"
     whole = loaded("tag", tagger)[1].head.kernel.numpy()
@@ -96,6 +98,7 @@ def test_a_head_is_kept_for_its_own_task_and_its_own_labels_only(peers, tmp_path
         convert(str(tagger), str(tmp_path / "google"), Format.TF1)
 
 
+@pytest.mark.slow
 def test_entity_metrics_equal_those_of_seqeval(peers):
     sides = [list(map(spans_of_tags, own)) for own in (TRUTH, GUESSES)]
     examined = examine_entities(["x" * 9] * 200, *sides, np.ones(200, bool))
@@ -111,6 +114,7 @@ def test_entity_metrics_equal_those_of_seqeval(peers):
         )
 
 
+@pytest.mark.slow
 def test_answer_metrics_equal_those_of_squad(peers):
     np.testing.assert_allclose([judge(*own)[:2] for own in ANSWERS], peers["squad"])
 
