@@ -24,7 +24,7 @@ class Deferred:
                 variable.assign(start(variable.shape))
 
 
-_OFFERED: contextvars.ContextVar[Deferred | None] = contextvars.ContextVar("offered", default=None)
+_OFFERED: contextvars.ContextVar[Deferred] = contextvars.ContextVar("offered")
 _TAKEN: contextvars.ContextVar[Deferred | None] = contextvars.ContextVar("taken", default=None)
 
 
@@ -35,7 +35,7 @@ def deferring() -> contextlib.AbstractContextManager[Deferred]:
 
 def deferrable() -> contextlib.AbstractContextManager[Deferred | None]:
     """Marks the layers that are built in the block as ones whose values `deferring` may put off."""
-    return setting(_TAKEN, _OFFERED.get())
+    return setting(_TAKEN, _OFFERED.get(None))
 
 
 def add_random(
