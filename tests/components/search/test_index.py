@@ -134,20 +134,24 @@ def test_only_what_changed_is_embedded_again(spec, second):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("is_better", [False, True])
-def test_an_adapted_encoder_is_served_only_if_it_wins(spec, first, version, monkeypatch, is_better):
+def test_an_adapted_encoder_is_served_only_if_it_wins(spec, tmp_path, monkeypatch, is_better):
     def nudged(weights):
         return {name: own * np.float32(1.001) for name, own in weights.items()}
 
     if is_better:
         monkeypatch.setattr(validation, "wins", lambda *_: True)
-    steps = indexed.Steps(spec, f"adapted-{is_better}", "train.epochs=1", change=nudged)
+    # Only an encoder with stored weights is a rival, and EncoderImport is what lists them.
+    pretrained.find(str(spec.parent / "encoder")).save(str(tmp_path))
+    overrides = "train.epochs=1", f"model.encoder={tmp_path}"
+    steps = indexed.Steps(spec, f"adapted-{is_better}", *overrides, change=nudged)
     chosen = manifest(steps)
     assert ("won, and is served" if is_better else "did not clearly win") in chosen.notes[-1]
     exported = RetrieverSource.of_export(steps.export(steps.folder / "export")).load()
     assert exported.key == chosen.encoder
-    assert (chosen.encoder != manifest(first).encoder) == is_better
-    ours, before = (indexer.read_vectors(own.index.uri) for own in (steps, first))
-    assert (ours != before).any() == is_better
+    assert (chosen.encoder != steps.source.load().key) == is_better
+    paths, cache = passage_gen.paths_in(steps.passages.uri), str(spec.parent / "root/embedded")
+    before = vectors.embed_corpus(paths, steps.source, [], cache, JOBS).vectors
+    assert (indexer.read_vectors(steps.index.uri) != before).any() == is_better
 
 
 @pytest.mark.slow
