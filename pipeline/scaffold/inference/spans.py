@@ -109,7 +109,10 @@ def _marks_entities(row: Row, column: str, text: str) -> bool | None:
         # Beside a plain text, a few bare names are the labels of the whole text.
         return all(prefixes) and len(found) == len(as_text(row.get(text)).split()) > 1
     is_named = fold(column) in spellings(TASKS["tag"].roles)["label"]
-    return len(found) == len(words) and (is_named or all(prefixes))
+    # Bare names or numbers are tags only in a list, and a row of names has an `O` somewhere.
+    is_list = isinstance(lists.parse_literal(row.get(column)), list)
+    are_tags = any(prefixes) or all(isinstance(own, int) for own in found)
+    return len(found) == len(words) and (all(prefixes) or (is_named and is_list and are_tags))
 
 
 def _share(rows: Sequence[Row], holds: Callable[[Row], bool | None]) -> float:
