@@ -1,6 +1,7 @@
 """A folder of documents to a version that searches it, and on to the next version."""
 
 import csv
+import itertools
 import json
 import os
 import shutil
@@ -21,7 +22,7 @@ from components.release import operations
 from components.search.index import indexer, passage_gen, validation, vectors
 from components.search.index.passages import read
 from components.search.index.source import RetrieverSource
-from components.search.stores import Corpus
+from components.search.stores import Corpus, split_queries
 from components.serving.session import Session
 from pipeline.cli.embed import embed
 from pipeline.cli.search import search
@@ -142,9 +143,13 @@ def test_an_adapted_encoder_is_served_only_if_it_wins(spec, tmp_path, monkeypatc
         monkeypatch.setattr(validation, "wins", lambda *_: True)
     # Only an encoder with stored weights is a rival, and EncoderImport is what lists them.
     pretrained.find(str(spec.parent / "encoder")).save(str(tmp_path))
-    overrides = "train.epochs=1", f"model.encoder={tmp_path}"
+    sentences = iter(f"My {text} is a red one here." for text in indexed.random_texts(120))
+    pages = {f"{n}.txt": " ".join(itertools.islice(sentences, 4)) for n in range(30)}
+    corpus = indexed.write_folder(spec.parent / "pages", pages)
+    overrides = "train.epochs=1", f"model.encoder={tmp_path}", f"data.corpus={corpus}"
     steps = indexed.Steps(spec, f"adapted-{is_better}", *overrides, change=nudged)
     chosen = manifest(steps)
+    assert any(query.span for query in split_queries(steps.examples.uri, "validation"))
     assert ("won, and is served" if is_better else "did not clearly win") in chosen.notes[-1]
     exported = RetrieverSource.of_export(steps.export(steps.folder / "export")).load()
     assert exported.key == chosen.encoder
