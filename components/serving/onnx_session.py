@@ -1,6 +1,7 @@
 """Serves a version's ONNX model under the signatures that its SavedModel has."""
 
 import os
+import tempfile
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from components.versions import layout
 from schemas.artifacts.onnx import ONNX_FOLDER, OnnxSignature
 from trainer.io import storage
 from trainer.io.digests import digest_file
+from trainer.io.folders import files_below
 from trainer.io.serving_protos import example_pb2
 from trainer.onnx_engine.model import OnnxModel
 
@@ -31,9 +33,16 @@ class OnnxSession:
     """
 
     def __init__(self, folder: str, files: str | None = None) -> None:
-        model = self._model = OnnxModel(folder, files)
-        _check_files(folder)
-        model.load_all()
+        # ONNX Runtime maps the weights into memory, so writing to their file would change its
+        # answers or crash it. A copy that is deleted once it is mapped can never be written to.
+        with tempfile.TemporaryDirectory(prefix="weft-") as copy:
+            source = files or os.path.join(folder, ONNX_FOLDER)
+            for path in files_below(source):
+                storage.copy_file(path, os.path.join(copy, os.path.basename(path)))
+            if not files:
+                _check_files(folder, copy)
+            model = self._model = OnnxModel(folder, copy)
+            model.load_all()
         self._labels = [own.encode() for own in model.manifest.vocabularies.get("label", [])]
         outputs = {
             name: {key: TensorSpec(out.dtype, out.shape) for key, out in own.outputs.items()}
@@ -66,11 +75,11 @@ class OnnxSession:
         return {"outputs": answers["score"]} if name == "regress" else answers
 
 
-def _check_files(folder: str) -> None:
-    """Refuses ONNX files that have changed since the push. They have no checksums of their own."""
+def _check_files(folder: str, copy: str) -> None:
+    """Refuses a copy of a version's ONNX files that differs from what was pushed."""
     release = layout.read_release(folder)
     for name, digest in release.files.items() if release else ():
-        path = os.path.join(folder, name)
+        path = os.path.join(copy, os.path.basename(name))
         if name.startswith(ONNX_FOLDER) and not (
             storage.exists(path) and digest_file(path) == digest
         ):

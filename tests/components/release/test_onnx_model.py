@@ -101,6 +101,16 @@ def test_the_server_refuses_weights_that_changed_since_the_push(root, monkeypatc
         OnnxSession(str(root / "model"))
 
 
+def test_writing_over_a_loaded_models_weights_changes_no_answer(root):
+    session, feeds = OnnxSession(str(root / "model")), {"text": np.array([b"my old cat"], object)}
+    before = session.run("serving_default", feeds)["logits"]
+    with open(path := root / "model" / ONNX_FOLDER / "weights.bin", "r+b") as file:
+        file.write(bytes(path.stat().st_size))
+    assert session.run("serving_default", feeds)["logits"].tolist() == before.tolist()
+    with pytest.raises(InputError, match="has no ONNX model"):
+        OnnxSession(str(root / "plain"))
+
+
 def test_an_onnx_model_makes_another_version_and_its_lack_is_explained(root):
     manifest = json.loads((path := root / "plain/assets.extra/weft.json").read_text())
     del manifest["onnx"]  # as an earlier Weft wrote it
