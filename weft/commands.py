@@ -1,6 +1,7 @@
 """One function for each command that works on a spec or on a folder of versions."""
 
 import numbers
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -151,7 +152,10 @@ def rollback(folder: Path, to: int | None = None) -> RollbackResult:
     if isinstance(to, bool) or not isinstance(to, numbers.Integral | None):
         raise InputError(Problem(f"should be a version's number. Got {to!r}.", "to"))
     number = None if to is None else int(to)
-    return RollbackResult(**call("commands:rollback", base=path_text(folder, "folder"), to=number))
+    reply = call("commands:rollback", base=path_text(folder, "folder"), to=number)
+    for message in reply.pop("warnings"):
+        warnings.warn(message, stacklevel=2)
+    return RollbackResult(**reply)
 
 
 def clean(

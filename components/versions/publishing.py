@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import logging
 import os
 import pathlib
 import shutil
@@ -14,6 +15,7 @@ from tensorflow_serving.config import model_server_config_pb2
 
 from components.versions import identity, layout, store, withdrawals
 from components.versions.damage import changed_files, find_damage
+from schemas.artifacts.manifests import ExportManifest
 from schemas.artifacts.release import WARMUP_FILE, Release, Rollback
 from schemas.errors import InputError, Problem, RunError, listing
 from schemas.sections.base import is_uri
@@ -54,6 +56,8 @@ def publish(export: str, base: str, extras: Mapping[str, bytes], replaces: str |
 
 def roll_back(base: str, number: int | None) -> tuple[str, int]:
     """Publishes an earlier version again, and withdraws the versions that came after it.
+
+    The logger "weft" gets a warning if that takes an ONNX model out of service.
 
     Args:
         base: The folder of versions.
@@ -97,7 +101,26 @@ def roll_back(base: str, number: int | None) -> tuple[str, int]:
         extras[Release.file_name] = release.model_copy(update=changes).as_json().encode()
     if storage.exists(warmup := os.path.join(source, WARMUP_FILE)):
         extras[WARMUP_FILE] = storage.read_bytes(warmup)
-    return publish(source, base, extras, service.current), number
+    version = publish(source, base, extras, service.current)
+    for warning in onnx_warnings(service.current, version):
+        logging.getLogger("weft").warning("%s", warning)
+    return version, number
+
+
+def onnx_warnings(replaced: str | None, version: str) -> list[str]:
+    """Warns if a new version lacks the ONNX model that a running server may depend on."""
+
+    def has_onnx(folder: str) -> bool:
+        manifest = layout.read_if_valid(folder, ExportManifest)
+        return bool(manifest and manifest.onnx)
+
+    if not replaced or not has_onnx(replaced) or has_onnx(version):
+        return []
+    return [
+        f"Version {os.path.basename(version)} has no ONNX model, unlike version "
+        f"{os.path.basename(replaced)}. A server with --engine onnx cannot load it, and answers "
+        "from an older version until it is restarted without that flag."
+    ]
 
 
 def _newest(folders: Mapping[int, str], service: store.Service) -> str:

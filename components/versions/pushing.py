@@ -73,7 +73,7 @@ def push(
     files = {**(extras or {}), Release.file_name: manifest.as_json().encode()}
     replaces = None if release.baseline is None else layout.folders(base).get(release.baseline)
     version = publishing.publish(export, base, files, replaces)
-    return Pushed(version, True, verdict, warnings)
+    return Pushed(version, True, verdict, warnings + publishing.onnx_warnings(current, version))
 
 
 def _split_warnings(current: str | None, release: Release) -> list[str]:

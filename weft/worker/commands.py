@@ -67,12 +67,18 @@ def versions(base: str) -> list[dict[str, Any]]:
 
 
 def rollback(base: str, to: int | None) -> dict[str, Any]:
-    with logs.redirected(os.devnull):
+    warnings: list[str] = []
+    with logs.redirected(os.devnull), logs.warnings_to(warnings.append):
         from components.versions.publishing import roll_back
 
         folder, restored = roll_back(base, to)
     version = int(os.path.basename(folder))
-    return {"path": absolute(folder), "version": version, "restores": restored}
+    return {
+        "path": absolute(folder),
+        "version": version,
+        "restores": restored,
+        "warnings": warnings,
+    }
 
 
 def clean(source: Source, workdir: str | None, everything: bool, dry_run: bool) -> None:
