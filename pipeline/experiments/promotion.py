@@ -25,6 +25,8 @@ from schemas.spec.root import Spec
 from trainer.io.digests import code_digest
 
 _RELEASE_KEYS = (("gate",), ("evaluate", "slices"), ("push", "to"))
+_ONNX_KEY = ("export", "max_drop")
+"""A key for the release too, if the run has an ONNX model."""
 _ALWAYS_RUN = ("BaselineScorer", "Evaluator", "Pusher", "Report")
 
 
@@ -32,8 +34,8 @@ def promote(project: Project, number: int | None) -> Outcome:
     """Judges a finished run again, and pushes its model if it passes.
 
     Args:
-        project: The project. Its `gate`, `evaluate.slices` and `push.to` apply, unless the run had
-            its own from `--set`.
+        project: The project. Its `gate`, `export.max_drop`, `evaluate.slices` and `push.to` apply,
+            unless the run had its own from `--set`.
         number: The run's number. By default it is the run that finished last.
 
     Returns:
@@ -68,7 +70,8 @@ def release_spec(run: PastRun, project: Project) -> tuple[Spec, list[str]]:
         raise InputError(Problem(message, "--set", key=(others[0],)))
     values, today = run.model_copy(deep=True).spec, project.spec.model_dump(mode="json")
     renewed = []
-    for *sections, name in _RELEASE_KEYS:
+    has_onnx = bool(values.get("export", {}).get("onnx"))
+    for *sections, name in (*_RELEASE_KEYS, *[_ONNX_KEY] * has_onnx):
         key = ".".join([*sections, name])
         ours, theirs = (own[sections[0]] if sections else own for own in (values, today))
         is_kept = _is_set(key, run.overridden) and not _is_set(key, project.file.overridden)
@@ -96,7 +99,7 @@ def release_spec(run: PastRun, project: Project) -> tuple[Spec, list[str]]:
 def _is_for_release(key: str) -> bool:
     # `name` chooses the work folder.
     keys = [".".join(own) for own in _RELEASE_KEYS]
-    return _is_set(key, [*keys, "name", "push"])
+    return _is_set(key, [*keys, "name", "push"]) or key == ".".join(_ONNX_KEY)
 
 
 def _is_set(key: str, overridden: list[str]) -> bool:

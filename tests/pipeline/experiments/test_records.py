@@ -86,6 +86,20 @@ def test_a_promotion_takes_todays_gate_unless_the_run_set_its_own(spec):
         release_spec(plain, project(spec, "train.seed=1"))
 
 
+def test_a_promotion_holds_an_onnx_model_to_todays_limit(spec):
+    plain = store(spec, 1)
+    toy.project(spec.parent, export={"onnx": "int8", "max_drop": 0.5})
+    lenient = store(spec, 2)
+    toy.project(spec.parent, export={"onnx": "float32", "max_drop": 0.001})
+    promoted, renewed = release_spec(lenient, project(spec))
+    assert promoted.export.model_dump() == {"onnx": "int8", "max_drop": 0.001}
+    assert renewed == ["export.max_drop"]
+    assert release_spec(lenient, project(spec, "export.max_drop=0.2"))[0].export.max_drop == 0.2
+    assert release_spec(plain, project(spec))[1] == []
+    with pytest.raises(InputError, match="export: cannot change in a promotion"):
+        release_spec(plain, project(spec, "export={onnx: int8}"))
+
+
 def test_what_cannot_be_found_is_named(spec, monkeypatch):
     with pytest.raises(InputError, match="holds no finished run"):
         project(spec).run(None)
