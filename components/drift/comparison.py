@@ -9,11 +9,13 @@ import numpy as np
 import scipy.sparse
 
 from components.data.aspects import WORDS, aspect_values
+from components.data.lengths import length_band
 from components.data.strangers import KnownWords
 from components.drift.reference import Reference, abstention, counted_as
 from components.drift.sample import Sample, repeat_key
 from components.drift.shift_test import Shift, shift_test
 from schemas.artifacts.reference import HeldOutAnswers
+from schemas.artifacts.traffic import LONGEST_TEXT
 from schemas.roles import Role
 
 FALSE_ALARMS = 0.02
@@ -75,8 +77,12 @@ def _input_aspects(reference: Reference, sample: Sample, roles: Sequence[Role]) 
             if name.endswith(WORDS):
                 yield Aspect(name, "words", reference.profile[name], values, units)
             else:
-                bands = sorted({*reference.profile[name], *itertools.chain(*values)}, key=_place)
-                counts = {band: reference.profile[name].get(band, 0) for band in bands}
+                stored_bands = reference.profile[name]
+                named = _as_recorded if role.is_text else str
+                counts: dict[str, int] = collections.Counter()
+                for band in sorted({*stored_bands, *itertools.chain(*values)}, key=_place):
+                    counts[named(band)] += stored_bands.get(band, 0)
+                values = [list(map(named, own)) for own in values]
                 yield Aspect(name, "bands", counts, values, units)
         if stored := reference.familiarity.get(role.name):
             known = KnownWords(stored)
@@ -114,6 +120,12 @@ def _banded(
     return dict(zip(names, counts, strict=True)), [
         [names[own]] for own in np.digitize(values, edges)
     ]
+
+
+def _as_recorded(band: str) -> str:
+    """Joins the bands of length that a record cannot tell apart, since it cuts long texts."""
+    least = _place(length_band(LONGEST_TEXT))
+    return f"{least:.0f} or more" if _place(band) >= least else band
 
 
 def _place(band: str) -> float:

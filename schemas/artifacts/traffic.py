@@ -12,6 +12,8 @@ from schemas.errors import InputError, Problem, listing
 
 FILES = "????????T?????????Z-????????.jsonl"
 """The names of its files: the time at which each was begun, and a random part."""
+LONGEST_TEXT = 20_000
+"""The characters of a text that are kept."""
 PREFIX = "served_"
 TIME, VERSION, CUT = (PREFIX + name for name in ("at", "version", "cut"))
 

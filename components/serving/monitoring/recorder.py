@@ -16,11 +16,10 @@ from components.serving.json_answers import plain
 from components.serving.monitoring.answers import main_answers
 from components.serving.monitoring.background import timestamp
 from schemas.artifacts import traffic
+from schemas.artifacts.traffic import LONGEST_TEXT
 from schemas.errors import InputError, Problem
 from trainer.io.serving_protos import example_pb2
 
-LONGEST_TEXT = 20_000
-"""The characters of a text that are kept."""
 _FILES = 16
 """The record is rotated in about this many files, so a rotation drops only a small part."""
 _EXAMPLE_INPUTS = {"serving_examples": "examples", "classify": "inputs", "regress": "inputs"}

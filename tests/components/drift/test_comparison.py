@@ -14,6 +14,7 @@ from components.drift import page, shift_test, summary
 from components.drift.comparison import compare
 from components.drift.reference import Reference
 from components.drift.sample import Answers, Sample
+from schemas.artifacts.traffic import LONGEST_TEXT
 from schemas.roles import TEXT, Role
 
 _letters = random.Random(0)
@@ -74,6 +75,16 @@ def test_for_independent_items_the_p_value_is_that_of_chi_square():
 )
 def test_each_change_shows_in_its_own_aspects(reference, change, expected):
     assert drifted(reference, sample(400, "new", **change)) == expected
+
+
+def test_a_record_that_has_cut_long_documents_is_no_drift():
+    def documents(seed, length):
+        rows = [{"text": row["text"].ljust(length)} for row in sample(100, seed).rows]
+        return Sample(rows, len(rows))
+
+    reference = Reference.of(documents("reference", 50_000), [TEXT])
+    assert drifted(reference, documents("new", LONGEST_TEXT)) == set()
+    assert drifted(reference, documents("new", 10_000)) == {"text length"}
 
 
 def test_repeats_are_no_evidence_and_a_dominant_one_is_named(reference):
