@@ -101,7 +101,9 @@ def serve(
             record_mb or _RECORD_MB,
         )
         recorder = Recorder(record, share, size * 10**6) if record else None
-        log: access.AccessLog | None = console(stderr).print if access_log == "-" else None
+        # These paths now lead to where TensorFlow's messages are dropped.
+        stream = {"-": stderr, "/dev/stderr": stderr, "/dev/stdout": stdout}.get(access_log or "")
+        log: access.AccessLog | None = console(stream).print if stream else None
         log = log or (access.to_file(access_log) if access_log else None)
         models: Models = (
             ModelSet(base, report, engine)

@@ -69,6 +69,14 @@ def command(base, *flags):
             process.kill()
 
 
+@pytest.mark.slow
+def test_the_access_log_can_go_to_stdout(export):
+    with command(export.parent, "--access-log", "/dev/stdout") as (process, shown):
+        curl(shown["REST"] + ":predict", {"instances": ["a", "b"]})
+        process.terminate()
+        assert json.loads(process.stdout.read())["rows"] == 2
+
+
 def test_a_real_export_passes_the_check(export, answers):
     checks = check_export(str(export), {"serving_default": INPUTS}, {"serving_default": answers})
     assert all(item.passed for item in checks), checks
