@@ -111,9 +111,13 @@ class Recorder:
             self._current[name] = path
         with open(path, "ab", buffering=0) as file:
             before = file.tell()
-            if file.write(line) != len(line):
-                file.truncate(before)  # Half a line would make the whole file unreadable.
-                raise OSError("the disk is full")
+            try:
+                if file.write(line) != len(line):
+                    raise OSError("the disk is full")
+            except OSError:
+                # Half a line, or a file without any, would make the whole record unreadable.
+                file.truncate(before) if before else path.unlink()
+                raise
         self._room -= len(line)
 
     def _make_room(self) -> None:

@@ -1,6 +1,7 @@
 """Metrics, health, the version header, the access log and the record."""
 
 import asyncio
+import io
 import json
 import stat
 import threading
@@ -203,6 +204,20 @@ def test_the_record_keeps_only_an_examples_inputs_and_stays_in_its_folder(tmp_pa
     assert recorded(tmp_path / "b.search")[0]["query"] == "q"
     with pytest.raises(InputError, match=r"no record of c, only of: .*b\.search"):
         traffic.recorded_files(str(tmp_path), "c")
+
+
+@pytest.mark.parametrize("kept", [0, 1])
+def test_a_full_disk_leaves_neither_half_a_line_nor_an_empty_file(tmp_path, monkeypatch, kept):
+    class Full(io.FileIO):
+        def write(self, line):
+            return super().write(line[:5])
+
+    record = Recorder(str(tmp_path), 1, 10**6)
+    keep(record, [b"a"] * kept)
+    monkeypatch.setattr(recorder, "open", lambda *given, **_: Full(*given), raising=False)
+    with pytest.raises(OSError, match="the disk is full"):
+        keep(record, [b"b"])
+    assert [json.loads(own.read_text())["text"] for own in tmp_path.glob("toy/*")] == ["a"] * kept
 
 
 def test_a_record_that_cannot_be_written_fails_no_request(base, tmp_path):
