@@ -112,11 +112,13 @@ class Service:
         """
         exchange.signature, exchange.rows = runs[0].signature, runs[0].rows
         key, computed = (version.model, version.number), 0
+        # The inputs stay in memory too, for as long as the client takes to receive the answer.
+        inputs = sum(size_in_bytes(run.feeds) for run in runs)
         version.batcher.report_batches(functools.partial(self.monitor.metrics.count_batch, key))
 
         def reserve(size: int) -> None:
             limits.check_answer(size, exchange.rows)
-            hold.grow_to(min(size * copies, limits.ANSWER_BYTES))
+            hold.grow_to(min(inputs + size * copies, limits.ANSWER_BYTES))
 
         def on_part(outputs: Arrays) -> None:
             # The length of a text, such as a passage, is known only once it is computed.
@@ -124,6 +126,7 @@ class Service:
             computed += size_in_bytes(outputs)
             reserve(computed)
 
+        limits.check_bytes(max(size_in_bytes(run.feeds) for run in runs))
         with self._answers.hold() as hold:
             reserve(sum(run.rows * version.row_bytes[run.signature] for run in runs))
             outputs = [await version.answer(*run, on_part) for run in runs]

@@ -118,8 +118,8 @@ def wide(rows):
 def test_an_answer_counts_until_it_is_received_or_its_client_is_cut_off(server, monkeypatch):
     status, answer = curl(f"{server.url}:predict", wide(100))
     assert (status, "more than 32 MiB" in answer["error"]) == (400, True)
-    with sent(server, json.dumps(wide(80)).encode()):
-        until(lambda: held(server, "answers") == 80 * 400_000)
+    with sent(server, json.dumps(wide(80) | {"instances": ["a" * 9000] * 80}).encode()):
+        until(lambda: held(server, "answers") == 80 * (400_000 + 9000))
         assert (curl(f"{server.url}:predict", wide(10))[0], server.score()) == (503, 1)
     until(lambda: held(server, "answers") == 0)
     assert curl(f"{server.url}:predict", wide(3)) == (
