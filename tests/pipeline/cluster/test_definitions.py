@@ -66,6 +66,14 @@ def test_kubeflow_gets_the_steps_of_a_local_run_and_nothing_that_it_refuses(tmp_
     assert classes == {n.id: f"{type(n).__module__}:{type(n).__name__}" for n in local}
 
 
+def test_on_kubeflow_the_gate_waits_for_the_onnx_models_scores(tmp_path):
+    spec = checked(tmp_path, "kubeflow", "export.onnx=int8")
+    kubeflow.compile_spec(spec, str(tmp_path / "p.yaml"))
+    pipeline, _ = launcher.load(tmp_path / "p.yaml")
+    names = {order.step: name for name, order in orders(pipeline).items()}
+    assert names["OnnxScorer"] in pipeline.root.dag.tasks[names["Evaluator"]].dependent_tasks
+
+
 @pytest.mark.parametrize(
     ("device", "resource"), [("gpu", "nvidia.com/gpu"), ("tpu", "google.com/tpu")]
 )
