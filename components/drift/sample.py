@@ -53,8 +53,8 @@ def draw_rows(tables: Sequence[Table], since: datetime | None = None) -> Sample:
     if total < LEAST_ROWS:
         when = f" since {since:%Y-%m-%d %H:%M} UTC" if since else ""
         message = f"has {counted(total, 'row')}{when}, and a comparison needs {LEAST_ROWS}."
-        place = tables[0].path if len(tables) == 1 else tables[0].path.rpartition("/")[0]
-        raise InputError(Problem(f"{message} Collect more.", place))
+        path = tables[0].path if len(tables) == 1 else tables[0].path.rpartition("/")[0]
+        raise InputError(Problem(f"{message} Collect more.", path))
     return Sample(kept, total)
 
 

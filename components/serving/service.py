@@ -136,5 +136,6 @@ class Service:
 
     def update_metrics(self) -> None:
         versions = [own for watcher in self.models.watchers for own in watcher.versions.values()]
-        queued = {(own.model, own.number): own.batcher.rows.used for own in versions}
-        self.monitor.metrics.set_versions({**queued})
+        self.monitor.metrics.set_versions(
+            {(own.model, own.number): own.batcher.rows.used for own in versions}
+        )

@@ -111,9 +111,7 @@ class Metrics:
         return generate_latest(self._registry)
 
     def _of(self, key: Key, metric: Any, *labels: str) -> Any:
-        own = self._series[key]
-        if (metric, *labels) not in own:
-            own[(metric, *labels)] = metric.labels(
-                key[0], "" if key[1] is None else key[1], *labels
-            )
-        return own[(metric, *labels)]
+        own, series = self._series[key], (metric, *labels)
+        if series not in own:
+            own[series] = metric.labels(key[0], "" if key[1] is None else key[1], *labels)
+        return own[series]
