@@ -40,7 +40,7 @@ def add_data_steps(graph: Graph, spec: Spec) -> None:
     read = ExampleGenConfig(roles=task.chosen_roles, data=data, least_to_validate=least)
     if data.synthetic and isinstance(spec.task, RetrieveOptions):
         read.synthetic_queries = spec.task.synthetic_queries
-        read.adapts = spec.train.total_steps(per_epoch=1) > 0
+        read.adapts = bool(spec.tune) or spec.train.total_steps(per_epoch=1) > 0
     graph.connect(source.example_gen, read)
     if task.has_encoder:
         labels = data.for_labels

@@ -29,7 +29,7 @@ from schemas.sections.tune import Range
 from schemas.spec import tuning as spaces
 from schemas.spec.root import Evaluate, Push, Spec
 from schemas.steps.tuning import TunerConfig
-from schemas.tasks import own
+from schemas.tasks import RetrieveOptions, own
 from trainer.io import storage
 from trainer.io.digests import code_digest
 
@@ -127,23 +127,27 @@ def _axis(values: Range | list[object]) -> Axis:
 
 def _changes(first: Spec, chosen: Spec) -> dict[str, list[Change]]:
     """Returns how each step from the Trainer on is configured differently for the winner."""
-    sides = []
-    for spec in (first, chosen):
-        # The search does not depend on `export`, so any run of it may have an OnnxScorer.
-        whole = spec.model_copy(update={"export": Export(onnx="int8")})
-        add_release_steps(graph := training_graph(whole), whole)
-        trainer, *later = graph.nodes[[node.id for node in graph.nodes].index("Trainer") :]
-        sides.append(
-            {TRAINER: trainer.exec_properties["custom_config"]}
-            | {
-                step.executor_name(node.executor_spec.executor_class): node.exec_properties[
-                    "config"
-                ]
-                for node in later
-            }
-        )
-    before, after = sides
+    before, after = _later_configs(first), _later_configs(chosen)
     return {own: list(changes(json.loads(before[own]), json.loads(after[own]))) for own in after}
+
+
+def _later_configs(spec: Spec) -> dict[str, str]:
+    """Returns the configuration of each step from the Trainer on that a run of a search may have.
+
+    The search depends on neither `export` nor `task.index`, which add steps of their own.
+    """
+    forms = [spec.model_copy(update={"export": Export(onnx="int8")})]
+    if isinstance(spec.task, RetrieveOptions):
+        forms += [spec.model_copy(update={"task": spec.task.model_copy(update={"index": True})})]
+    configs = {}
+    for form in forms:
+        add_release_steps(graph := training_graph(form), form)
+        trainer, *later = graph.nodes[[node.id for node in graph.nodes].index("Trainer") :]
+        configs[TRAINER] = trainer.exec_properties["custom_config"]
+        for node in later:
+            name = step.executor_name(node.executor_spec.executor_class)
+            configs[name] = node.exec_properties["config"]
+    return configs
 
 
 def _copy(source: types.Artifact, target: types.Artifact) -> None:
