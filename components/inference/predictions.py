@@ -25,7 +25,7 @@ from schemas.artifacts.manifests import ExportManifest
 from schemas.errors import InputError, Problem, listing
 from schemas.roles import Role
 from schemas.sections.data import FileLayout
-from schemas.tasks import RetrieveOptions
+from schemas.tasks import AnswerOptions, RetrieveOptions, TagOptions
 from trainer.io import storage
 from trainer.io.row_batches import batches
 
@@ -113,6 +113,8 @@ def _open(path: str, manifest: ExportManifest, trained: FileLayout, given: dict[
         except InputError as error:
             failures.append(error)
             continue
+        if isinstance(manifest.task, TagOptions | AnswerOptions):
+            reader.keep_spaces()
         chosen = layout.model_copy(update={"columns": columns | named})
         return Table(path, chosen, [*manifest.inputs, *manifest.ids], reader)
     raise failures[0]

@@ -101,6 +101,9 @@ class Reader(abc.ABC):
         """Returns the file and the line that a message about a row cites."""
         return self.path, line
 
+    def keep_spaces(self) -> None:  # noqa: B027 (most formats drop none)
+        """Keeps the spaces at the start of a cell from now on, because offsets count them."""
+
     def within(self, cells: Mapping[str, Any]) -> str:
         """Returns the words that begin a message about a row, if many rows share its line."""
         return ""

@@ -43,6 +43,7 @@ class Delimited(TextReader):
     """A reader of delimited text that detects the delimiter, the quoting and the header row."""
 
     if_a_column_lacks = headers.IF_THERE_IS_NONE
+    _skips_spaces = True
 
     def __init__(self, path: str, layout: FileLayout, wanted: Sequence[str]) -> None:
         super().__init__(path, layout, wanted)
@@ -62,6 +63,15 @@ class Delimited(TextReader):
         is_in_cell = "\r" in first.rstrip("\r\n") and re.search(r'[,;\t\r]"(?:[^"]|"")*\Z', first)
         is_quoted = self.layout.quoted is not False and extension(self.path) != ".tsv"
         return super().ends_lines_with_cr(first) or bool(is_in_cell and is_quoted)
+
+    def keep_spaces(self) -> None:
+        """A space after a delimiter is still no text if the header has one, or a quote follows."""
+        with self.lines(TextReader.start) as lines:
+            above = list(itertools.islice(lines, self.start.line - 1))
+            rows = "".join(itertools.islice(lines, HEAD_ROWS))
+        has_padded_quote = re.search(f'{re.escape(self.delimiter)} +"[^"]', rows)
+        is_header_padded = f"{self.delimiter} " in "".join(above[-1:])
+        self._skips_spaces = is_header_padded or bool(has_padded_quote and self._is_quoted)
 
     def _has_quoted_header(self) -> bool:
         """Returns whether the first line has quoted tab-separated names, as R writes them."""
@@ -123,7 +133,7 @@ class Delimited(TextReader):
             delimiter=self.delimiter,
             quoting=csv.QUOTE_MINIMAL if self._is_quoted else csv.QUOTE_NONE,
             escapechar=escape,
-            skipinitialspace=self.delimiter != " ",
+            skipinitialspace=self._skips_spaces and self.delimiter != " ",
             strict=True,
         )
         while True:

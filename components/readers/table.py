@@ -55,6 +55,8 @@ class Table:
         needed = [role for role in roles if role.required or role.name in layout.columns]
         wanted = [name for role in needed for name in _spellings(role, layout)]
         self.reader = reader or open_reader(path, layout, wanted)
+        if any(role.of for role in roles):
+            self.reader.keep_spaces()
         spellings = {role: _spellings(role, layout, self.reader) for role in roles}
 
         self.label_columns: list[str] = []

@@ -7,7 +7,7 @@ from components.inference.predictions import open_inputs
 from schemas import roles
 from schemas.errors import InputError
 from schemas.sections.data import FileLayout
-from schemas.tasks import RetrieveOptions
+from schemas.tasks import ClassifyOptions, RetrieveOptions
 
 BARE = {"header": ["label", "text"]}
 
@@ -31,9 +31,8 @@ BARE = {"header": ["label", "text"]}
 def test_a_file_is_read_like_the_training_files_or_by_role(tmp_path, trained, name, content):
     layout = FileLayout(**trained)
     (tmp_path / name).write_text(content, layout.encoding)
-    [table] = open_inputs(
-        str(tmp_path / name), types.SimpleNamespace(ids=[roles.ID], inputs=[roles.TEXT]), layout
-    )
+    manifest = types.SimpleNamespace(ids=[roles.ID], inputs=[roles.TEXT], task=ClassifyOptions())
+    [table] = open_inputs(str(tmp_path / name), manifest, layout)
     assert [row.values["text"] for row in table.rows()] == ["café", "text"]
 
 

@@ -2,11 +2,13 @@
 
 import csv
 import json
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from components.inference.predictions import open_inputs
 from components.readers.formats import format_of
 from components.readers.label_checks import findings
 from components.readers.survey import Survey
@@ -338,3 +340,21 @@ def test_init_leaves_labels_that_only_resemble_spans_to_other_tasks(tmp_path):
 def test_a_table_with_a_column_of_o_and_b_is_no_conll_file(tmp_path):
     (path := tmp_path / "donors.csv").write_text("name,group\n" + "Ada,O\nBob,B\n\n" * 9)
     assert format_of(str(path), FileLayout()) == "csv"
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        ('n,text,label\n1,    Al met Bo,"[[4, 6, ""X""]]"\n', "    Al met Bo"),
+        ('n\ttext\tlabel\n1\t    Al met Bo\t[[4, 6, "X"]]\n', "    Al met Bo"),
+        ('n, text, label\n1, Al met Bo,"[[0, 2, ""X""]]"\n', "Al met Bo"),
+        ('n,text,label\n1, "Al, met Bo", "[[0, 2, ""X""]]"\n', "Al, met Bo"),
+    ],
+)
+def test_offsets_count_the_spaces_that_a_cell_starts_with(tmp_path, content, text):
+    read = table(tmp_path, "a.tsv" if "\t" in content else "a.csv", content)
+    [row] = read.rows()
+    assert (row.values["text"], parts(row), row.repairs) == (text, ["Al"], [])
+    model = SimpleNamespace(task=TagOptions(), inputs=TagOptions.roles[:1], ids=[])
+    [asked] = open_inputs(read.path, model, FileLayout())
+    assert [own.values["text"] for own in asked.rows()] == [text]
