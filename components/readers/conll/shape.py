@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from schemas.spans import split_tag
+from schemas.spans import OUTSIDE, split_tag
 
 EXTENSIONS = (".conll", ".conllu", ".iob", ".iob2", ".bio", ".bilou")
 DOCUMENT_START = "-DOCSTART-"
@@ -67,6 +67,8 @@ def has_tagged_words(head: str) -> bool:
     every = list(map(shape.fields, lines))
     table = [own for own in every if len(own) == shape.width]
     has_prefixes = _share([own[shape.tags] for own in table], r"(?i)[BIUS][-_].+") > 0
+    if all(own[shape.tags] != OUTSIDE for own in table):
+        return False  # Ids such as `s_17` look like tags.
     has_breaks = [] in every
     # A table of blood groups has a column of O and B too.
     is_table = shape.separator in ",;"

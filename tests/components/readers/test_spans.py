@@ -358,3 +358,9 @@ def test_offsets_count_the_spaces_that_a_cell_starts_with(tmp_path, content, tex
     model = SimpleNamespace(task=TagOptions(), inputs=TagOptions.roles[:1], ids=[])
     [asked] = open_inputs(read.path, model, FileLayout())
     assert [own.values["text"] for own in asked.rows()] == [text]
+
+
+def test_a_table_whose_ids_look_like_tags_is_no_conll_file(tmp_path):
+    rows = "".join(f"s_{n}\tgood\tO filme {n}\n" for n in range(20))
+    (path := tmp_path / "reviews.tsv").write_text(f"id\tlabel\ttext\n{rows}")
+    assert format_of(str(path), FileLayout()) == "tsv"
