@@ -13,6 +13,7 @@ EXTENSIONS = (".conll", ".conllu", ".iob", ".iob2", ".bio", ".bilou")
 DOCUMENT_START = "-DOCSTART-"
 MOST_TITLE_LINES = 5
 _MOSTLY = 0.9
+_WORD_COLUMNS = ("word", "words", "token", "tokens", "form")
 _OUTSIDE = re.compile(r'(?m)(?:^|[\t ,;"])O(?:[\t ,;"\r]|$)')
 _CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
 
@@ -38,7 +39,8 @@ class Shape(NamedTuple):
             fields = line.split("\t")
         else:
             fields = re.findall(r"[^ \t]+", line)
-        fields = [own.strip(" ") for own in fields]
+        # A spreadsheet quotes a quote even between tabs.
+        fields = ['"' if own == '""""' else own.strip(" ") for own in fields]
         # A spreadsheet pads each line to the widest.
         while len(fields) > self.width and not fields[-1]:
             fields.pop()
@@ -91,9 +93,11 @@ def _with_columns(shape: Shape, lines: Sequence[str]) -> Shape | None:
         return None
     columns = list(zip(*(own for own in table if len(own) == width), strict=True))
     tagged = [place for place, own in enumerate(columns) if _are_tags(own) and width > 1]
-    # Positions and the numbers of sentences come before the words.
+    tagged = [place for place in tagged if OUTSIDE in columns[place]] or tagged
     others = [place for place in range(width) if place not in tagged] or [0]
-    words = next((n for n in others if not _mostly(columns[n], r"(.*\d)?")), others[0])
+    has_header = any(not is_tag(columns[place][0]) for place in tagged)
+    named = [n for n in others if has_header and columns[n][0].casefold() in _WORD_COLUMNS]
+    words = [*named, *(n for n in others if _are_words(columns[n])), *others][0]
 
     def merit(place: int) -> tuple[bool, int, int]:
         """The densest column wins, as nested entities are fewer. Phrase chunks come last."""
@@ -102,8 +106,16 @@ def _with_columns(shape: Shape, lines: Sequence[str]) -> Shape | None:
 
     tags = max((own for own in tagged if own != words), key=merit, default=None)
     has_breaks = any(map(any, itertools.dropwhile(bool, every[MOST_TITLE_LINES:])))
-    numbered = (n for n in others if n < words and not has_breaks and _are_sentences(columns[n]))
-    return shape._replace(width=width, words=words, tags=tags, sentences=next(numbered, None))
+    numbered = (n for n in others if n != words and not has_breaks and _are_sentences(columns[n]))
+    # Another such column may number the documents.
+    sentences = max(numbered, key=lambda place: len(set(columns[place])), default=None)
+    return shape._replace(width=width, words=words, tags=tags, sentences=sentences)
+
+
+def _are_words(column: Sequence[str]) -> bool:
+    """Positions and the numbers of sentences end in a digit, and a file's name repeats."""
+    changes = sum(before != own for before, own in itertools.pairwise(column))
+    return not _mostly(column, r"(.*\d)?") and changes >= (len(column) - 1) / 2
 
 
 def _are_tags(column: Sequence[str]) -> bool:

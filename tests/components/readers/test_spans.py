@@ -35,9 +35,10 @@ def conll(line, scheme="iob2", above="", between="\n"):
     tags = [SCHEMES[scheme].split(), TAGS[1]]
     blocks = (
         "".join(
-            line.format(n=n, word=w, tag=t) for n, (w, t) in enumerate(zip(*own, strict=True), 1)
+            line.format(n=n, word=w, tag=t, sentence=sentence)
+            for n, (w, t) in enumerate(zip(*own, strict=True), 1)
         )
-        for own in zip(WORDS, tags, strict=True)
+        for sentence, own in enumerate(zip(WORDS, tags, strict=True), 1)
     )
     return above + between.join(blocks)
 
@@ -91,6 +92,11 @@ WITH_WORDS = {
     .replace("@,No", "Sentence: 2,No")
     .replace("@", "")
     .replace('"', '""""'),
+    "ids.conll": conll("s-{sentence}\t{word}\t{tag}\n"),
+    "files.conll": conll("news.txt {n} {word} {tag}\n"),
+    "named.tsv": conll("x{word}\t{word}\t{tag}\n", above="Lemma\tWord\tTag\n"),
+    "number-last.tsv": conll("{word}\t{tag}\t{sentence}\n", between=""),
+    "excel.tsv": conll("{word}\t{tag}\n", between="\t\n").replace('"', '""""'),
     "lists.jsonl": lines(SPLIT),
     "both.jsonl": lines({"text": "other", **row} for row in SPLIT),
     "pandas.csv": "tokens,tags\n"
