@@ -50,7 +50,8 @@ def located(context: str, answers: Sequence[Answer], unit: str) -> tuple[list[Sp
     for text, start in answers:
         span, notes = _located(context, text, start, unit)
         if span:
-            spans.append(span._replace(label=" ".join(text.split())))
+            written = context[span.start : span.end] if "\\n" in text else text
+            spans.append(span._replace(label=" ".join(written.split())))
         # Only the first answer is learned. The others are compared as texts.
         repairs += notes if not span or len(spans) == 1 else []
     if answers and not spans:
@@ -71,7 +72,7 @@ def _located(
                 is_guessed = unit == "auto" and place != start
                 span = offsets.trimmed(context, Span(place, place + len(text)))
                 return span, [offsets.COUNTED_IN_UTF16] * is_guessed
-    loose = r"\s+".join(map(re.escape, text.split()))
+    loose = offsets.pattern_of(text)
     found = list(offsets.occurrences(context, loose)) or list(
         offsets.occurrences(context, f"(?i){loose}")
     )

@@ -60,15 +60,15 @@ def checked(
     written, repairs = in_characters(text, written, unit)
     spans = []
     for own in written:
-        if own.text and text[max(own.start, 0) : own.end] != own.text:
-            if (start := nearest(text, own.text, own.start)) is None:
+        if own.text and not _is_in_place(text, own):
+            if (found := nearest(text, own.text, own.start)) is None:
                 said = f"{own} should be {quote(own.text)}, which the text lacks. It was left out."
                 repairs.append(Repair(MOVED, said))
                 continue
             repairs.append(
-                Repair(MOVED, f"{own} is not {quote(own.text)}. It was moved to {start}.")
+                Repair(MOVED, f"{own} is not {quote(own.text)}. It was moved to {found.start}.")
             )
-            own = own._replace(start=start, end=start + len(own.text))
+            own = own._replace(start=found.start, end=found.end)
         if not 0 <= own.start <= own.end <= len(text):
             said = f"{own} is out of range, as the text has {len(text):,} characters."
             repairs.append(Repair(OUT_OF_RANGE, f"{said} It was left out."))
@@ -105,10 +105,19 @@ def in_characters(
     return others, [COUNTED_IN_UTF16]
 
 
-def nearest(text: str, part: str, place: int) -> int | None:
-    """Returns the start of the occurrence of `part` that is nearest to `place`, if there is one."""
-    starts = (span.start for span in occurrences(text, re.escape(part)))
-    return min(starts, key=lambda start: abs(start - place), default=None)
+def pattern_of(part: str) -> str:
+    """Returns a regular expression for a span's text, whatever white space is between its words.
+
+    Label Studio writes one space for several, and a line break as a backslash and an `n`.
+    """
+    gap = r"(?:\s|\\n)+"
+    return gap.join(map(re.escape, filter(None, re.split(gap, part)))) or re.escape(part)
+
+
+def nearest(text: str, part: str, place: int) -> Span | None:
+    """Returns the occurrence of `part` that is nearest to `place`, if there is one."""
+    found = occurrences(text, pattern_of(part))
+    return min(found, key=lambda span: abs(span.start - place), default=None)
 
 
 def occurrences(text: str, pattern: str) -> Iterator[Span]:
@@ -125,10 +134,17 @@ def trimmed(text: str, span: Span) -> Span | None:
     return span._replace(start=start, end=start + len(part.strip())) if part.strip() else None
 
 
+def _is_in_place(text: str, span: Written) -> bool:
+    """Returns whether a span's offsets cover its own text."""
+    part, own = text[max(span.start, 0) : span.end], span.text or ""
+    is_within = span.end <= len(text)
+    return part == own or (is_within and bool(re.fullmatch(pattern_of(own), part.strip())))
+
+
 def _flaws(text: str, span: Written) -> int:
     part = text[max(span.start, 0) : span.end]
     if span.text:
-        return part != span.text
+        return not _is_in_place(text, span)
     cuts = cuts_word(text, span.start) + cuts_word(text, span.end)
     return 3 if span.end > len(text) else cuts + part[:1].isspace() + part[-1:].isspace()
 

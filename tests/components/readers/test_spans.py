@@ -370,3 +370,16 @@ def test_a_table_whose_ids_look_like_tags_is_no_conll_file(tmp_path):
     rows = "".join(f"s_{n}\tgood\tO filme {n}\n" for n in range(20))
     (path := tmp_path / "reviews.tsv").write_text(f"id\tlabel\ttext\n{rows}")
     assert format_of(str(path), FileLayout()) == "tsv"
+
+
+@pytest.mark.parametrize(
+    ("covered", "written"),
+    [("1 Main St\nOslo", "1 Main St\\nOslo"), ("Oslo,  Norway", "Oslo, Norway"), (r"C:\new",) * 2],
+)
+def test_label_studios_spelling_of_white_space_moves_no_span(tmp_path, covered, written):
+    text = f"At {covered} or Oslo, Norway"
+    span = {"start": 3, "end": 3 + len(covered), "text": written, "labels": ["X"]}
+    tagged = one_row(tmp_path, {"text": text, "label": [span]})
+    asked = one_row(tmp_path, {"question": "?", "context": text, "answer": [span]}, AnswerOptions())
+    assert [(parts(row), row.repairs) for row in (tagged, asked)] == [([covered], [])] * 2
+    assert Annotation.parse(asked.values["answer"]).spans[0].label.split() == covered.split()
