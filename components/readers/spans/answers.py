@@ -73,9 +73,7 @@ def _located(
                 span = offsets.trimmed(context, Span(place, place + len(text)))
                 return span, [offsets.COUNTED_IN_UTF16] * is_guessed
     loose = offsets.pattern_of(text)
-    found = list(offsets.occurrences(context, loose)) or list(
-        offsets.occurrences(context, f"(?i){loose}")
-    )
+    found = offsets.occurrences(context, loose, f"(?i){loose}")
     subject = f"the answer {quote(text)}"
     if not found:
         return None, [Repair(LACKING, f"{subject} is not in the context. It was left out.")]
@@ -83,6 +81,9 @@ def _located(
     if start is not None:
         said = f"{subject} is not at {start}. It was found at {span.start}."
         return span, [Repair(offsets.MOVED, said)] * (span.start != start)
+    if offsets.cuts(context, span):
+        said = f"{subject} is only part of a word, at {span.start}. That whole word is learned."
+        return span, [Repair(offsets.CUT, said)]
     said = (
         f"{subject} occurs {len(found)} times. The first is learned, unless answer_start is given."
     )

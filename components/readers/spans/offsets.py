@@ -3,7 +3,7 @@
 import bisect
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from schemas.errors import quote
@@ -120,11 +120,16 @@ def nearest(text: str, part: str, place: int) -> Span | None:
     return min(found, key=lambda span: abs(span.start - place), default=None)
 
 
-def occurrences(text: str, pattern: str) -> Iterator[Span]:
-    """Yields the matches that cut no word, or if there is none, all matches."""
-    found = [Span(*match.span()) for match in re.finditer(pattern, text)]
-    whole = [own for own in found if not (cuts_word(text, own.start) or cuts_word(text, own.end))]
-    return iter(whole or found)
+def occurrences(text: str, *patterns: str) -> list[Span]:
+    """Returns the matches of the first pattern that has any, preferring those that cut no word."""
+    every = [[Span(*match.span()) for match in re.finditer(own, text)] for own in patterns]
+    whole = [[span for span in found if not cuts(text, span)] for found in every]
+    return next(filter(None, [*whole, *every]), [])
+
+
+def cuts(text: str, span: Span) -> bool:
+    """Returns whether a span starts or ends within a word."""
+    return cuts_word(text, span.start) or cuts_word(text, span.end)
 
 
 def trimmed(text: str, span: Span) -> Span | None:
@@ -145,8 +150,8 @@ def _flaws(text: str, span: Written) -> int:
     part = text[max(span.start, 0) : span.end]
     if span.text:
         return not _is_in_place(text, span)
-    cuts = cuts_word(text, span.start) + cuts_word(text, span.end)
-    return 3 if span.end > len(text) else cuts + part[:1].isspace() + part[-1:].isspace()
+    inner = cuts_word(text, span.start) + cuts_word(text, span.end)
+    return 3 if span.end > len(text) else inner + part[:1].isspace() + part[-1:].isspace()
 
 
 def _widened(text: str, span: Span) -> Span:

@@ -310,6 +310,7 @@ def test_every_form_of_answers_is_read_alike_and_recognised(tmp_path, name):
     [
         ({"answer": 1990}, 3, None),
         ({"answer": "eve  lee"}, 28, None),
+        ({"answer": "os"}, 39, "is only part of a word, at 39"),
         ({"answer": "Al"}, 8, "occurs 2 times. The first is learned"),
         ({"answer": "Al", "answer_start": 15}, 17, "is not at 15. It was found at 17."),
         ({"answer": "Oslo", "answer_start": 40}, 39, "UTF-16"),
@@ -383,3 +384,9 @@ def test_label_studios_spelling_of_white_space_moves_no_span(tmp_path, covered, 
     asked = one_row(tmp_path, {"question": "?", "context": text, "answer": [span]}, AnswerOptions())
     assert [(parts(row), row.repairs) for row in (tagged, asked)] == [([covered], [])] * 2
     assert Annotation.parse(asked.values["answer"]).spans[0].label.split() == covered.split()
+
+
+def test_an_answer_is_a_whole_word_in_another_case_rather_than_part_of_one(tmp_path):
+    given = {"question": "Who left?", "context": "It is because the US left.", "answer": "us"}
+    row = one_row(tmp_path, given, AnswerOptions())
+    assert (parts(row), row.repairs) == (["US"], [])
