@@ -171,3 +171,24 @@ def test_the_three_commands_on_a_manual_with_no_key_set(tmp_path):
     assert 'weft search serving/docs "your question"' in done.stderr
     asked = toy.command("weft", "search", "serving/docs", "undo a release", "--json", cwd=tmp_path)
     assert json.loads(asked.stdout.splitlines()[0])["id"] == "versions.md"
+
+
+@pytest.fixture(scope="module")
+def later(tmp_path_factory):
+    """A first version whose ranking is BM25's alone, which suits synthetic queries best."""
+    folder = tmp_path_factory.mktemp("later")
+    pages = {f"{n}.txt": f"Sheet {n} is an old one, and its code is s{n}y." for n in range(200)}
+    indexed.write_folder(folder / "docs", indexed.DOCUMENTS | pages)
+    indexed.write_spec(folder, stand_ins.stored_encoder(folder))
+    assert run(folder, "task.dense_weight=0").push.version
+    return folder
+
+
+def test_synthetic_queries_do_not_refuse_the_weight_that_judged_ones_have_chosen(later):
+    # BM25 finds nothing for a stop word, so no weight near 0 is chosen.
+    toy.write_csv(later / "queries.csv", [{"id": "1", "text": "the"}])
+    toy.write_csv(later / "judged.csv", [{"query_id": "1", "document_id": "cat.md"}])
+    outcome = run(later, "data.queries=queries.csv", "data.validation=judged.csv")
+    assert "have chosen a dense_weight of 0.5" in reasons(outcome)
+    assert outcome.evaluation.baseline_metrics == pytest.approx(outcome.evaluation.metrics)
+    assert outcome.push.is_new

@@ -15,10 +15,10 @@ from components.evaluation.scorer import reindexing
 from components.evaluation.scorer.queries import CorpusScoring
 from components.search.entries import trec_id
 from components.search.ranking import Ranking
-from components.search.stores import Corpus, read_queries
+from components.search.stores import Corpus, query_shards, read_queries
 from components.versions import layout
 from schemas.artifacts.index import SEARCH_WITH, IndexDescription
-from schemas.artifacts.manifests import CorpusManifest, ExportManifest
+from schemas.artifacts.manifests import Check, CorpusManifest, ExportManifest
 from schemas.artifacts.results import ScoresManifest
 from schemas.tasks import RetrieveOptions
 from trainer.io import storage
@@ -63,6 +63,7 @@ class IndexScoring(CorpusScoring):
             return
         ask = self.ask or self._on_todays_corpus(jobs)
         settings = {**self.index.settings(), "top_k": self.searched[1], **self.settings}
+        settings |= self._chosen_weight
         # BM25 alone does not find a document that shares no term with the query.
         floor = 0 if self.settings.get("dense_weight") == 0 else -np.inf
         for shard in self.shards:
@@ -76,7 +77,7 @@ class IndexScoring(CorpusScoring):
 
     def describe(self) -> ScoresManifest:
         manifest = super().describe()
-        if "eval" in storage.read_manifest(self.examples, CorpusManifest).synthetic:
+        if "eval" in _synthetic(self.examples):
             manifest.notes = [
                 "The queries are synthetic: titles, headings and sentences that the documents "
                 "hold word for word. They show that the index works, flatter BM25, and say little "
@@ -86,6 +87,12 @@ class IndexScoring(CorpusScoring):
             options = self.task.options
             assert isinstance(options, RetrieveOptions)
             manifest.checks = reindexing.corpus_checks(self.export, self._successor, options)
+            for weight in self._chosen_weight.values():
+                reason = (
+                    f"judged queries have chosen a dense_weight of {weight:g}, which synthetic "
+                    "ones cannot judge, so the baseline was given it too"
+                )
+                manifest.checks.append(Check(passed=True, reason=reason))
         elif self.candidate and not self._successor:
             manifest.notes += ["A model that holds another corpus has indexed today's for this."]
         return manifest
@@ -94,6 +101,23 @@ class IndexScoring(CorpusScoring):
     def _successor(self) -> str | None:
         """The gate's candidate. For `weft compare`, `candidate` only describes today's spec."""
         return self.candidate if self.candidate and layout.is_export(self.candidate) else None
+
+    @property
+    def _chosen_weight(self) -> dict[str, float]:
+        """The candidate's weight, if judged queries have chosen it and synthetic ones compare.
+
+        These favour BM25, so they would refuse every rise of the weight.
+        """
+        if not (self.index and self._successor):
+            return {}
+        options, synthetic = self.task.options, _synthetic(self.examples)
+        assert isinstance(options, RetrieveOptions)
+        is_judged = "validation" not in synthetic and query_shards(self.examples, "validation")
+        if not (is_judged and "eval" in synthetic and options.dense_weight is None):
+            return {}
+        theirs = storage.read_manifest(self._successor, ExportManifest).index
+        has_moved = theirs and theirs.dense_weight != self.index.dense_weight
+        return {"dense_weight": theirs.dense_weight} if theirs and has_moved else {}
 
     def _on_todays_corpus(self, jobs: Jobs) -> Ask:
         """An earlier version may hold another corpus, on which its metrics would not compare."""
@@ -104,6 +128,10 @@ class IndexScoring(CorpusScoring):
                 return asking(reindexing.reindexed(folder, corpus, scratch, jobs))
             folder = self._successor
         return functools.partial(load_export(folder).answer, signature=SEARCH_WITH)
+
+
+def _synthetic(examples: str) -> list[str]:
+    return storage.read_manifest(examples, CorpusManifest).synthetic
 
 
 def _hits(ids: np.ndarray, scores: np.ndarray, floor: float) -> list[Hit]:
