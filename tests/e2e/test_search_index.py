@@ -192,3 +192,12 @@ def test_synthetic_queries_do_not_refuse_the_weight_that_judged_ones_have_chosen
     assert "have chosen a dense_weight of 0.5" in reasons(outcome)
     assert outcome.evaluation.baseline_metrics == pytest.approx(outcome.evaluation.metrics)
     assert outcome.push.is_new
+
+
+def test_a_shrink_that_was_allowed_once_is_not_refused_by_the_next_run(later):
+    indexed.write_folder(later / "few")
+    smaller = "data.corpus=few", "task.dense_weight=0"
+    assert "the corpus has shrunk by" in reasons(run(later, *smaller), passed=False)
+    allowed = run(later, *smaller, "task.max_shrink=1").push
+    again = run(later, *smaller).push
+    assert (allowed.is_new, again.is_new, again.version) == (True, False, allowed.version)

@@ -7,7 +7,7 @@ from schemas.artifacts.manifests import ExportManifest
 from schemas.artifacts.results import Baseline
 from schemas.errors import listing
 from schemas.roles import Role
-from schemas.tasks.search_index import has_index
+from schemas.tasks.search_index import IndexOptions, has_index
 from trainer.io import storage
 from trainer.io.exported import load_failure
 
@@ -43,6 +43,20 @@ def find_baseline(base: str, candidate: str) -> Baseline | None:
             return None
     digest = store.model_digest(folder)
     return Baseline(folder=folder, digest=digest, obstacle=obstacle(folder, candidate))
+
+
+def allowed_shrink(base: str, baseline: Baseline | None, task: object) -> float | None:
+    """Returns the `max_shrink` that let a candidate into service, if that is more than `task`'s.
+
+    A user raises it for one run. A rerun must not then refuse the version that is being served.
+    """
+    if not (baseline and isinstance(task, IndexOptions) and task.index) or baseline.obstacle:
+        return None
+    if (served := store.survey(base).folder) in (None, baseline.folder):
+        return None
+    pushed = storage.read_manifest(str(served), ExportManifest).task
+    allowed = pushed.max_shrink if isinstance(pushed, IndexOptions) else 0
+    return allowed if allowed > task.max_shrink else None
 
 
 def obstacle(baseline: str, candidate: str) -> str | None:

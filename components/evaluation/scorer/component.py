@@ -9,7 +9,7 @@ from tfx.utils import path_utils
 from components.base import step
 from components.base.exports import ONNX, TENSORFLOW, engine_folder
 from components.base.task_source import TaskSource
-from components.evaluation.scorer.baseline import find_baseline
+from components.evaluation.scorer.baseline import allowed_shrink, find_baseline
 from components.evaluation.scorer.costs import measure_costs
 from components.evaluation.scorer.renames import find_renames, retired_labels
 from schemas.artifacts.manifests import ExportManifest
@@ -73,7 +73,9 @@ class BaselineDriver(step.Driver):
     def fingerprint(
         self, config: BaselineScorerConfig, model: types.Artifact, **others: types.Artifact
     ) -> str:
-        return repr(find_baseline(config.push_to, path_utils.serving_model_dir(model.uri)))
+        baseline = find_baseline(config.push_to, path_utils.serving_model_dir(model.uri))
+        allowed = allowed_shrink(config.push_to, baseline, config.task)
+        return repr((baseline, allowed) if allowed else baseline)
 
 
 class BaselineExecutor(Executor):
@@ -83,6 +85,9 @@ class BaselineExecutor(Executor):
         candidate = path_utils.serving_model_dir(model.uri)
         manifest = ScoresManifest(is_scored=False)
         baseline = find_baseline(config.push_to, candidate)
+        if allowed := allowed_shrink(config.push_to, baseline, config.task):
+            task = config.task.model_copy(update={"max_shrink": allowed})
+            config = config.model_copy(update={"task": task})
         if baseline and not baseline.obstacle:
             manifest = self.score(config, baseline.folder, candidate=candidate, **others)
         manifest.baseline = baseline
