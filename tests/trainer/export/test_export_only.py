@@ -15,6 +15,15 @@ CHANGES = {
     "seq2seq": {"beam": 2, "length_penalty": 0.5},
     "pretrain": {"top_k": 2, "max_masks": 1},
     "lstm_lm": {"top_k": 2},
+    "answer": {"threshold": 1.5},
+}
+INDEX_CHANGES = {
+    "top_k=3": "Exporter",
+    "dense_weight=0.2": "Indexer",
+    "stemming=none": "PassageGen",
+    "reranker=a/b": "Exporter",
+    "rerank_depth=5": "Exporter",
+    "max_shrink=1": "Exporter",
 }
 OWN_TASKS = """
 from schemas.tasks import ClassifyOptions
@@ -45,11 +54,21 @@ def first_changed_step(folder, task, *changes):
     return next(old.id for old, new in pairs if old.exec_properties != new.exec_properties)
 
 
-@pytest.mark.parametrize("name", [name for name, options in TASKS.items() if options.export_only])
+@pytest.mark.parametrize(
+    "name", [name for name, own in TASKS.items() if own.export_only and name != "retrieve"]
+)
 def test_an_export_only_option_first_changes_the_exporter(tmp_path, name):
     for key in TASKS[name].export_only:
-        task = {"type": name, **({"multi_label": True} if key == "threshold" else {})}
+        is_multi_label = (name, key) == ("classify", "threshold")
+        task = {"type": name, **({"multi_label": True} if is_multi_label else {})}
         assert first_changed_step(tmp_path, task, f"task.{key}={CHANGES[name][key]}") == "Exporter"
+
+
+def test_no_option_of_an_index_trains_again(tmp_path):
+    assert first_changed_step(tmp_path, "retrieve", "task.index=true") == "Exporter"
+    for change, step in INDEX_CHANGES.items():
+        task = {"type": "retrieve", "index": True}
+        assert first_changed_step(tmp_path, task, f"task.{change}") == step
 
 
 @pytest.mark.parametrize(
