@@ -1,14 +1,14 @@
 """The version of each format that Weft stores. Raise one only together with a migration."""
 
 VERSIONS = {
-    "spec": 3,
-    "examples": 3,
+    "spec": 4,
+    "examples": 4,
     "records": 1,
-    "checkpoint": 3,
-    "export": 3,
-    "results": 3,
-    "release": 3,
-    "definition": 3,
+    "checkpoint": 4,
+    "export": 4,
+    "results": 4,
+    "release": 4,
+    "definition": 4,
 }
 
 

@@ -1,10 +1,11 @@
 """What an earlier Weft stored still opens.
 
 An archive holds a toy spec, the outputs of its run's steps under their names, and the pushed
-version. When a format changes, add an archive with `python -m tests.stored.write_sample`, and leave
-the earlier ones as they are.
+version. From version 4 on it also holds versions of other tasks, with their answers. When a format
+changes, add an archive with `python -m tests.stored.write_sample`, and never rewrite one.
 """
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from components.drift.reference import Reference
 from components.versions import store
 from schemas.artifacts import manifests, results
 from schemas.artifacts.formats import VERSIONS
@@ -21,11 +23,13 @@ from trainer.encoders import pretrained
 from trainer.export import probes
 from trainer.io import record_io, storage
 from trainer.io.exported import Exported
+from trainer.onnx_engine.model import OnnxModel
 from trainer.tasks.base import load_task
 from trainer.training import checkpoints
 from trainer.training.loop import best_checkpoint
 
 ARCHIVES = sorted(Path(__file__).parent.glob("version-*.tar.xz"))
+SINCE_4 = pytest.mark.parametrize("stored", ARCHIVES[3:], ids=lambda path: path.name, indirect=True)
 MANIFESTS = {
     "examples": manifests.ExamplesManifest,
     "records": manifests.RecordsManifest,
@@ -92,3 +96,32 @@ def test_the_pushed_version_is_whole_and_starts_another_model(stored):
     version = store.in_service(stored("serving"))
     assert store.read_release(version).model_digest == store.model_digest(version)
     assert pretrained.find(version).config.hidden_size == 8
+
+
+def test_the_pushed_version_is_a_reference_for_drift(stored):
+    assert Reference.stored(stored("serving/1")).profile
+
+
+@SINCE_4
+def test_the_onnx_model_gives_the_labels_of_the_saved_model(stored):
+    asked, then = (own["serving_default"] for own in probes.read(stored("probes")))
+    now = OnnxModel(stored("serving/1")).answer(asked)
+    np.testing.assert_allclose(now["logits"], then["logits"], 0, 0.2)
+    assert now["label"].tolist() == then["label"].tolist()
+
+
+@SINCE_4
+@pytest.mark.parametrize("name", ["tag", "answer", "docs"])
+def test_the_version_of_another_task_answers_as_it_did(stored, name):
+    then = json.loads(Path(stored(f"others/{name}/asked.json")).read_text())
+    version = store.in_service(stored(f"others/{name}"))
+    now = Exported(version).answer(then["columns"], then["signature"])
+    assert now.keys() == then["answers"].keys()
+    for key, expected in then["answers"].items():
+        if now[key].dtype == object:
+            np.testing.assert_array_equal(
+                now[key], np.char.encode(expected, "utf-8").astype(object)
+            )
+        else:
+            np.testing.assert_allclose(now[key], expected, 0, 1e-4)
+    assert pretrained.find(version).config.num_hidden_layers == 1

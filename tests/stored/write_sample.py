@@ -7,7 +7,10 @@ import tempfile
 from pathlib import Path
 
 from schemas.artifacts.formats import VERSIONS
-from tests import toy
+from tests import indexed, toy
+from tests.trainer import stand_ins
+from tests.trainer.tasks.spans.test_learning import answer_rows, tag_rows
+from trainer.io.exported import Exported
 
 OUTPUTS = "encoder examples profile transform_graph records model_run probes scores evaluation"
 OUTPUTS += " blessing pushed_model"
@@ -26,8 +29,48 @@ evaluate: {{slices: [label]}}
 gate:
   - {{metric: accuracy, max_drop: 0.1}}
   - {{metric: recall, label: each, max_drop: 0.2}}
+export: {{onnx: int8, max_drop: 0.2}}
 push: {{to: serving}}
 """
+ASKED = {
+    "tag": ("serving_default", {"text": ["my cat is here, the rice too", "here"]}),
+    "answer": ("serving_default", {"question": ["here"], "context": ["the a old dogs is here"]}),
+    "docs": ("search", {"query": ["zebra", "東京", "my old cat"]}),
+}
+
+
+def run(spec, *overrides):
+    settings = [part for own in overrides for part in ("--set", own)]
+    done = toy.command("weft", "run", spec.name, "--json", *settings, cwd=spec.parent)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return json.loads(done.stdout)["artifacts"]
+
+
+def other_spec(name, folder):
+    if name == "docs":
+        indexed.write_folder(folder / "docs")
+        return indexed.write_spec(folder, stand_ins.stored_encoder(folder))
+    encoder = {"layers": 1, "hidden": 16, "heads": 1, "vocabulary": "./vocab.txt"}
+    spec = toy.project(
+        folder,
+        task=name,
+        data={"train": "rows.jsonl"},
+        model={"encoder": encoder, "max_length": 16},
+        train={"steps": 150, "batch_size": 16, "learning_rate": 1e-2, "precision": "float32"},
+    )
+    toy.write_jsonl(folder / "rows.jsonl", (tag_rows if name == "tag" else answer_rows)(300, 0))
+    return spec
+
+
+def write_other(name, target):
+    """Writes the version of another kind of model, with a request and its answer."""
+    with tempfile.TemporaryDirectory() as scratch:
+        run(other_spec(name, Path(scratch)), f"push.to={target}")
+    signature, columns = ASKED[name]
+    answers = Exported(str(target / "1")).answer(columns, signature)
+    answers = {key: values.tolist() for key, values in answers.items()}
+    stored = {"signature": signature, "columns": columns, "answers": answers}
+    (target / "asked.json").write_text(json.dumps(stored, default=bytes.decode))
 
 
 def main():
@@ -37,13 +80,14 @@ def main():
         toy.write_csv(folder / "rows.csv", toy.rows(200))
         (folder / "vocab.txt").write_text("\n".join(toy.PIECES), encoding="utf-8")
         (folder / "spec.yaml").write_text(SPEC.format(version=VERSIONS["spec"]))
-        done = toy.command("weft", "run", "spec.yaml", "--json", cwd=folder)
-        assert done.returncode == 0, done.stderr
+        artifacts = run(folder / "spec.yaml")
         for name in OUTPUTS.split():
-            shutil.copytree(json.loads(done.stdout)["artifacts"][name], folder / name)
+            shutil.copytree(artifacts[name], folder / name)
         # TensorBoard's files are named after the machine.
         for name in (".weft", "model_run/train", "model_run/validation"):
             shutil.rmtree(folder / name)
+        for name in ASKED:
+            write_other(name, folder / "others" / name)
         archive.add(folder, ".")
 
 
