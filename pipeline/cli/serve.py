@@ -15,6 +15,7 @@ from urllib.parse import quote
 import typer
 
 from components.serving.ports import address_of, listen
+from pipeline.cli.arguments import Engine
 from pipeline.local import logs
 from pipeline.local.terminal import Paths, console
 from schemas.errors import InputError, Problem, unknown
@@ -47,9 +48,7 @@ def serve(
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="0.0.0.0 is every interface. There is no login.")
     ] = "127.0.0.1",
-    engine: Annotated[
-        str, typer.Option(metavar="NAME", help="What runs the model: tensorflow or onnx.")
-    ] = "tensorflow",
+    engine: Engine = "tensorflow",
     access_log: Annotated[
         str | None,
         typer.Option(metavar="PATH", help="Log each request, without its text. - is stderr."),
@@ -93,7 +92,7 @@ def serve(
         from components.serving.monitoring.recorder import Recorder
         from components.serving.watcher import Watcher
 
-        if engine not in LOADERS:
+        if (engine := engine.lower()) not in LOADERS:
             raise InputError(Problem(unknown("engine", engine, LOADERS)))
         report, share, size = (
             _reporter(stderr),

@@ -62,7 +62,7 @@ def test_a_classifier_gains_an_int8_model_without_training_again(tmp_path):
         return [json.loads(line) for line in done.stdout.splitlines()]
 
     ours = predicted("--engine", "onnx")
-    flags = ["--engine", "onnx", "--rest-port", 0, "--grpc-port", 0]
+    flags = ["--engine", "ONNX", "--rest-port", 0, "--grpc-port", 0]
     with toy.started("weft", "serve", "serving/toy", *flags, cwd=tmp_path, **watched) as server:
         url = next(
             found[0] for line in server.stdout if (found := re.search(r"http://\S+/toy", line))
