@@ -1,6 +1,5 @@
 """The one interface through which the server reaches a model, and the engines behind it."""
 
-import pkgutil
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -11,12 +10,6 @@ from components.serving import tensors
 from trainer.io.serving_protos import meta_graph_pb2
 
 TENSORFLOW = "tensorflow"
-LOADERS = {
-    TENSORFLOW: "components.serving.session:Session",
-    "onnx": "components.serving.onnx_session:OnnxSession",
-}
-"""For each engine, what makes a `LoadedModel` from a version's folder. It is imported on use."""
-
 METHODS = {method: f"tensorflow/serving/{method}" for method in ("classify", "regress")}
 
 
@@ -62,8 +55,3 @@ def signature(
         outputs=described(outputs),
         method_name=f"tensorflow/serving/{method}",
     )
-
-
-def load(engine: str, folder: str) -> LoadedModel:
-    """Loads the version in `folder` with one of the `LOADERS`."""
-    return pkgutil.resolve_name(LOADERS[engine])(folder)

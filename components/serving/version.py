@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from components.serving import engines, limits, queries, tensors
 from components.serving.batching import Batcher
 from components.serving.description import DEFAULT, METADATA_FIELDS, Description
+from components.serving.loaders import LOADERS
 from components.serving.tensors import Arrays
 from schemas.artifacts.manifests import ExportManifest
 from trainer.io import storage
@@ -24,7 +25,7 @@ class Version(Description):
     def __init__(
         self, model: str, number: int, folder: str, engine: str = engines.TENSORFLOW
     ) -> None:
-        self._session, stored = engines.load(engine, folder), _Stored.read(folder)
+        self._session, stored = LOADERS[engine]()(folder), _Stored.read(folder)
         super().__init__(model, number, self._session.signatures, stored.labels, stored.padded)
         self._reads_whole = stored.task in _WHOLE_TEXT_TASKS
         self.batcher = Batcher(self._session.run, self.padded)

@@ -4,7 +4,6 @@ import asyncio
 import gc
 import json
 import os
-import pkgutil
 import shlex
 import signal
 import time
@@ -85,7 +84,7 @@ def serve(
         listen(host, grpc_port, "--grpc-port") as rpc,
         logs.redirected(os.devnull) as (stdout, stderr),
     ):
-        from components.serving.engines import LOADERS
+        from components.serving.loaders import LOADERS
         from components.serving.model_set import ModelSet
         from components.serving.monitoring import access_log as access
         from components.serving.monitoring.monitor import Monitor
@@ -111,7 +110,7 @@ def serve(
         )
         kept = f"{share * 100:g}% of the rows, with their text, in {record}, up to {size:,} MB"
         report(f"Loading {base}")
-        pkgutil.resolve_name(LOADERS[engine])
+        LOADERS[engine]()
         # Otherwise each full collection walks all of the engine's modules while requests wait.
         gc.freeze()
         notes = [("Record", kept)] if recorder else []

@@ -15,7 +15,7 @@ from tests import toy
 PROGRAM = """
 import asyncio, json, sys
 import aiohttp, numpy as np
-from components.serving import engines, ports
+from components.serving import engines, loaders, ports
 from components.serving.server import serving
 from components.serving.watcher import Watcher
 
@@ -28,7 +28,7 @@ class Lengths:
         return {"n": np.array([len(text) for text in feeds["text"]])}
 
 async def main():
-    engines.LOADERS["lengths"] = "__main__:Lengths"
+    loaders.LOADERS["lengths"] = lambda: Lengths
     sockets = [ports.listen("127.0.0.1", 0, "") for _ in range(2)]
     url = f"http://{ports.address_of(sockets[0])}/v1/models/toy:predict"
     async with serving(Watcher(sys.argv[1], "toy", print, "lengths"), *sockets):
