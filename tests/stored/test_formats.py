@@ -80,13 +80,14 @@ def test_the_records_hold_the_examples(stored, task):
     assert features["input"].ids[:, 1:-1].to_list() == ids.to_list()
 
 
-def test_the_checkpoint_and_the_export_answer_as_they_did(stored, task, tmp_path):
+def test_the_checkpoint_and_the_export_answer_as_they_did(stored, task, tmp_path, monkeypatch):
     network = task.network()
     checkpoints.restore(best_checkpoint(stored("model_run")), network.named_variables())
-    probes.write(task, network, str(tmp_path))
     # Before there was an Exporter, the Trainer wrote the probes.
     written = next(filter(os.path.exists, map(stored, ["probes", "model_run"])))
     asked, then = (own["serving_default"] for own in probes.read(written))
+    monkeypatch.setattr(probes, "inputs", lambda roles: asked)
+    probes.write(task, network, str(tmp_path))
     restored = probes.read(str(tmp_path))[1]["serving_default"]
     for now in (restored, Exported(stored("serving/1")).answer(asked)):
         np.testing.assert_allclose(now["logits"], then["logits"], 0, 1e-5)
