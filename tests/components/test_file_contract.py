@@ -20,6 +20,7 @@ from components.writers.table import TABLE_WRITERS, write_rows
 from schemas import roles
 from schemas.errors import InputError
 from schemas.sections.data import FileLayout, Format
+from schemas.tasks.tag import TagOptions
 
 TEXTS = ['say "hi", then; go', "naïve 猫 🐈", "007", "a\u2028b\x85c", "[1] {2} \\n", "NA", "last"]
 ROWS = [{"text": text, "label": "ab"[n > 3]} for n, text in enumerate(TEXTS)]
@@ -62,16 +63,18 @@ SAMPLES = {
     "arrow": ("a.arrow", arrow),
     "xlsx": ("a.xlsx", workbook),
     "fasttext": ("a.train", lines(lambda row: f"__label__{row['label']} {row['text']}")),
+    "conll": ("a.conll", lines(lambda row: f"{row['text']}\tB-{row['label']}", end="\n\n")),
     "lines": ("a.txt", lines(lambda row: row["text"])),
     "documents": ("a.txt", lines(lambda row: row["text"], end="\n\n")),
     "folder": ("a", folder),
 }
 BARE = ("lines", "documents")
-TEXT_FILES = ("csv", "tsv", "jsonl", "json", "fasttext", *BARE)
+TEXT_FILES = ("csv", "tsv", "jsonl", "json", "fasttext", "conll", *BARE)
 
 
 def opened(path, name, **layout):
     wanted = [roles.TEXT] if name in BARE else [roles.TEXT, roles.LABEL]
+    wanted = TagOptions().roles if name == "conll" else wanted
     return Table(str(path), FileLayout(format=name if name in BARE else None, **layout), wanted)
 
 
@@ -86,6 +89,10 @@ def values(table):
 
 
 def expected(name):
+    if name == "conll":
+        # Each text is one word and one entity: the word's offsets, then the entity's.
+        spelled = "0 {0}\n0 {0} {1}".format
+        return [row | {"label": spelled(len(row["text"]), row["label"])} for row in ROWS]
     return [{"text": text} for text in TEXTS] if name in BARE else ROWS
 
 

@@ -104,7 +104,8 @@ class Conll(TextReader):
         numbered = enumerate(map(self._fields, head), 1)
         above = itertools.takewhile(lambda own: not self._is_word(own[1]), numbered)
         title = [(n, fields) for n, fields in above if fields and not fields[0].startswith("#")]
-        if 0 < len(title) <= MOST_TITLE_LINES:
+        has_words = any(self._is_word(self._fields(line)) for line in head)
+        if has_words and 0 < len(title) <= MOST_TITLE_LINES:
             self._first_line = title[-1][0] + 1
             self.warnings = [
                 f"{self.path}:{n}: {quote(' '.join(own))} is no tagged word, and was passed over."
