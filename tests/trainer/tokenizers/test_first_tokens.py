@@ -44,6 +44,6 @@ def test_the_first_tokens_and_their_offsets_are_those_of_the_whole_text(style):
 @pytest.mark.parametrize("unit", ["the red cat. ", "!", "山水"])
 def test_little_more_is_read_than_the_tokens_need(style, unit):
     graph, text = tiny.tokenizer(style)._graph, tf.constant([unit * 300_000, "cat"])
-    read = prefixes.shortened(text, tf.constant(128), graph._reach, graph._letters_after)
+    read = prefixes.shortened(text, tf.constant(128), graph.reach, graph._letters_after)
     long, short = read.numpy()
     assert (len(long) < 11_000, short) == (True, b"cat")
