@@ -100,6 +100,8 @@ def of_case(name, folder, model=None, **options):
     roles = [role for role in options.chosen_roles if role.name in rows[0]]
     counts = {"label": dict.fromkeys(LABELS, 1), "domain": dict.fromkeys("abc", 1)}
     given = GivenAnalysis(counts | {"rows": {"all": 4}}, [role.profiled for role in roles])
+    if name == "answer":
+        given = EagerAnalysis(options, rows)
     context = Context(Model(**model), given, pretrained.find(stored_encoder(folder)))
     return task_class(options)(options, context), rows
 
