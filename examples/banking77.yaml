@@ -1,4 +1,4 @@
-# 77 intents of online-banking questions. docs/examples.md says where to get the data.
+# 77 intents of online-banking questions. docs/start/examples.md says where to get the data.
 name: banking77
 task: classify
 data:

@@ -1,4 +1,4 @@
-# Adapts a tiny BERT to scientific abstracts. docs/examples.md says where to get the data.
+# Adapts a tiny BERT to scientific abstracts. docs/start/examples.md says where to get the data.
 name: scifact_pretrain
 task: pretrain
 data:

@@ -1,4 +1,4 @@
-# Finds the abstracts that bear on a scientific claim. docs/examples.md says where to get the data.
+# Finds the abstracts that bear on a scientific claim. docs/start/examples.md says where to get the data.
 name: scifact_retrieve
 task: {type: retrieve, max_windows: 1}
 data:

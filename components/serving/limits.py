@@ -1,4 +1,4 @@
-"""The server's limits on requests and its queue. docs/serving.md states the same figures."""
+"""The server's limits on requests and its queue. The manual states the same figures."""
 
 from components.serving.errors import invalid
 

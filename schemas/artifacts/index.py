@@ -18,8 +18,8 @@ MOST_WINDOWS = 500_000
 """The largest corpus that a version can hold. Every query is compared with every window."""
 TOO_LARGE = (
     f"and the built-in index holds up to {MOST_WINDOWS:,}. Write the vectors with `weft embed "
-    "MODEL CORPUS --output vectors.parquet`, and load them into a database, as docs/search.md "
-    "shows for PostgreSQL with pgvector."
+    "MODEL CORPUS --output vectors.parquet`, and load them into a database, as "
+    "docs/tasks/search.md shows for PostgreSQL with pgvector."
 )
 """The end of the refusal of a larger corpus, after its number of windows."""
 

@@ -1,4 +1,4 @@
-"""Prints the manual's list of all keys: `python -m schemas.spec.reference > docs/reference.md`."""
+"""Prints the manual's list of all keys, which is kept in docs/reference/keys.md."""
 
 import json
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from schemas.spec.root import Spec
 
 _HEAD = """# Spec reference
 
-Every key of [the spec](spec.md), written by `python -m schemas.spec.reference`.
+Every key of [the spec](../start/spec.md), written by `python -m schemas.spec.reference`.
 A task may have defaults of its own for `model` and `train`, which `weft check` prints.
 """
 _KINDS = {"string": "text", "integer": "whole number", "boolean": "true, false"}

@@ -57,7 +57,7 @@ def sql(text, env, *options):
 
 
 def test_the_documented_load_and_query(tmp_path, database):
-    page = (toy.ROOT / "docs/search.md").read_text("utf-8").partition("## Beyond the")[2]
+    page = (toy.ROOT / "docs/tasks/search.md").read_text("utf-8").partition("## Beyond the")[2]
     blocks = dict(re.findall(r"(?s)```(\w+)\n(.*?)```", page))
     indexed.write_folder(tmp_path / "docs", DOCUMENTS)
     (tmp_path / "as_rows.py").write_text(blocks["python"])

@@ -164,7 +164,7 @@ def test_what_is_no_cross_encoder_is_refused_before_any_training(judged):
 def test_the_three_commands_on_a_manual_with_no_key_set(tmp_path):
     (tmp_path / "docs").mkdir()
     for page in ("versions", "devices", "labelling", "distillation", "explanations"):
-        shutil.copy(toy.ROOT / f"docs/{page}.md", tmp_path / "docs")
+        shutil.copy(next((toy.ROOT / "docs").rglob(f"{page}.md")), tmp_path / "docs")
     for line in (["init", "docs/"], ["run", "docs.yaml"]):
         done = toy.command("weft", *line, cwd=tmp_path)
         assert done.returncode == 0, done.stderr

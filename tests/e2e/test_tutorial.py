@@ -65,7 +65,7 @@ def test_the_tutorial(tmp_path):
 
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
-    text = (toy.ROOT / "docs/tutorial.md").read_text().replace("8501", port)
+    text = (toy.ROOT / "docs/start/tutorial.md").read_text().replace("8501", port)
     *steps, serve, ask = [
         step
         for kind, block in re.findall(r"(?s)```(sh|yaml)\n(.*?)```", text)

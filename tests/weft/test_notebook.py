@@ -1,4 +1,4 @@
-"""Runs docs/python.md in a real Jupyter kernel, and then uses the models that it pushed."""
+"""Runs docs/start/python.md in a real Jupyter kernel, and then uses the models that it pushed."""
 
 import html
 import json
@@ -80,7 +80,7 @@ tables = {"data.train": pairs[:120], "data.eval": pairs[120:], "data.validation"
 weft.run("toy.yaml", set=papers | tables | {"train.epochs": 0}, quiet=True).pushed
 """)
     assert (setup.error, setup.printed) == (None, "")
-    done = [execute(code) for code in cells("python.md")]
+    done = [execute(code) for code in cells("start/python.md")]
     assert [(cell.code, cell.error) for cell in done if cell.error] == []
     return lambda text: next(cell for cell in done if text in cell.code)
 
@@ -258,7 +258,7 @@ def test_passing_over_a_damaged_version_is_warned_of(page, folder, tmp_path):
 
 
 def test_tensorflow_alone_gives_the_same_answer(model, folder):
-    [code] = [code for code in cells("serving.md") if "saved_model.load" in code]
+    [code] = [code for code in cells("operations/serving.md") if "saved_model.load" in code]
     ours = "import sys; assert not {'weft', 'pipeline', 'schemas', 'trainer'} & set(sys.modules)"
     done = toy.command("python", "-c", code + ours, cwd=folder)
     assert done.returncode == 0, done.stderr

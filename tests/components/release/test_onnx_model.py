@@ -122,7 +122,7 @@ def test_an_onnx_model_makes_another_version_and_its_lack_is_explained(root):
 
 def test_the_manuals_script_gives_the_same_labels_without_weft(exported, tmp_path):
     script = re.search(
-        r"(?s)```python\n(import sys.*?)```", (toy.ROOT / "docs/onnx.md").read_text()
+        r"(?s)```python\n(import sys.*?)```", (toy.ROOT / "docs/operations/onnx.md").read_text()
     )[1]
     assert len(list(filter(None, script.splitlines()))) <= 10
     assert set(re.findall(r"(?m)^(?:from|import) (\w+)", script)) == {

@@ -130,7 +130,7 @@ def test_the_stored_json_schema_is_current():
 
 
 def test_the_reference_is_current():
-    assert (toy.ROOT / "docs/reference.md").read_text(encoding="utf-8") == reference()
+    assert (toy.ROOT / "docs/reference/keys.md").read_text(encoding="utf-8") == reference()
 
 
 def test_an_unknown_key_is_printed_without_its_terminal_escapes():

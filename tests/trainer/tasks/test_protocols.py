@@ -63,5 +63,5 @@ def test_a_task_without_an_imitation_loss_refuses_a_teacher(tmp_path):
 
 
 def test_the_manual_lists_every_protocol():
-    manual = (ROOT / "docs/own-tasks.md").read_text()
+    manual = (ROOT / "docs/guides/own-tasks.md").read_text()
     assert [name for name in PROTOCOLS if f"| `{name}` |" not in manual] == []

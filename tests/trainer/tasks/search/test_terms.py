@@ -18,7 +18,7 @@ def of(texts, stemming="english"):
 
 
 def test_the_stemmer_agrees_with_nltk_on_real_and_made_up_words():
-    prose = " ".join(page.read_text("utf-8") for page in (toy.ROOT / "docs").glob("*.md"))
+    prose = " ".join(page.read_text("utf-8") for page in (toy.ROOT / "docs").rglob("*.md"))
     words, draw = set(re.findall("[a-z]+", prose.lower())), random.Random(0)
     ends = ["", "s", "ies", "ed", "eed", "ing", "y", "ational", "ization", "ion", "e", "ll", "ness"]
     for _ in range(3000):
