@@ -37,6 +37,8 @@ def step(executor_input: str) -> None:
             print(f"Warning: {warning}")
         for check in record.verdict.checks:
             print(f"Gate: {'passed' if check.passed else 'FAILED'}, {check.reason}")
+        if record.tracking and record.tracking.url:
+            print(f"MLflow: {record.tracking.url}")
         print(
             f"In service: {record.push.version}" if record.push.version else "Nothing was pushed."
         )

@@ -24,7 +24,7 @@ from schemas.errors import InputError, Problem
 from schemas.spec.root import Spec
 from trainer.io.digests import code_digest
 
-_RELEASE_KEYS = (("gate",), ("evaluate", "slices"), ("push", "to"))
+_RELEASE_KEYS = (("gate",), ("evaluate", "slices"), ("push", "to"), ("runtime", "mlflow"))
 _ONNX_KEY = ("export", "max_drop")
 """A key for the release too, if the run has an ONNX model."""
 _ALWAYS_RUN = ("BaselineScorer", "Evaluator", "Pusher", "Report")
@@ -34,8 +34,8 @@ def promote(project: Project, number: int | None) -> Outcome:
     """Judges a finished run again, and pushes its model if it passes.
 
     Args:
-        project: The project. Its `gate`, `export.max_drop`, `evaluate.slices` and `push.to` apply,
-            unless the run had its own from `--set`.
+        project: The project. Its `gate`, `export.max_drop`, `evaluate.slices`, `push.to` and
+            `runtime.mlflow` apply, unless the run had its own from `--set`.
         number: The run's number. By default it is the run that finished last.
 
     Returns:
@@ -75,7 +75,7 @@ def release_spec(run: PastRun, project: Project) -> tuple[Spec, list[str]]:
         key = ".".join([*sections, name])
         ours, theirs = (own[sections[0]] if sections else own for own in (values, today))
         is_kept = _is_set(key, run.overridden) and not _is_set(key, project.file.overridden)
-        if not is_kept and ours[name] != theirs[name]:
+        if not is_kept and ours.get(name) != theirs[name]:
             ours[name] = theirs[name]
             renewed.append(key)
     values["push"]["enabled"] = True

@@ -44,6 +44,7 @@ class Outcome(RunRecord):
             "baseline": evaluation.baseline and evaluation.baseline.folder,
             "report": self.report,
             **({"run_file": self.run_file} if self.run_file else {}),
+            **({"mlflow": self.tracking.url} if self.tracking else {}),
             "gate": self.verdict.model_dump(include={"blessed", "checks"}),
             "rows": {
                 **self.examples.model_dump(include={"read", "rejected"}),

@@ -66,6 +66,8 @@ def save(outcome: Outcome, program: list[str], work: Workdir) -> None:
     """Stores a finished run under the key `program`, if `load` will be able to verify it."""
     if own.code_digest(Spec.model_validate_json(program[0]).task) not in program:
         return  # The user's own task was edited after the key was computed.
+    if outcome.tracking and not outcome.tracking.url:
+        return  # The next run tries MLflow again.
     version = outcome.push.version
     if version and not any(map(is_uri, [version, *outcome.folders.values()])):
         kept = {"steps": outcome.steps, "folders": outcome.folders, "log": outcome.log}

@@ -62,6 +62,8 @@ def print_summary(outcome: Outcome, task: TaskOptions, out: Console) -> None:
     line("Report", outcome.report)
     if outcome.run_file:
         line("TREC run", outcome.run_file)
+    if outcome.tracking and outcome.tracking.url:
+        line("MLflow", outcome.tracking.url)
     line("Curves", f"tensorboard --logdir {paths.argument(outcome.folders['model_run'])}")
     line("Log", outcome.log)
     if push.version:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import yaml
 
+from components.evaluation.tracking import tracker
 from components.readers.base import fold
 from components.readers.table import Table
 from components.readers.triplets import Triplets
@@ -131,6 +132,8 @@ def check(file: SpecFile, rows: int = 0) -> Checked:
     problems.extend(_overlaps(tables))
     problems.extend(index_checks.too_large(spec, tables.get("corpus", [])))
     problems.extend(unwritable(spec.push.to))
+    if spec.runtime.mlflow and not tracker.is_installed():
+        problems.append(Problem(tracker.NOT_INSTALLED, key=("runtime", "mlflow")))
 
     if problems:
         raise InputError(*dict.fromkeys(map(file.locate, problems)))

@@ -191,6 +191,17 @@ class Findings(Manifest):
     """How many rows have each label and each answer. Empty for a task without labels."""
 
 
+class Tracking(Manifest):
+    """Lies beside the report of a run that has `runtime.mlflow`."""
+
+    file_name = "tracking.json"
+    kind = "results"
+
+    url: str | None = None
+    """The run's page in MLflow, or None if it could not be logged."""
+    warnings: list[str] = []
+
+
 Counts = dict[str, int]
 
 

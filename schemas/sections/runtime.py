@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from schemas.sections.base import Location, Section
+from schemas.sections.tracking import TrackingServer
 
 Cores = Annotated[str, Field(pattern=r"^\d+(\.\d+)?m?$", coerce_numbers_to_str=True)]
 Bytes = Annotated[str, Field(pattern=r"^\d+[MGT]i?$")]
@@ -84,6 +85,8 @@ class Runtime(Hardware):
     """On Kubeflow: storage that every step mounts."""
     trainer: TrainerPod = TrainerPod()
     """On a cluster: the Trainer's own image and resources."""
+    mlflow: TrackingServer | None = None
+    """The URL of an MLflow server, to which each finished run is logged."""
 
     @property
     def hardware(self) -> Hardware:

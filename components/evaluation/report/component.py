@@ -8,6 +8,7 @@ from tfx.types import standard_artifacts
 from components.base import step
 from components.evaluation.report.page import render
 from components.evaluation.report.run_record import RunRecord
+from components.evaluation.tracking import tracker
 from schemas.artifacts.results import REPORT_FILE
 from schemas.spec.root import Spec
 from trainer.io import storage
@@ -23,7 +24,10 @@ class Executor(step.Executor):
     ) -> None:
         inputs |= {step.TUNING: tuning} if tuning else {}
         record = RunRecord({name: artefact.uri for name, artefact in inputs.items()})
-        storage.write_text(os.path.join(report.uri, REPORT_FILE), render(config, record))
+        page = render(config, record)
+        storage.write_text(os.path.join(report.uri, REPORT_FILE), page)
+        if uri := config.runtime.mlflow:
+            storage.write_manifest(report.uri, tracker.log_run(uri, config, record, page))
 
 
 class Report(
@@ -41,4 +45,4 @@ class Report(
     optional=["index"],
     outputs={"report": standard_artifacts.ModelEvaluation},
 ):
-    """Writes the page, for a refused run too."""
+    """Writes the page, for a refused run too, and logs the run to MLflow if the spec asks."""

@@ -1,11 +1,12 @@
 """What a finished run's steps wrote down, read back from their outputs."""
 
+import os
 from collections.abc import Mapping
 
 from schemas.artifacts import manifests, results
 from schemas.artifacts.release import PushManifest
 from schemas.artifacts.tuning import Tuning
-from trainer.io.storage import read_manifest
+from trainer.io.storage import exists, read_manifest
 
 
 class RunRecord:
@@ -27,6 +28,10 @@ class RunRecord:
         self.warnings = [warning for step in steps for warning in step.warnings]
         self.warnings += self.tuning.warnings if self.tuning else []
         self.warnings += self.index.warnings if self.index else []
+        report, tracking = folders.get("report"), results.Tracking
+        is_tracked = report and exists(os.path.join(report, tracking.file_name))
+        self.tracking = read_manifest(folders["report"], tracking) if is_tracked else None
+        self.warnings += self.tracking.warnings if self.tracking else []
 
     @property
     def unit(self) -> str:

@@ -1,0 +1,1 @@
+"""Logs a finished run to an MLflow tracking server."""

@@ -1,0 +1,80 @@
+"""Starts a real MLflow server on loopback, and reads it through its REST API."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import urllib.request
+
+import psutil
+import pytest
+
+from tests import toy
+from tests.served import until
+
+PROGRAM = toy.ROOT / ".tools/mlflow/bin/mlflow"
+_OFFLINE = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+}
+
+
+def unused_url():
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        return f"http://127.0.0.1:{unused.getsockname()[1]}"
+
+
+class Server:
+    def __init__(self, url):
+        self.url = url
+
+    def get(self, path, body=None):
+        headers = {"Content-Type": "application/json"}
+        request = urllib.request.Request(
+            self.url + path, body and json.dumps(body).encode(), headers
+        )
+        with urllib.request.urlopen(request, timeout=60) as reply:
+            return reply.read().decode()
+
+    def api(self, path, body=None):
+        return json.loads(self.get(f"/api/2.0/mlflow/{path}", body))
+
+    def is_up(self):
+        with contextlib.suppress(OSError):
+            return self.get("/health") == "OK"
+
+    def runs(self, experiment):
+        """Returns the runs, the earliest first, with their metrics, params and tags as dicts."""
+        found = self.api(f"experiments/get-by-name?experiment_name={experiment}")["experiment"]
+        runs = self.api("runs/search", {"experiment_ids": [found["experiment_id"]]}).get("runs", [])
+        return [
+            run["info"]
+            | {kind: {own["key"]: own["value"] for own in all} for kind, all in run["data"].items()}
+            for run in reversed(runs)
+        ]
+
+    def artifact(self, run, name):
+        return self.get(f"/get-artifact?run_id={run['run_id']}&path={name}")
+
+
+@contextlib.contextmanager
+def running(folder):
+    if not PROGRAM.exists():
+        missing = pytest.fail if os.environ.get("WEFT_NEEDS_SERVERS") else pytest.skip
+        missing("needs MLflow's server, which scripts/test-servers.sh installs")
+    server = Server(unused_url())
+    line = [PROGRAM, "server", "--workers=1", f"--port={server.url.rpartition(':')[2]}"]
+    line.append(f"--backend-store-uri=sqlite:///{folder}/mlflow.db")
+    env = _OFFLINE | {
+        "PATH": f"{PROGRAM.parent}{os.pathsep}{os.environ['PATH']}",
+        "HOME": str(folder),
+    }
+    with psutil.Popen(line, cwd=folder, env=env, stdout=subprocess.DEVNULL) as process:
+        try:
+            until(lambda: server.is_up() or process.poll() is not None, seconds=300)
+            yield server
+        finally:
+            for own in [*process.children(recursive=True), process]:
+                own.kill()
