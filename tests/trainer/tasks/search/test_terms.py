@@ -34,6 +34,8 @@ def test_the_stemmer_agrees_with_nltk_on_real_and_made_up_words():
     [
         ("How do I rotate the keys?", "english", "rotat kei"),
         ("ROTATING a key's", "english", "rotat kei"),
+        ("We’d say vitamin D isn't in T cells", "english", "sai vitamin d isn t cell"),
+        ("the US's plan for O'Donnell", "english", "us plan o donnel"),
         ("Crème cre\u0300me \uff23REME", "none", "creme creme creme"),
         ("task.max_windows=4", "none", "task max windows 4"),
         ("Straße STRASSE", "none", "strasse strasse"),

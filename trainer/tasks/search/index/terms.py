@@ -13,12 +13,14 @@ from trainer.tasks.search.index import porter
 PREFIX_LETTERS = 5
 """How much of a word `prefix` keeps. This suits most languages that inflect at a word's end."""
 STOP_WORDS = """
-    a about am an and any are as at be been being but by can could d did do does doing for from had
-    has have having he her here him his how i if in into is it its ll m me my of on or our re s
-    shall she should so some such t than that the their them then there these they this those to us
-    ve was we were what when where which while who whom whose why will with would you your
+    a about am an and any are as at be been being but by can could did do does doing for from had
+    has have having he her here him his how i if in into is it its me my of on or our shall she
+    should so some such than that the their them then there these they this those to was we were
+    what when where which while who whom whose why will with would you your
 """.split()  # noqa: SIM905
 """Question words are rare in documents, so BM25 would otherwise give them a high weight."""
+_CLITIC = r"(?i)([\pL\pN])['’](?:s|d|m|t|ll|re|ve)\b"
+"""These letters are no stop words, since they matter on their own, as in vitamin D or T cells."""
 # Words such as `a`, `in`, `is` and `was` are common in other languages too.
 _ONLY_ENGLISH = {"the", "and", "of", "with", "that", "this", "from", "are", "you", "it", "to"}
 _ENGLISH_SHARE = 0.04
@@ -32,7 +34,7 @@ def terms(texts: tf.Tensor, stemming: Stemming) -> tf.RaggedTensor:
 
     They are its stemmed words, and in a script without spaces each character and each two in a row.
     """
-    plain = _plain(texts)
+    plain = _plain(texts, drops_clitics=stemming == "english")
     words = tf.strings.split(tf.strings.regex_replace(plain, f"[{_UNSPACED}]", " "))
     runs = tf.strings.split(tf.strings.regex_replace(plain, f"[^{_UNSPACED}]+", " "))
     return tf.concat([_stemmed(words, stemming), _short_sequences(runs)], 1)
@@ -59,9 +61,11 @@ def suitable_stemming(texts: Sequence[str]) -> Stemming:
     return "english" if share >= _ENGLISH_SHARE else "prefix"
 
 
-def _plain(texts: tf.Tensor) -> tf.Tensor:
+def _plain(texts: tf.Tensor, drops_clitics: bool) -> tf.Tensor:
     """Folds case, width and accents, and puts a space in place of all but letters and digits."""
     valid = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
+    if drops_clitics:
+        valid = tf.strings.regex_replace(valid, _CLITIC, r"\1")
     apart = tensorflow_text.normalize_utf8(tensorflow_text.case_fold_utf8(valid), "NFD")
     bare = tf.strings.regex_replace(apart, r"[\x{300}-\x{36F}]", "")
     joined = tensorflow_text.normalize_utf8(bare, "NFC")
