@@ -4,10 +4,8 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any
 
-import numpy as np
-import orjson
-
 from components.base.exports import load_export
+from components.base.json_values import plain
 from components.inference.bulk import FILE, LINE, Part, Values
 from components.inference.memory_rows import MemoryRows
 from components.readers.base import Reader, extension, fold
@@ -65,7 +63,7 @@ def answers(export: "Exported", rows: Iterable[tuple[int, Values]]) -> Iterator[
         columns = {role.name: [row[role.name] for _, row in batch] for role in manifest.inputs}
         outputs = export.answer(columns)
         for index, (number, row) in enumerate(batch):
-            answer = {name: _plain(outputs[name][index]) for name in manifest.outputs}
+            answer = {name: plain(outputs[name][index, ...]) for name in manifest.outputs}
             for name, length in manifest.padded.items():
                 answer[name] = answer[name][: answer[length]]
             for name, fields in manifest.listed.items():
@@ -167,16 +165,3 @@ def _layouts(path: str, trained: FileLayout, wanted: list[str], inputs: int) -> 
     if is_plain_text(path) and inputs == 1 and not is_like_training:
         return [usual.model_copy(update={"format": "lines"})]
     return [trained]
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        if value.dtype == np.float32 and np.isfinite(value).all():
-            # It finds the same digits as below, many times as fast.
-            text = orjson.dumps(np.ascontiguousarray(value), option=orjson.OPT_SERIALIZE_NUMPY)
-            return orjson.loads(text)
-        return [_plain(item) for item in value]
-    if isinstance(value, np.floating):
-        # These are the fewest digits that read back as the same float32.
-        return float(str(value))
-    return value.decode() if isinstance(value, bytes) else value.item()

@@ -1,13 +1,12 @@
 """Writes the JSON responses of TensorFlow Serving's REST API, a large one in pieces."""
 
-import base64
 import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-import orjson
 
+from components.base.json_values import is_native, native_json, plain
 from components.serving.errors import invalid
 from components.serving.tensors import Arrays
 
@@ -61,27 +60,10 @@ def dumps(answer: Any) -> str:
     return json.dumps(answer, ensure_ascii=False) + "\n"
 
 
-def plain(values: np.ndarray, as_base64: bool = False) -> Any:
-    """Converts an array to JSON values. Bytes become text, or `{"b64": ...}` with `as_base64`."""
-    if values.dtype == object:
-        cells = np.empty(values.size, object)
-        cells[:] = [
-            {"b64": base64.b64encode(own).decode()} if as_base64 else own.decode(errors="replace")
-            for own in values.flat
-        ]
-        return cells.reshape(values.shape).tolist()
-    if values.dtype != np.float32:
-        return values.tolist()
-    # Both ways give the shortest decimal that reads back as the same float32.
-    if _is_native(values):
-        return orjson.loads(_fast(np.ascontiguousarray(values)))
-    return np.reshape([float(str(value)) for value in values.flat], values.shape).tolist()
-
-
 def _predicted(outputs: Arrays, by_row: bool) -> Iterator[bytes]:
     def named(rows: slice) -> bytes:
         part = {name: values[rows] for name, values in outputs.items()}
-        is_fast = all(own.dtype == object or _is_native(own) for own in part.values())
+        is_fast = all(own.dtype == object or is_native(own) for own in part.values())
         columns = [
             np.ascontiguousarray(own)
             if is_fast and own.dtype != object
@@ -89,7 +71,7 @@ def _predicted(outputs: Arrays, by_row: bool) -> Iterator[bytes]:
             for name, own in part.items()
         ]
         listed = [dict(zip(part, row, strict=True)) for row in zip(*columns, strict=True)]
-        return _fast(listed) if is_fast else _standard(listed)
+        return native_json(listed) if is_fast else _standard(listed)
 
     if len(outputs) == 1:
         yield from _column(*next(iter(outputs.items())))
@@ -105,8 +87,8 @@ def _predicted(outputs: Arrays, by_row: bool) -> Iterator[bytes]:
 
 def _column(name: str, values: np.ndarray) -> Iterator[bytes]:
     def written(part: np.ndarray) -> bytes:
-        if _is_native(part):
-            return _fast(np.ascontiguousarray(part))
+        if is_native(part):
+            return native_json(np.ascontiguousarray(part))
         return _standard(plain(part, name.endswith("_bytes")))
 
     if not values.ndim:
@@ -127,17 +109,6 @@ def _enclosed(key: str, pieces: Iterator[bytes]) -> Iterator[bytes]:
     yield f'{{"{key}":'.encode()
     yield from pieces
     yield b"}\n"
-
-
-def _is_native(values: np.ndarray) -> bool:
-    """Returns whether orjson writes the array as it is. It would write NaN as null."""
-    if not values.ndim or values.dtype in (object, np.float16):
-        return False
-    return values.dtype.kind != "f" or bool(np.isfinite(values).all())
-
-
-def _fast(answer: Any) -> bytes:
-    return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 def _standard(answer: Any) -> bytes:

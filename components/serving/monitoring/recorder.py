@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from components.serving.json_answers import plain
+from components.base.json_values import plain
 from components.serving.monitoring.answers import main_answers
 from components.serving.monitoring.background import timestamp
 from schemas.artifacts import traffic
