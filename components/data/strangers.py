@@ -15,14 +15,14 @@ import numpy as np
 
 from components.data.aspects import WORDS_FROM
 from schemas.artifacts.reference import Familiarity
+from schemas.writing_systems import UNSPACED
 
 MOST_TEXTS = 10_000
 """The size of the sample whose words are known."""
 _ORDINARY_SHARE = 0.95
 _BITS = 1 << 20
-# Thai, Lao, Burmese, Khmer, kana and Han have no spaces, so each character counts as a word.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[^\W\d_{_UNSPACED}]+|[{_UNSPACED}]")
+# In a script without spaces, each character counts as a word.
+_WORD = re.compile(rf"[^\W\d_{UNSPACED}]+|[{UNSPACED}]")
 """Numbers are left out, since a new order number makes no text strange."""
 
 

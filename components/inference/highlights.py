@@ -7,10 +7,12 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from schemas.artifacts.index import Stemming
+from schemas.writing_systems import UNSPACED
 from trainer.tasks.search.index.terms import terms
 
 Span = tuple[int, int]
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af"
+# BM25's terms treat Korean like the scripts without spaces.
+_UNSPACED = UNSPACED + "\uac00-\ud7af"
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963])+")
 _SENTENCE_START = re.compile(r"(?<=\n)|(?<=[.!?] )|(?<=[。！？])")
 

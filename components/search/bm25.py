@@ -11,11 +11,11 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from components.search.ranking import Block, Scorer
 from components.search.stores import Corpus
+from schemas.writing_systems import UNSPACED
 
 K1, B = 1.2, 0.75
-# Chinese and Japanese are written without spaces, so there each character is a word.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+# In a script without spaces, each character is a word.
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
 
 
 class Statistics(NamedTuple):

@@ -20,14 +20,14 @@ from components.search.stores import Corpus, Judgment, Query, Stored
 from schemas.artifacts.index import ORIGIN
 from schemas.errors import InputError, Problem
 from schemas.steps.data import ExampleGenConfig
+from schemas.writing_systems import UNSPACED
 
 _PREFERENCE = {"title": 4, "heading": 4, "sentence": 1}
 """Titles and headings are the likelier to be chosen, because they are more like real queries."""
 _CONTEXT_WORDS, _LEAST_CONTEXT_WORDS = 150, 5
 _QUERIES_WITHOUT_TRAINING = 10
 """The steps up to the Trainer need a training split, even if no step is taken."""
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\W\d_]+")
+_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W\d_]+")
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s+[^\sa-z]|\s*$)|[。！？।؟]|$)", re.MULTILINE)
 _OPENING = re.compile(r"[^\W_]\S{0,30}(?:[ ]\S{1,30}){0,11}")
 _ENDS = tuple(".!?。！？।؟")

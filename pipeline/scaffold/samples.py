@@ -23,13 +23,13 @@ from schemas import roles
 from schemas.errors import InputError, Problem
 from schemas.sections.data import FileLayout
 from schemas.tasks import TASKS
+from schemas.writing_systems import UNSPACED
 
 SAMPLE_ROWS = 20_000
 _ROWS_READ = 200_000
 _CHARACTERS_READ = 200 << 20
 _CELL_LENGTH = 4000
-_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")
-"""The letters of Thai, Lao, Burmese, Khmer, Japanese and Chinese, which use no spaces."""
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 _ID_NAME = re.compile(
     r"(?i:#|\b(id|uuid|guid|key|ref|reference)\b|.\b(no|nr|num|number|nummer)\b)|[a-z]I[Dd]$|编号|番号|№"
 )

@@ -13,6 +13,7 @@ from components.readers import label_cells
 from components.readers.base import fold
 from pipeline.scaffold.samples import USUAL_NAMES, Sample, has_fractions, is_list, is_text
 from schemas.errors import listing, quote
+from schemas.writing_systems import UNSPACED
 
 _ROWS = 3000
 _FOLDS = 5
@@ -115,9 +116,7 @@ def _measure(sample: Sample, texts: Sequence[str], names: Sequence[str]) -> dict
     # Copies of a text stay in one fold, or any column would seem to follow from it.
     folds = np.array([zlib.crc32(own.encode(errors="replace")) % _FOLDS for own in joined])
     # In a script without spaces, each character counts as a word.
-    words = (
-        r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+"
-    )
+    words = rf"[{UNSPACED}]|[^\W{UNSPACED}]+"
     try:
         features = TfidfVectorizer(token_pattern=words, sublinear_tf=True).fit_transform(joined)
     except ValueError:  # The texts have no words.
