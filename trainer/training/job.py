@@ -20,7 +20,7 @@ from trainer.layers.memory import release
 from trainer.tasks.base import Task, load_task
 from trainer.tasks.context import load_start
 from trainer.training import recipe
-from trainer.training.distribution.devices import open_devices
+from trainer.training.distribution.devices import open_devices, why_gpus_are_unused
 from trainer.training.distribution.micro_batches import resolve_strands
 from trainer.training.inputs import Records
 from trainer.training.loop import Training
@@ -51,6 +51,8 @@ class Job:
     transform_graph: str
     encoder: str | None
     folder: str
+    unused_gpus: str | None = None
+    """Why `device: auto` leaves the machine's GPUs unused. `settled` finds it out."""
 
     def task(self) -> Task:
         return load_task(self.config, self.transform_graph, self.encoder)
@@ -83,7 +85,8 @@ class Job:
             self._steps(task),
             task.options.strand_rows,
         )
-        return replace(self, config=self.config.model_copy(update={"hardware": hardware}))
+        config = self.config.model_copy(update={"hardware": hardware})
+        return replace(self, config=config, unused_gpus=why_gpus_are_unused(self.config.hardware))
 
     def run(self, task: Task) -> None:
         config = self.config
@@ -124,6 +127,8 @@ class Job:
             )
             manifest = training.run()
         warnings = recipe.warnings(config, learner.task, manifest, splits["train"].count)
+        if self.unused_gpus:
+            warnings.append(f"The model was trained on the CPU. {self.unused_gpus}")
         return manifest.model_copy(update={"recipe": chosen, "warnings": warnings})
 
     def _precision(self, task: Task) -> str:

@@ -9,6 +9,8 @@ import tensorflow as tf
 from schemas.errors import InputError, Problem, counted
 from schemas.sections.runtime import Hardware
 from schemas.sections.workers import Workers
+from trainer import progress
+from trainer.training.distribution.gpus import survey_gpus
 from trainer.training.distribution.replicas import Replicas
 
 
@@ -16,6 +18,17 @@ def check_devices(hardware: Hardware) -> None:
     """Raises `InputError` if a requested device is missing. It waits for no other machine."""
     if device_kind(hardware) == "TPU" and hardware.tpu == "local":
         open_devices(hardware)
+    if reason := why_gpus_are_unused(hardware):
+        progress.report(progress.Noted(f"Warning: training will use the CPU. {reason}"))
+
+
+def why_gpus_are_unused(hardware: Hardware) -> str | None:
+    """Returns why `device: auto` falls back to the CPU although the machine has a GPU."""
+    if hardware.device != "auto" or device_kind(hardware) == "GPU":
+        return None
+    found = survey_gpus()
+    unseen = f"TensorFlow does not see this machine's {counted(len(found.installed), 'GPU')}."
+    return f"{unseen} {found.reason}" if found.is_fault else None
 
 
 def device_kind(hardware: Hardware) -> str:
@@ -24,10 +37,9 @@ def device_kind(hardware: Hardware) -> str:
         return hardware.device.upper()
     gpus = len(tf.config.list_physical_devices("GPU"))
     if not gpus and hardware.device == "gpu":
+        reason = survey_gpus().reason or "This machine has no NVIDIA GPU."
         _refuse(
-            "device",
-            "TensorFlow sees no GPU. Check that `nvidia-smi` shows one and that Weft's `gpu` extra "
-            "is installed, or set this to cpu.",
+            "device", f"TensorFlow sees no GPU. {reason} To train without one, set this to cpu."
         )
     if (hardware.replicas or 1) > max(gpus, 1):
         _refuse(
