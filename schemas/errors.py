@@ -42,6 +42,13 @@ class RunError(Exception):
     """A run failed although its input was valid."""
 
 
+class StoreError(RunError):
+    """An object store cannot be reached, or refuses a request.
+
+    It is no `OSError`, so that no code takes it for a missing or damaged file.
+    """
+
+
 class DivergedError(RunError):
     """The loss or its gradient stopped being finite."""
 

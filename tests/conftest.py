@@ -2,9 +2,12 @@ import os
 
 import hypothesis
 
+from tests import stores
+from tests.stores import bucket, gcs, gcs_emulator, minio, s3  # noqa: F401 (fixtures)
 from trainer.environment import set_defaults
 
 set_defaults()
+stores.keep_off_the_cloud()
 # Toy models gain nothing from threads, and the other worker needs its core.
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")

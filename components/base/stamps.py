@@ -8,10 +8,10 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from apache_beam.io.filesystems import FileSystems
-
 from schemas.errors import InputError, Key, Problem
 from schemas.sections.base import is_uri
+from trainer.io import folders
+from trainer.io.stores import objects
 
 Stamps = Mapping[str, object]
 """Each file's stamp, by its path."""
@@ -19,7 +19,8 @@ Stamps = Mapping[str, object]
 
 def take(paths: Iterable[str]) -> Stamps:
     """Returns the stamps of the files as they are now."""
-    return {path: _object_stamp(path) if is_uri(path) else _file_stamp(path) for path in paths}
+    listed = list(paths)
+    return dict(zip(listed, folders.for_each(_stamp, listed), strict=True))
 
 
 def changed(before: Stamps, after: Stamps) -> list[str]:
@@ -36,15 +37,12 @@ def changed_error(path: str, step: str, key: Key = ()) -> InputError:
     return InputError(Problem(message, key=key))
 
 
-def _file_stamp(path: str) -> object:
+def _stamp(path: str) -> object:
+    if is_uri(path):
+        return objects.find(path)
     try:
         # A link on the way to the file can be pointed elsewhere and back.
         links = [own.lstat() for own in [Path(path), *Path(path).parents] if own.is_symlink()]
         return [(own.st_ino, own.st_size, own.st_ctime_ns) for own in [os.stat(path), *links]]
     except OSError:
         return None
-
-
-def _object_stamp(uri: str) -> object:
-    found = FileSystems.match([uri])[0].metadata_list
-    return [(own.size_in_bytes, own.last_updated_in_seconds) for own in found]

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-import tensorflow as tf
 from tfx.dsl.components.base.base_beam_executor import BaseBeamExecutor
 from tfx.types import standard_artifacts
 
@@ -25,6 +24,7 @@ from schemas.sections.data import FileLayout
 from schemas.spec.root import Spec
 from schemas.steps.release import ScorerConfig
 from trainer.io import record_io, storage
+from trainer.io.folders import make as make_folder
 
 Pair = tuple[Unit, Unit]
 
@@ -83,7 +83,7 @@ class PairedScoring:
     def score(self, model: Contender) -> None:
         """Asks one of the models about the eval rows."""
         folder = os.path.join(self._scratch, str(len(self._scores)))
-        tf.io.gfile.makedirs(folder)
+        make_folder(folder)
         scores = artifact_at(standard_artifacts.InferenceResult, folder)
         context = BaseBeamExecutor.Context(beam_options(self._spec.runtime.beam_options))
         manifest = scorer.Executor(context).score(

@@ -5,6 +5,7 @@ from tfx.types import standard_artifacts
 from tfx.utils import path_utils
 
 from components.base import step
+from components.base.local_artifacts import on_this_machine
 from components.search.index.exporting import with_index
 from schemas.steps.training import ExporterConfig
 from trainer.export.trained import export_trained
@@ -25,21 +26,23 @@ class Executor(step.Executor):
         index: types.Artifact | None = None,
         reranker: types.Artifact | None = None,
     ) -> None:
-        task = load_task(config, transform_graph.uri, encoder and encoder.uri)
-        folder = path_utils.serving_model_dir(model.uri)
-        weights = model_run.uri
-        if passages and index:
-            parts = passages.uri, index.uri, reranker and reranker.uri
-            task, weights = with_index(task, weights, *parts)
-        export_trained(
-            task,
-            weights,
-            config.layout,
-            folder,
-            probes.uri,
-            records and records.uri,
-            config.onnx,
-        )
+        inputs = model_run, transform_graph, encoder, records, passages, index, reranker
+        with on_this_machine(inputs, [model, probes]):
+            task = load_task(config, transform_graph.uri, encoder and encoder.uri)
+            folder = path_utils.serving_model_dir(model.uri)
+            weights = model_run.uri
+            if passages and index:
+                parts = passages.uri, index.uri, reranker and reranker.uri
+                task, weights = with_index(task, weights, *parts)
+            export_trained(
+                task,
+                weights,
+                config.layout,
+                folder,
+                probes.uri,
+                records and records.uri,
+                config.onnx,
+            )
 
 
 class Exporter(

@@ -1,13 +1,11 @@
 """Checks before a push that a model server can load an export and gets the right outputs."""
 
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
 from components.release import operations, stock_server
@@ -27,7 +25,8 @@ from components.serving.version import DEFAULT
 from components.serving.warmup import Inputs, read_warmup
 from schemas.artifacts.manifests import Check
 from schemas.artifacts.onnx import ONNX_FOLDER
-from schemas.errors import RunError, counted, listing, unknown
+from schemas.errors import RunError, StoreError, counted, listing, unknown
+from trainer.io import folders
 
 SECONDS = 600
 """How long a process may take to load the export and to answer."""
@@ -62,8 +61,10 @@ def check_export(
         # Check a copy, as a push also copies, and TensorFlow Serving needs a numbered folder.
         copy = Path(scratch, "versions", "1")
         try:
-            _copy(folder, copy)
+            folders.copy(folder, str(copy))
             graph = _read_graph(copy)
+        except StoreError:
+            raise
         except Exception as error:
             return [failed("the export cannot be read", [session.reason(error)])]
         ran = _run_checks(copy, graph, inputs, expected, process)
@@ -73,14 +74,6 @@ def check_export(
 
             checks += check_onnx(str(copy), probes, graph.signature_def, inputs, expected)
         return checks
-
-
-def _copy(folder: str, target: Path) -> None:
-    for parent, _, names in tf.io.gfile.walk(folder):
-        inside = target / os.path.relpath(parent, folder)
-        inside.mkdir(parents=True, exist_ok=True)
-        for name in names:
-            tf.io.gfile.copy(os.path.join(parent, name), str(inside / name))
 
 
 def _read_graph(folder: Path) -> Any:

@@ -20,7 +20,7 @@ from components.serving.onnx_session import OnnxSession
 from components.serving.warmup import Inputs
 from schemas.artifacts.manifests import Check
 from schemas.artifacts.onnx import UNQUANTISED_FOLDER, OnnxManifest
-from schemas.errors import listing
+from schemas.errors import StoreError, listing
 from trainer.io import storage
 
 
@@ -49,6 +49,8 @@ def check_onnx(
         malformed = [*_other_signatures(served, signatures)]
         malformed += [fault for probe in asked for fault in _malformed(served, probe)]
         wrong = [fault for one in asked for fault in wrong_values(one, exact.run(*one[:2]))]
+    except StoreError:
+        raise
     except Exception as error:  # ONNX Runtime's errors share no other class
         return [failed("the ONNX model fails to answer", [" ".join(str(error).split())])]
     subject = "the ONNX model" + ", before quantising," * is_quantised

@@ -1,6 +1,7 @@
 """Checks, loads and warms up one version."""
 
 import asyncio
+import contextlib
 import gc
 
 from grpc import StatusCode
@@ -10,12 +11,33 @@ from components.serving.errors import RequestError
 from components.serving.version import DEFAULT, Version
 from components.serving.warmup import read_warmup
 from components.versions.damage import Damage, changed_files
+from trainer.io import local_copies
 
 
 async def load_version(
     model: str, number: int, folder: str, engine: str
 ) -> tuple[Version, Damage | None] | RequestError:
-    """Returns a version that is ready to answer, with any harmless damage, or why it is not."""
+    """Returns a version that is ready to answer, with any harmless damage, or why it is not.
+
+    A version in an object store is checked and loaded from one temporary copy.
+
+    Raises:
+        StoreError: If its store cannot be read, which says nothing about the version.
+    """
+    with contextlib.ExitStack() as stack:
+        try:
+            local = await asyncio.to_thread(stack.enter_context, local_copies.of_folder(folder))
+        except OSError as error:
+            return RequestError.of(error)
+        loaded = await _load(model, number, local, engine)
+    if isinstance(loaded, RequestError):
+        return RequestError(loaded.code, str(loaded).replace(local, folder))
+    return loaded
+
+
+async def _load(
+    model: str, number: int, folder: str, engine: str
+) -> tuple[Version, Damage | None] | RequestError:
     stage = ""
     try:
         damage = await asyncio.to_thread(changed_files, folder)

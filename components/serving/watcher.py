@@ -15,16 +15,18 @@ from components.serving.errors import RequestError, invalid, reason
 from components.serving.loading import load_version
 from components.serving.policy import Policy
 from components.serving.version import Version
-from components.versions import store
-from schemas.errors import InputError, Problem, listing, quote
-from trainer.io.folders import files_below, size_and_time
+from components.versions import claims, store
+from schemas.errors import InputError, Problem, StoreError, listing, quote
+from schemas.sections.base import is_uri
+from trainer.io.folders import states_below
 from trainer.io.serving_protos import get_model_status_pb2
 
 POLL_SECONDS = 1.0
 RETRY_SECONDS = 60.0
 """A failed version is tried again after this long, and at once if its files change."""
 
-Stamp = list[tuple[str, int, int]]
+Stamp = dict[str, tuple[object, ...]]
+"""Changes when a version's files are copied or replaced."""
 
 
 class _Failure(NamedTuple):
@@ -95,12 +97,14 @@ class Watcher:
         Raises:
             InputError: If no version loads, or a pinned or labelled one would not be in service.
         """
-        if store.is_export(self.base):
+        if await asyncio.to_thread(store.is_export, self.base):
             message = "is a single version. Name the folder above it, where versions have numbers."
             raise InputError(Problem(message, self.base))
         try:
             chosen = self.staged = await self._choose(policy)
-        except Exception as error:  # Each kind of store has errors of its own.
+        except StoreError as error:
+            raise InputError(Problem(str(error))) from None
+        except Exception as error:
             raise InputError(Problem(f"cannot be read: {reason(error)}", self.base)) from None
         for number in sorted(policy.needed.difference(chosen)):
             if failure := self._failures.get(number):
@@ -204,12 +208,14 @@ class Watcher:
 
     async def _take(self, number: int, folder: str) -> bool:
         """Returns whether a version is loaded, after loading it if its files are new."""
-        stamp, failure = await asyncio.to_thread(_stamp, folder), self._failures.get(number)
+        stamp, failure = await asyncio.to_thread(states_below, folder), self._failures.get(number)
         # If its files were damaged after it was loaded, the loaded copy is still sound.
         is_loaded = number in self._loaded
         if is_loaded and self._loaded[number][1] == stamp:
             return True
         if failure and failure.stamp == stamp and time.monotonic() - failure.time < RETRY_SECONDS:
+            return is_loaded
+        if await asyncio.to_thread(_is_incomplete, folder, stamp):
             return is_loaded
         is_served = number in self.versions
         self._states[number] = "AVAILABLE" if is_served else "LOADING"
@@ -255,14 +261,16 @@ async def repeat(poll: Callable[[], Awaitable[None]], report: Callable[[str], No
                 report(f"Cannot look for new versions: {said}")
 
 
+def _is_incomplete(folder: str, stamp: Stamp) -> bool:
+    """Returns whether a push was still filling the remote folder when it was stamped."""
+    if not is_uri(folder) or f"{folder}/{store.GRAPH}" in stamp:
+        return False
+    return claims.is_arriving(folder) or store.is_export(folder)
+
+
 def _named(numbers: Iterable[int]) -> str:
     return listing(map(str, sorted(numbers)))
 
 
 def _are(numbers: list[int]) -> str:
     return f"Version {numbers[0]} is" if len(numbers) == 1 else f"Versions {_named(numbers)} are"
-
-
-def _stamp(folder: str) -> Stamp:
-    """Returns each file's size and time, which change when a version is copied or replaced."""
-    return [(path, *size_and_time(path)) for path in files_below(folder)]

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from components.versions import layout
 from schemas.artifacts.manifests import ExportManifest, Manifest
 from schemas.artifacts.release import Release
+from schemas.errors import StoreError
 from trainer.io import storage
 from trainer.io.digests import digest_file, digest_files
 from trainer.io.warmup_file import read_logs
@@ -100,6 +101,8 @@ def _load_failure(folder: str, loads: bool) -> str | None:
         for request in (log.predict_log.request for log in logs if log.HasField("predict_log")):
             columns = {name: tf.make_ndarray(values) for name, values in request.inputs.items()}
             model.answer(columns, request.model_spec.signature_name or "serving_default")
+    except StoreError:
+        raise
     except Exception as error:  # TensorFlow and protobuf raise many kinds for a damaged model
         return load_failure(error)
     return None

@@ -17,7 +17,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 from components.versions import layout
 from schemas.artifacts.manifests import ExportManifest
 from schemas.tasks import own
-from trainer.io import storage
+from trainer.io import local_copies, storage
 from trainer.io.digests import code_digest
 from trainer.io.exported import Exported
 
@@ -50,12 +50,12 @@ def weights_digest(folder: str) -> str:
     manifest = layout.read_if_valid(folder, ExportManifest)
     labels = len(manifest.vocabularies.get("label", [])) if manifest else 0
     try:
-        reader = tf.train.load_checkpoint(os.path.join(folder, "variables", "variables"))
-        names = [
-            name for name, kind in reader.get_variable_to_dtype_map().items() if kind != "string"
-        ]
-        digests = sorted(_digest_array(reader.get_tensor(name), labels) for name in names)
-    except (tf.errors.OpError, ValueError, RuntimeError, IndexError):
+        with local_copies.for_reading(os.path.join(folder, "variables", "variables")) as prefix:
+            reader = tf.train.load_checkpoint(prefix)
+            kinds = reader.get_variable_to_dtype_map()
+            names = [name for name, kind in kinds.items() if kind != "string"]
+            digests = sorted(_digest_array(reader.get_tensor(name), labels) for name in names)
+    except (tf.errors.OpError, OSError, ValueError, RuntimeError, IndexError):
         return release.model_digest if release else layout.model_digest(folder)
     return hashlib.sha256(b"".join(digests)).hexdigest()
 

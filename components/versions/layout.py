@@ -3,13 +3,14 @@
 import os
 from typing import TypeVar
 
+from components.versions import claims
 from schemas.artifacts.manifests import Manifest
 from schemas.artifacts.release import WARMUP_FILE, Release, Rollback
 from trainer.io import storage
 from trainer.io.digests import digest_file, digest_files
-from trainer.io.folders import children, exists, files_below, size_and_time
+from trainer.io.folders import children, files_below, size_and_time
 
-GRAPH = "saved_model.pb"
+GRAPH = claims.GRAPH
 LAST_NUMBER = 2**63 - 1
 _ADDED_AT_PUSH = {Release.file_name, Rollback.file_name, WARMUP_FILE}
 
@@ -33,7 +34,7 @@ def numbers(base: str) -> list[int]:
 
 def has_file(folder: str, name: str) -> bool:
     """Returns whether `folder` holds the file with the relative path `name`."""
-    return exists(os.path.join(folder, name))
+    return storage.exists(os.path.join(folder, name))
 
 
 def is_export(folder: str) -> bool:
@@ -43,13 +44,15 @@ def is_export(folder: str) -> bool:
 
 def is_version(folder: str) -> bool:
     """Returns whether a model was put into `folder`, even if its graph has since been lost."""
-    return is_export(folder) or has_file(folder, Release.file_name)
+    return is_export(folder) or (
+        has_file(folder, Release.file_name) and not claims.is_arriving(folder)
+    )
 
 
 def read_if_valid(folder: str, kind: type[M]) -> M | None:
     """Returns one of a version's manifests, or None if it is missing or cannot be read."""
     try:
-        return storage.read_manifest(folder, kind) if has_file(folder, kind.file_name) else None
+        return storage.read_manifest(folder, kind)
     except (OSError, ValueError, AttributeError):  # the last for JSON that is no object
         return None
 

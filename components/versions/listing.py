@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from components.versions import store
+from components.versions import claims, store
 from components.versions.damage import find_damage
 from components.versions.eval_sets import eval_set, letters
 from components.versions.layout import is_version
 from schemas.errors import InputError, Problem
+from trainer.io.folders import for_each
 
 CHECKED = 5
 """How many of the highest versions have their files checked, besides the one in service."""
@@ -22,7 +23,8 @@ def list_versions(base: str) -> list[dict[str, Any]]:
         One dict for each numbered folder, lowest first, with `version` (its number), `in_service`,
         `withdrawn`, `is_whole`, `damage` (what is wrong with its files, or None), `eval_rows`,
         `eval_set` (a letter that versions with the same eval data share) and `release` (its
-        release manifest without the data profile). The last three may be None.
+        release manifest without the data profile). The last three may be None. In an object
+        store, a version whose push is under way or was killed also has `unfinished`.
 
     Raises:
         InputError: If `base` holds no numbered folder.
@@ -37,13 +39,16 @@ def list_versions(base: str) -> list[dict[str, Any]]:
     damaged = {
         folder: find_damage(folder) for folder in older if is_version(folder)
     } | service.damaged
-    releases = [store.read_release(folder) for folder in folders.values()]
+    releases = for_each(store.read_release, folders.values())
+    exports = dict(zip(folders, for_each(store.is_export, folders.values()), strict=True))
+    unfinished = claims.unfinished(base)
     sets = letters([eval_set(own.spec, own.data, own.rows) if own else None for own in releases])
     return [
         {
             "version": number,
             "in_service": folder == service.folder,
-            "is_whole": store.is_export(folder) and not damaged.get(folder),
+            "is_whole": exports[number] and not damaged.get(folder),
+            **({"unfinished": True} if number in unfinished else {}),
             "damage": (damage := damaged.get(folder)) and damage.cause,
             "withdrawn": number not in sound,
             "eval_rows": release and release.rows.get("eval"),

@@ -2,6 +2,8 @@
 
 import contextlib
 import datetime
+import functools
+import itertools
 import logging
 import os
 import pathlib
@@ -10,16 +12,25 @@ import time
 import uuid
 from collections.abc import Callable, Mapping
 
-from google.protobuf import text_format
-from tensorflow_serving.config import model_server_config_pb2
-
-from components.versions import identity, layout, store, withdrawals
+from components.versions import (
+    claims,
+    identity,
+    layout,
+    server_config,
+    store,
+    store_pushes,
+    withdrawals,
+)
 from components.versions.damage import changed_files, find_damage
+from components.versions.server_config import model_name
 from schemas.artifacts.manifests import ExportManifest
 from schemas.artifacts.release import WARMUP_FILE, Release, Rollback
 from schemas.errors import InputError, Problem, RunError, listing
 from schemas.sections.base import is_uri
 from trainer.io import storage
+from trainer.io.folders import for_each
+
+__all__ = ["model_name", "now", "onnx_warnings", "publish", "roll_back"]
 
 _STAGED = ".staged-"
 _ABANDONED_AFTER = 24 * 3600
@@ -37,20 +48,27 @@ def publish(export: str, base: str, extras: Mapping[str, bytes], replaces: str |
     Raises:
         RunError: If `replaces` is no longer in service, or a file cannot be written.
     """
-    number = max(store.numbers(base), default=0) + 1
+    # The number is chosen before the survey, so that no push can slip in between them unseen.
+    number = max([claims.highest(base), *store.numbers(base)]) + 1
+    if Rollback.file_name not in extras:
+        # A rollback goes above an unfinished push, which must not come into service on its account.
+        store_pushes.finish_all(base)
     version = os.path.join(base, str(number))
     service = store.survey(base)
     if replaces not in (service.folder, service.current):
         raise _overtaken(base)
+    fill = functools.partial(_copy, export, extras=extras)
     try:
-        _write_config(base)
         if is_uri(base):
-            _copy(export, version, extras)
-        elif not _through_staging(version, lambda staged: _copy(export, staged, extras)):
-            raise _overtaken(base)
+            is_ours = store_pushes.push(base, number, fill)
+        else:
+            server_config.write_local(base)
+            is_ours = _through_staging(version, fill)
     except OSError as error:
         message = f"Nothing was pushed to {base}: {error.strerror or error}. Fix that, and rerun."
         raise RunError(message) from error
+    if not is_ours:
+        raise _overtaken(base)
     return version
 
 
@@ -71,7 +89,12 @@ def roll_back(base: str, number: int | None) -> tuple[str, int]:
         InputError: If there is no such version, or it is damaged or already in service.
         RunError: If another version went into service meanwhile, or a file cannot be written.
     """
-    folders = {n: folder for n, folder in layout.folders(base).items() if layout.is_version(folder)}
+    unfinished = claims.unfinished(base)
+    if resumed := _resumed_rollback(base, unfinished, number):
+        return resumed
+    found = layout.folders(base)
+    are_versions = for_each(layout.is_version, found.values())
+    folders = dict(itertools.compress(found.items(), are_versions))
     if not folders:
         raise InputError(Problem("holds no version. Name the folder that was pushed to.", base))
     service = store.survey(base)
@@ -88,8 +111,9 @@ def roll_back(base: str, number: int | None) -> tuple[str, int]:
         raise InputError(Problem(f"already serves the model of version {number}.", base))
 
     restores = withdrawals.origin(number, source)
-    withdrawn = withdrawals.skipped(folders, restores, max(folders) + 1)
-    weights = {n: identity.weights_digest(folders[n]) for n in withdrawn}
+    pushed = folders | unfinished
+    withdrawn = withdrawals.skipped(pushed, restores, max(pushed) + 1)
+    weights = {n: identity.weights_digest(pushed[n]) for n in withdrawn}
     extras = {Rollback.file_name: Rollback(restores=restores, withdraws=weights).as_json().encode()}
     if release := layout.read_release(source):
         changes = {
@@ -105,6 +129,19 @@ def roll_back(base: str, number: int | None) -> tuple[str, int]:
     for warning in onnx_warnings(service.current, version):
         logging.getLogger("weft").warning("%s", warning)
     return version, number
+
+
+def _resumed_rollback(
+    base: str, unfinished: Mapping[int, str], asked: int | None
+) -> tuple[str, int] | None:
+    """Finishes an interrupted rollback. Repeating its command must not go further back."""
+    if not unfinished or (last := max(unfinished)) < claims.highest(base):
+        return None
+    record = layout.read_if_valid(unfinished[last], Rollback)
+    if not record or asked not in (None, record.restores):
+        return None
+    store_pushes.finish_all(base)
+    return os.path.join(base, str(last)), record.restores
 
 
 def onnx_warnings(replaced: str | None, version: str) -> list[str]:
@@ -155,17 +192,11 @@ def now() -> str:
     return datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
 
 
-def model_name(base: str) -> str:
-    """Returns the name under which a server offers the versions in `base`."""
-    return os.path.basename(base.rstrip("/"))
-
-
 def _copy(export: str, target: str, extras: Mapping[str, bytes]) -> None:
-    """Copies the graph last, so that no server loads a partial copy from an object store."""
     for name, content in extras.items():
         with storage.create_file(os.path.join(target, name)) as file:
             file.write(content)
-    for name in sorted(store.model_files(export), key=lambda name: name == store.GRAPH):
+    for name in store.model_files(export):
         storage.copy_file(os.path.join(export, name), os.path.join(target, name))
 
 
@@ -201,26 +232,6 @@ def _sync(path: pathlib.Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def _write_config(base: str) -> None:
-    """Writes `models.config` unless it exists, since it may hold the user's version policy."""
-    path = os.path.join(base, "models.config")
-    if storage.exists(path):
-        return
-    config = model_server_config_pb2.ModelServerConfig()
-    absolute = base if is_uri(base) else os.path.abspath(base)
-    config.model_config_list.config.add(
-        name=model_name(absolute), base_path=absolute, model_platform="tensorflow"
-    )
-    staged = path if is_uri(base) else f"{path}.{uuid.uuid4().hex}"
-    try:
-        storage.write_text(staged, text_format.MessageToString(config, as_utf8=True))
-        if staged != path:
-            os.replace(staged, path)
-    finally:
-        if staged != path:
-            pathlib.Path(staged).unlink(missing_ok=True)
 
 
 def _overtaken(base: str) -> RunError:

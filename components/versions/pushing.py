@@ -4,10 +4,19 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from components.versions import identity, layout, publishing, store, withdrawals
+from components.versions import (
+    identity,
+    layout,
+    publishing,
+    server_config,
+    store,
+    store_pushes,
+    withdrawals,
+)
 from components.versions.damage import changed_files
 from schemas.artifacts.manifests import Check, Verdict
 from schemas.artifacts.release import Release
+from schemas.sections.base import is_uri
 from schemas.tasks.base import Better
 
 _ROUNDING = 1e-6
@@ -49,6 +58,8 @@ def push(
     Raises:
         RunError: If another version went into service meanwhile, or a file cannot be written.
     """
+    is_remote = is_enabled and is_uri(base)
+    finished = store_pushes.finish_all(base) if is_remote else []
     service = store.survey(base)
     current = service.folder
     is_served = bool(
@@ -60,7 +71,11 @@ def push(
         checks += _damage_checks(base, service, release, main_metric)
     warnings = [f"In {base}, {service.describe(folder)}." for folder in service.passed_over]
     warnings += _split_warnings(current, release)
+    warnings += [f"The unfinished push of version {own} has been finished." for own in finished]
     verdict = Verdict.of(checks)
+    if is_remote and is_served and verdict.blessed:
+        # The file may have been deleted, or may name a version that has been.
+        server_config.pin(base, int(os.path.basename(str(current))))
     if not verdict.blessed or is_served or not is_enabled:
         return Pushed(current if verdict.blessed and is_served else None, False, verdict, warnings)
 
@@ -73,6 +88,7 @@ def push(
     files = {**(extras or {}), Release.file_name: manifest.as_json().encode()}
     replaces = None if release.baseline is None else layout.folders(base).get(release.baseline)
     version = publishing.publish(export, base, files, replaces)
+    warnings += store_pushes.warnings(base) if is_remote else []
     return Pushed(version, True, verdict, warnings + publishing.onnx_warnings(current, version))
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from components.versions import layout
 from components.versions.damage import changed_files
 from schemas.artifacts.release import Rollback
+from trainer.io.folders import for_each
 
 
 class Withdrawal(NamedTuple):
@@ -36,18 +37,28 @@ def skipped(folders: Mapping[int, str], restores: int, by: int) -> list[int]:
 
 def withdrawals(folders: Mapping[int, str]) -> Iterator[Withdrawal]:
     """Yields every withdrawal, the earliest first. It reads only manifests."""
-    for by, folder in folders.items():
-        if record := layout.read_if_valid(folder, Rollback):
+    return _withdrawals(folders, _origins(folders))
+
+
+def _origins(folders: Mapping[int, str]) -> dict[int, int]:
+    numbers = {folder: number for number, folder in folders.items()}
+    found = for_each(lambda folder: origin(numbers[folder], folder), numbers)
+    return dict(zip(folders, found, strict=True))
+
+
+def _withdrawals(folders: Mapping[int, str], origins: Mapping[int, int]) -> Iterator[Withdrawal]:
+    for by in (number for number in folders if origins[number] != number):
+        if record := layout.read_if_valid(folders[by], Rollback):
             yield from (Withdrawal(n, by, weights) for n, weights in record.withdraws.items())
         else:
-            yield from (Withdrawal(n, by, None) for n in skipped(folders, origin(by, folder), by))
+            yield from (Withdrawal(n, by, None) for n in skipped(folders, origins[by], by))
 
 
 def withdrawn_numbers(folders: Mapping[int, str]) -> set[int]:
     """Returns the versions that nothing may fall back to, since a rollback went behind them."""
-    origins = {number: origin(number, folder) for number, folder in folders.items()}
+    origins = _origins(folders)
     is_out: dict[int, bool] = {}
-    found = list(withdrawals(folders))
+    found = list(_withdrawals(folders, origins))
     for number, restores in origins.items():
         is_out[restores] = False
         # Undoing a rollback is no verdict on the older model that it replaces.
@@ -68,7 +79,7 @@ def find_withdrawn(base: str, export: str) -> int | None:
     from components.versions import identity  # Unlike the rest of this file, it needs TensorFlow.
 
     weights = identity.weights_digest(export)
-    rollbacks = [n for n, folder in folders.items() if origin(n, folder) != n]
+    rollbacks = [n for n, first in _origins(folders).items() if first != n]
     restored = max(
         (n for n in rollbacks if identity.weights_digest(folders[n]) == weights), default=0
     )

@@ -6,10 +6,10 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterator
-from typing import Any
 
-from schemas.errors import InputError, Problem
+from schemas.errors import InputError, Problem, StoreError
 from schemas.sections.base import is_uri
+from trainer.io import access, folders
 
 _FULL = "No space left on device|Disk quota exceeded|File too large"
 
@@ -25,7 +25,7 @@ def staged(output: str) -> Iterator[tuple[str, str]]:
         whole, target = os.path.join(scratch, "whole"), _target(output)
         yield scratch, whole
         if is_uri(output):
-            _gfile().rename(whole, target, overwrite=True)
+            folders.rename(whole, target)
         else:
             if os.path.isfile(target):
                 shutil.copymode(target, whole)
@@ -40,7 +40,7 @@ def scratch_beside(output: str) -> Iterator[str]:
         raise InputError(Problem("is a device or a pipe. Name an ordinary file.", output))
     scratch = f"{_target(output)}.{uuid.uuid4().hex[:8]}.partial"
     try:
-        with (_at_uri if is_remote else _on_disk)(scratch):
+        with _at_uri(scratch, output) if is_remote else _on_disk(scratch):
             yield scratch
     except InputError:
         raise
@@ -62,13 +62,6 @@ def _is_replaceable(path: str) -> bool:
     return os.path.isfile(path) or os.path.isdir(path)
 
 
-def _gfile() -> Any:
-    """Returns TensorFlow's file systems, which unlike Beam's can rename a folder."""
-    import tensorflow as tf
-
-    return tf.io.gfile
-
-
 @contextlib.contextmanager
 def _on_disk(scratch: str) -> Iterator[None]:
     try:
@@ -79,14 +72,12 @@ def _on_disk(scratch: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _at_uri(scratch: str) -> Iterator[None]:
-    from tensorflow import errors
-
+def _at_uri(scratch: str, output: str) -> Iterator[None]:
+    # An object store makes no folder, so nothing else would fail before the work is done.
+    if reason := access.why_unwritable(scratch):
+        raise InputError(Problem(reason.replace(scratch, output)))
     try:
-        _gfile().makedirs(scratch)
         yield
-    except (errors.PermissionDeniedError, errors.FailedPreconditionError) as error:
-        raise OSError(str(error).rpartition("; ")[2]) from None
     finally:
-        with contextlib.suppress(errors.OpError):
-            _gfile().rmtree(scratch)
+        with contextlib.suppress(StoreError):
+            folders.remove(scratch)

@@ -55,9 +55,10 @@ def embed(
         message = "vectors are written as Parquet. Name a .parquet file, or a new folder."
         raise InputError(Problem(message, output))
     given = file_settings(overrides)
-    if is_file or not os.path.isdir(output):
-        check_paths(file, output, flags or [])
-    if not is_file and os.path.exists(output) and (os.path.isfile(output) or os.listdir(output)):
+    if is_file or not folders.is_folder(output):
+        check_paths(file, output if is_file else output.rstrip("/"), flags or [])
+    is_taken = storage.exists(output) and not folders.is_folder(output)
+    if not is_file and (is_taken or folders.children(output)):
         raise InputError(Problem("exists already. Name a new folder, or a .parquet file.", output))
     model, file = model if _is_on_the_hub(model) else absolute(model), absolute(file)
     with advising_options(), logs.redirected(os.devnull) as (_, stderr):

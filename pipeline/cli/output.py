@@ -11,7 +11,7 @@ from components.writers.staging import staged
 from pipeline.local.terminal import console
 from schemas.errors import InputError, Problem, quote
 from schemas.sections.base import is_uri
-from trainer.io import storage
+from trainer.io import folders, storage
 
 _SECONDS_A_LINE = 10
 
@@ -24,15 +24,20 @@ def check_paths(data: str, output: str | None, flags: Sequence[str]) -> None:
         if not flag.startswith("--"):
             remedy = "Put a glob in quotes, and write a Beam flag as --name=value."
             raise InputError(Problem(f"{quote(flag)} is one argument too many. {remedy}"))
-    if output and os.path.isdir(output):
+    if output and (folders.is_folder(output) or (is_uri(output) and output.endswith("/"))):
         raise InputError(Problem("is a folder. Give --output a file's name.", output))
-    inputs = (
-        storage.match(os.path.join(data, "**") if os.path.isdir(data) else data)
-        if output and os.path.exists(output)
-        else ()
-    )
-    if any(not is_uri(path) and os.path.samefile(path, str(output)) for path in inputs):
+    if output and storage.exists(output) and any(_is_same(own, output) for own in _files(data)):
         raise InputError(Problem("is an input file too. Choose another --output.", output))
+
+
+def _files(data: str) -> Iterable[str]:
+    return storage.match(os.path.join(data, "**") if folders.is_folder(data) else data)
+
+
+def _is_same(path: str, other: str) -> bool:
+    if is_uri(path) or is_uri(other):
+        return path.replace("minio://", "s3://") == other.replace("minio://", "s3://")
+    return os.path.samefile(path, other)
 
 
 def with_progress(rows: Iterable[Row], total: int, stream: TextIO) -> Generator[Row, None, None]:

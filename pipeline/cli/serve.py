@@ -19,6 +19,7 @@ from pipeline.local import logs
 from pipeline.local.terminal import Paths, console
 from schemas.errors import InputError, Problem, unknown
 from schemas.sections.base import is_uri
+from trainer.io.stores.connections import WAIT_VARIABLE
 
 if TYPE_CHECKING:
     import socket
@@ -79,6 +80,8 @@ def serve(
         message = f"REST and gRPC cannot share port {rest_port}. Change --rest-port or --grpc-port."
         raise InputError(Problem(message))
     _check_record(record, record_share, record_mb)
+    # The server looks again each second, and should say at once that its store is gone.
+    os.environ.setdefault(WAIT_VARIABLE, "0")
     with (
         listen(host, rest_port, "--rest-port") as rest,
         listen(host, grpc_port, "--grpc-port") as rpc,

@@ -33,6 +33,11 @@ def versions(
     console(sys.stdout).print(table)
     print_if_incomparable(listed, "weft compare v1 v2")
     _print_damage(base, listed)
+    for item in (item for item in listed if item.get("unfinished")):
+        print(
+            f"The push of version {item['version']} is under way or was interrupted. Running the "
+            "same command again finishes it."
+        )
 
 
 def _print_damage(base: str, listed: list[dict[str, Any]]) -> None:
@@ -51,8 +56,9 @@ def _print_damage(base: str, listed: list[dict[str, Any]]) -> None:
 def _cells(item: dict[str, Any], listed: list[dict[str, Any]]) -> list[str]:
     release, notes = item["release"], ["in service"] * item["in_service"]
     notes += ["withdrawn"] * item["withdrawn"] + ["damaged"] * bool(item["damage"])
+    notes += ["unfinished"] * item.get("unfinished", False)
     if not release:
-        if not item["damage"]:
+        if not item["damage"] and not item.get("unfinished"):
             notes += ["no manifest" if item["is_whole"] else "no saved_model.pb, so never served"]
         return [str(item["version"]), "", "", "", "; ".join(notes)]
     if release["restores"]:

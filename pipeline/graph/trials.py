@@ -1,13 +1,11 @@
 """Runs the steps of a trial inside the Tuner: those that its settings change, and the Trainer."""
 
-import contextlib
 import gc
 import json
 import os
 from collections.abc import Mapping
 from typing import Any
 
-import tensorflow as tf
 from tfx import components as stock
 from tfx import types
 from tfx.dsl.components.base.base_beam_component import BaseBeamComponent
@@ -24,6 +22,7 @@ from schemas.sections.workers import Workers
 from schemas.spec.root import Spec
 from schemas.steps.training import TrainerConfig
 from trainer.io import storage
+from trainer.io.folders import remove
 from trainer.tasks.base import load_task
 from trainer.tasks.protocols import HasYardstick, implements
 
@@ -34,11 +33,6 @@ def training_graph(spec: Spec, root: str | None = None) -> Graph:
     add_data_steps(graph, spec)
     add_training_steps(graph, spec, root, Workers())
     return graph
-
-
-def remove(folder: str) -> None:
-    with contextlib.suppress(tf.errors.NotFoundError):
-        tf.io.gfile.rmtree(folder)
 
 
 class Trials:

@@ -9,7 +9,6 @@ import hashlib
 import json
 import os
 
-import tensorflow as tf
 from tfx import types
 from tfx.types import artifact_utils, standard_artifacts
 
@@ -17,7 +16,7 @@ from components.base import step
 from components.data.example_gen.component import describe
 from components.tuning import search
 from pipeline.graph.release_steps import add_release_steps
-from pipeline.graph.trials import Trials, remove, training_graph
+from pipeline.graph.trials import Trials, training_graph
 from pipeline.graph.wiring import Graph
 from schemas.artifacts.manifests import ExamplesManifest, RecordsManifest
 from schemas.artifacts.tuning import SEARCHES, TRAINER, Axis, Change, Tuning, changes
@@ -30,7 +29,7 @@ from schemas.spec import tuning as spaces
 from schemas.spec.root import Evaluate, Push, Spec
 from schemas.steps.tuning import TunerConfig
 from schemas.tasks import RetrieveOptions, own
-from trainer.io import storage
+from trainer.io import folders, storage
 from trainer.io.digests import code_digest
 
 _HANDED_ON = {
@@ -98,9 +97,9 @@ class Executor(step.Executor):
             for name in _HANDED_ON.keys() & given.keys():
                 _copy(steps.output(chosen, name), others[f"best_{name}"])
         finally:
-            remove(scratch)
+            folders.remove(scratch)
         if folder:
-            remove(os.path.join(folder, "checkpoints"))
+            folders.remove(os.path.join(folder, "checkpoints"))
         found = Tuning(
             metric=search.monitored(spec),
             rows=rows["validation"],
@@ -151,10 +150,7 @@ def _later_configs(spec: Spec) -> dict[str, str]:
 
 
 def _copy(source: types.Artifact, target: types.Artifact) -> None:
-    for parent, _, names in list(tf.io.gfile.walk(source.uri)):
-        tf.io.gfile.makedirs(folder := target.uri + parent.removeprefix(source.uri))
-        for name in names:
-            tf.io.gfile.copy(os.path.join(parent, name), os.path.join(folder, name), overwrite=True)
+    folders.copy(source.uri, target.uri)
     if target.type_name == "Examples" and source.split_names:
         describe(target, artifact_utils.decode_split_names(source.split_names))
 

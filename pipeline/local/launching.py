@@ -19,7 +19,7 @@ from tfx.proto.orchestration.executable_spec_pb2 import (
 )
 from tfx.utils import telemetry_utils
 
-from pipeline.local import checksums
+from pipeline.local import checksums, tfx_files
 from pipeline.local.head_starts import HeadStarts
 from pipeline.local.operators import DriverOperator, ExecutorOperator
 from pipeline.local.outcome import StepRun
@@ -45,6 +45,7 @@ class PipelineRun(contextlib.ExitStack):
             raise ValueError("Weft runs whole pipelines. Its cache skips the unchanged steps.")
         run_id = {constants.PIPELINE_RUN_ID_PARAMETER_NAME: datetime.datetime.now().isoformat()}
         runtime_parameter_utils.substitute_runtime_parameter(pipeline, run_id)
+        tfx_files.register(pipeline.runtime_spec.pipeline_root.field_value.string_value)
         self._pipeline, self._watcher, self._engine = pipeline, watcher, engine
         self._deployment = runner_utils.extract_local_deployment_config(pipeline)
         choices = self._deployment.metadata_connection_config

@@ -4,8 +4,11 @@ The launcher calls the driver operator, looks for cached outputs, and if there a
 executor operator. It caches an execution only after that has returned.
 """
 
+import copy
 import itertools
 import logging
+import os
+import tempfile
 from typing import Any
 
 import apache_beam as beam
@@ -26,6 +29,8 @@ from tfx.proto.orchestration.executable_spec_pb2 import (
 from tfx.utils.import_utils import import_class_by_path
 
 from components.base import step
+from components.base.local_artifacts import on_this_machine
+from components.base.runners import beam_options
 from pipeline.local import checksums
 from pipeline.local.watched_inputs import WatchedInputs
 
@@ -103,14 +108,31 @@ class ExecutorOperator(BaseExecutorOperator):
         return result
 
     def _run(self, info: ExecutionInfo) -> Any:
+        if issubclass(import_class_by_path(_python_spec(self._spec).class_path), step.Executor):
+            return BeamExecutorOperator(self._spec).run_executor(info)
+        sides = (itertools.chain(*own.values()) for own in (info.input_dict, info.output_dict))
+        with on_this_machine(*sides) as uris:
+            if not uris:
+                return self._run_stock(info, is_copied=False)
+            with tempfile.TemporaryDirectory(prefix="weft-") as scratch:
+                local = copy.copy(info)
+                local.tmp_dir = local.stateful_working_dir = scratch
+                local.execution_output_uri = os.path.join(scratch, "executor_output.pb")
+                result = self._run_stock(local, is_copied=True)
+        for listed in result.output_artifacts.values():
+            for artifact in listed.artifacts:
+                artifact.uri = uris[artifact.uri]
+        return result
+
+    def _run_stock(self, info: ExecutionInfo, is_copied: bool) -> Any:
         if isinstance(self._spec, PythonClassExecutableSpec):
             return PythonExecutorOperator(self._spec).run_executor(info)
         operator = BeamExecutorOperator(self._spec)
-        if issubclass(import_class_by_path(_python_spec(self._spec).class_path), step.Executor):
-            return operator.run_executor(info)
         # Given Beam flags, a stock executor also parses `sys.argv`, and fails on the caller's `-v`.
         operator.beam_pipeline_args = []
-        options = step.with_tfx_flags(self._spec.beam_pipeline_args)
+        # No other machine could read the copies.
+        flags = beam_options([]) if is_copied else self._spec.beam_pipeline_args
+        options = step.with_tfx_flags(flags)
         return operator.run_executor(info, lambda: beam.Pipeline(argv=options))
 
 

@@ -7,11 +7,8 @@ cache, because people do edit their code while a run goes on with the code that 
 """
 
 import json
-import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
-
-import tensorflow as tf
 
 from components.base import stamps, step
 from components.base.task_source import load_export
@@ -28,7 +25,10 @@ from schemas.steps.task import TaskConfig
 from schemas.steps.tuning import TunerConfig
 from schemas.tasks import own
 from trainer import progress
-from trainer.io import source_files, storage
+from trainer.io import folders, source_files, storage
+
+_REMOTE_VERSIONS = 10
+"""How many of the highest versions are watched in an object store, where each file is a request."""
 
 Files = dict[str, Key]
 """For each file, the key of the spec that leads to it."""
@@ -41,9 +41,9 @@ def _data_files(config: ExampleGenConfig) -> Files:
 
 def _model_files(model: str, key: Key) -> Files:
     """Lists the files of an export, or those of every version in a folder of versions."""
-    folders = [model] if store.is_export(model) else store.folders(model).values()
-    walked = (entry for folder in folders for entry in tf.io.gfile.walk(folder))
-    return {os.path.join(parent, name): key for parent, _, names in walked for name in names}
+    versions = [model] if store.is_export(model) else list(store.folders(model).values())
+    watched = versions[-_REMOTE_VERSIONS:] if is_uri(model) else versions
+    return {path: key for paths in folders.for_each(folders.files_below, watched) for path in paths}
 
 
 def _teacher_files(config: TunerConfig) -> Files:
@@ -102,9 +102,6 @@ class WatchedInputs:
                 raise stamps.changed_error(passing[0], self._name, ("data",))
         if self._code_stamps and self._code_has_changed():
             code = f"the code of {self._config.task.type}"
-            # Outputs are kept from reuse by having no checksums, which an object store never has.
-            if any(is_uri(output.uri) for artifacts in outputs.values() for output in artifacts):
-                raise stamps.changed_error(code, self._name, ("task",))
             self.is_reusable = False
             progress.report(
                 progress.Noted(f"{code} changed during this run, so {self._name} is not cached")

@@ -17,7 +17,7 @@ from components.readers.vectors import read_vectors
 from pipeline.scaffold import index_checks, tune_checks
 from pipeline.scaffold.data_checks import HEAD_ROWS, Head, check_data
 from pipeline.scaffold.encoder_checks import unreadable_texts
-from pipeline.scaffold.push_checks import unwritable
+from pipeline.scaffold.push_checks import unusable_stores, unwritable
 from pipeline.scaffold.vector_checks import missing_prefixes, vector_misfits
 from schemas.errors import InputError, Key, Problem, counted, listing, unknown
 from schemas.sections.base import is_uri
@@ -84,6 +84,9 @@ def check(file: SpecFile, rows: int = 0) -> Checked:
     spec, problems = file.validate()
     if spec is None:
         raise InputError(*problems)
+    if unusable := list(unusable_stores(spec)):
+        problems += [*unusable, *unwritable(spec.push.to, spec.push.enabled)]
+        raise InputError(*dict.fromkeys(map(file.locate, problems)))
 
     @contextlib.contextmanager
     def collecting() -> Iterator[None]:
@@ -131,7 +134,7 @@ def check(file: SpecFile, rows: int = 0) -> Checked:
     problems.extend(tune_checks.in_any_trial(spec, tune_checks.encoder_problems))
     problems.extend(_overlaps(tables))
     problems.extend(index_checks.too_large(spec, tables.get("corpus", [])))
-    problems.extend(unwritable(spec.push.to))
+    problems.extend(unwritable(spec.push.to, spec.push.enabled))
     if spec.runtime.mlflow and not tracker.is_installed():
         problems.append(Problem(tracker.NOT_INSTALLED, key=("runtime", "mlflow")))
 

@@ -1,6 +1,7 @@
 """What the Transform step learned from its full pass over the training rows."""
 
 import functools
+import tempfile
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ import tensorflow as tf
 import tensorflow_transform as tft
 from tensorflow_transform.analyzers import get_empy_vocabulary_dummy_value
 from tensorflow_transform.saved.saved_transform_io_v2 import SavedModelLoader
+
+from trainer.io import folders, local_copies
 
 Columns = Mapping[str, tf.Tensor]
 """Rank-1 tensors by role."""
@@ -64,6 +67,11 @@ class Analysis:
     """Reads the vocabularies and statistics in Transform's output, and applies its graph."""
 
     def __init__(self, transform_graph: str) -> None:
+        if local_copies.is_beyond_tensorflow(transform_graph):
+            # The graph's tables read their files when they are first used, so the copy stays.
+            self._copy = tempfile.TemporaryDirectory(prefix="weft-")
+            folders.copy(transform_graph, self._copy.name)
+            transform_graph = self._copy.name
         self._output = tft.TFTransformOutput(transform_graph)
 
     @functools.cached_property

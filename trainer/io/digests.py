@@ -7,8 +7,10 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from schemas.sections.base import is_uri
 from schemas.tasks.base import TaskOptions
 from trainer.io import source_files, storage
+from trainer.io.stores import objects
 
 _LIBRARIES = ("tfx", "tensorflow", "tensorflow-text", "keras", "tokenizers")
 """The libraries whose versions are part of every code digest."""
@@ -26,6 +28,16 @@ def digest_files(paths: Iterable[str]) -> str:
 
 def digest_file(path: str) -> str:
     """Returns the SHA-256 of a file's bytes."""
+    return _digest_object(path, objects.stat(path)) if is_uri(path) else _digest_bytes(path)
+
+
+@functools.lru_cache(maxsize=4096)
+def _digest_object(uri: str, entry: object) -> str:
+    """Downloads an object only once while it stays the same. A run checks a version many times."""
+    return _digest_bytes(uri)
+
+
+def _digest_bytes(path: str) -> str:
     digest = hashlib.sha256()
     with storage.open_file(path) as file:
         while block := file.read(1 << 20):

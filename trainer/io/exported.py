@@ -10,8 +10,8 @@ import tensorflow as tf
 import tensorflow_text  # noqa: F401 (registers the word-piece operation)
 
 from schemas.artifacts.manifests import ExportManifest
-from schemas.errors import InputError, Problem
-from trainer.io import storage
+from schemas.errors import InputError, Problem, StoreError
+from trainer.io import local_copies, storage
 from trainer.io.arrays import stacked
 from trainer.io.row_batches import BATCH_ROWS, batches
 
@@ -31,8 +31,9 @@ class Exported:
     def __init__(self, folder: str) -> None:
         self._folder = folder
         try:
-            self._model = tf.saved_model.load(folder)
-        except (MemoryError, tf.errors.ResourceExhaustedError):
+            with local_copies.of_folder(folder) as local:
+                self._model = tf.saved_model.load(local)
+        except (StoreError, MemoryError, tf.errors.ResourceExhaustedError):
             raise
         except Exception as error:  # TensorFlow and protobuf raise many kinds for a damaged model
             message = f"does not load: {load_failure(error)}. Restore its files, or name another."

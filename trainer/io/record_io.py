@@ -10,6 +10,8 @@ import tensorflow as tf
 
 from schemas.records import COMMON_FIELDS, Layout, Tokens, Values
 from schemas.roles import COUNT, Role
+from schemas.sections.base import is_uri
+from trainer.io import folders, local_copies
 from trainer.io.analysis import Columns
 from trainer.io.batches import Features
 from trainer.io.packing import Sequences
@@ -126,23 +128,38 @@ def split_folder(artefact: str, split: str) -> str:
 
 
 def list_shards(folder: str) -> list[str]:
-    names = tf.io.gfile.listdir(folder) if tf.io.gfile.exists(folder) else []
-    return [os.path.join(folder, name) for name in sorted(names)]
+    return [os.path.join(folder, name) for name in sorted(folders.children(folder))]
 
 
 def write_shard(artefact: str, split: str, name: str, records: Iterable[bytes]) -> None:
     """Writes a shard atomically, so a Beam runner may retry the call, even concurrently."""
-    folder = split_folder(artefact, split)
-    tf.io.gfile.makedirs(folder)
-    staged = os.path.join(artefact, f".{uuid.uuid4().hex}.partial")
-    with tf.io.TFRecordWriter(staged, tf.io.TFRecordOptions("GZIP", compression_level=1)) as writer:
+    path = os.path.join(split_folder(artefact, split), name)
+    if is_uri(path):
+        with local_copies.for_writing(path) as local:
+            _write(local, records)
+        return
+    folders.make(os.path.dirname(path))
+    _write(staged := os.path.join(artefact, f".{uuid.uuid4().hex}.partial"), records)
+    folders.rename(staged, path)
+
+
+def _write(path: str, records: Iterable[bytes]) -> None:
+    with tf.io.TFRecordWriter(path, tf.io.TFRecordOptions("GZIP", compression_level=1)) as writer:
         for record in records:
             writer.write(record)
-    tf.io.gfile.rename(staged, os.path.join(folder, name), overwrite=True)
 
 
 def read_shards(paths: Any) -> tf.data.Dataset:
-    return tf.data.TFRecordDataset(paths, "GZIP")
+    """Returns the records of some shards. Paths in a tensor must be ones that TensorFlow opens."""
+    listed = [paths] if isinstance(paths, str) else paths
+    if not isinstance(listed, list) or not any(map(local_copies.is_beyond_tensorflow, listed)):
+        return tf.data.TFRecordDataset(paths, "GZIP")
+    # A shard is a few megabytes, and a file would have to outlive the data set.
+    parts = []
+    for path in listed:
+        with local_copies.for_reading(path) as local:
+            parts += tf.data.TFRecordDataset(local, "GZIP").batch(4096)
+    return tf.data.Dataset.from_tensor_slices(tf.concat([tf.constant([], tf.string), *parts], 0))
 
 
 def read_rows(path: str) -> Iterator[dict[str, Any]]:

@@ -1,49 +1,43 @@
 """Reads and writes files by local path or URI.
 
-Beam is imported only when a URI is used, so that `weft check` starts quickly.
+A missing file raises `FileNotFoundError` on every store, and a store that cannot be used raises
+`StoreError`. A store's library is imported only when one of its URIs is used.
 """
 
 import glob
 import os
 import shutil
-from typing import IO, Any, TypeVar
+from typing import IO, TypeVar
 
 from schemas.artifacts.manifests import Manifest
 from schemas.sections.base import is_uri
+from trainer.io.stores import connections, globs, objects, streams
 
 M = TypeVar("M", bound=Manifest)
 
 
-def _beam() -> Any:
-    from apache_beam.io.filesystems import FileSystems
-
-    return FileSystems
-
-
 def open_file(path: str) -> IO[bytes]:
     """Opens a file for binary reading, without decompressing it."""
-    if is_uri(path):
-        return _beam().open(path, compression_type="uncompressed")
-    return open(path, "rb")
+    return streams.reading(path) if is_uri(path) else open(path, "rb")
 
 
 def create_file(path: str) -> IO[bytes]:
     """Opens a file for binary writing, creating its parent folders."""
     if is_uri(path):
-        return _beam().create(path, compression_type="uncompressed")
+        return streams.writing(path)
     os.makedirs(os.path.dirname(path), exist_ok=True)
     return open(path, "wb")
 
 
 def exists(path: str) -> bool:
-    return _beam().exists(path) if is_uri(path) else os.path.exists(path)
+    """Returns whether there is such a file or local folder. `folders.exists` knows remote ones."""
+    return objects.find(path) is not None if is_uri(path) else os.path.exists(path)
 
 
 def match(pattern: str) -> dict[str, int]:
     """Returns the size in bytes of each file that matches the glob `pattern`, sorted by path."""
     if is_uri(pattern):
-        found = _beam().match([pattern])[0].metadata_list
-        return dict(sorted((file.path, file.size_in_bytes) for file in found))
+        return globs.match(pattern)
     # Escape the part of the path that exists, so that brackets in a folder's name are literal.
     literal = pattern
     while literal and not os.path.exists(literal):
@@ -53,6 +47,8 @@ def match(pattern: str) -> dict[str, int]:
 
 
 def read_bytes(path: str) -> bytes:
+    if is_uri(path):
+        return objects.read(path)
     with open_file(path) as file:
         return file.read()
 
@@ -63,8 +59,17 @@ def write_text(path: str, text: str) -> None:
 
 
 def copy_file(source: str, target: str) -> None:
-    with open_file(source) as reader, create_file(target) as writer:
-        shutil.copyfileobj(reader, writer)
+    if not is_uri(source) and is_uri(target):
+        with open(source, "rb") as reader:
+            objects.upload(target, reader)
+    elif not is_uri(source):
+        with open(source, "rb") as reader, create_file(target) as writer:
+            shutil.copyfileobj(reader, writer)
+    elif connections.split(source)[0] == connections.split(target)[0]:
+        objects.copy(source, target)
+    else:
+        with create_file(target) as writer:
+            objects.download(source, writer)
 
 
 def write_manifest(folder: str, manifest: Manifest) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import google_crc32c
 
 from schemas.artifacts.release import WARMUP_FILE
-from trainer.io import folders, storage
+from trainer.io import storage
 from trainer.io.serving_protos import prediction_log_pb2
 
 _HEADER, _FOOTER = struct.Struct("<QI"), struct.Struct("<I")
@@ -20,7 +20,7 @@ def read_logs(folder: str) -> list[Any]:
         ValueError: If the file is cut short or a checksum is wrong.
     """
     path = os.path.join(folder, WARMUP_FILE)
-    content = storage.read_bytes(path) if folders.exists(path) else b""
+    content = storage.read_bytes(path) if storage.exists(path) else b""
     logs, position = [], 0
     while position < len(content):
         start = position + _HEADER.size

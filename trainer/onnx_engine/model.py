@@ -23,7 +23,7 @@ from schemas.artifacts.onnx import (
     Passage,
     model_file,
 )
-from schemas.errors import InputError, Problem, listing
+from schemas.errors import InputError, Problem, StoreError, listing
 from schemas.sections.base import is_uri
 from trainer.io import storage
 from trainer.io.row_batches import stacked
@@ -69,6 +69,8 @@ class OnnxModel:
             if is_uri(self._files):
                 self._files = self._downloaded()
             self._feeder = Feeder(os.path.join(self._files, TOKENIZER_FILE), described)
+        except StoreError:
+            raise
         except Exception as error:  # `tokenizers` raises the base class
             raise self._damaged(error) from error
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import tensorflow as tf
 
 from schemas.artifacts.formats import VERSIONS, check_version
+from trainer.io import local_copies
 
 _VERSION = "format_version"
 
@@ -21,16 +22,22 @@ def save(prefix: str, variables: Mapping[str, tf.Variable], step: int) -> None:
         if not isinstance(variable, tf.distribute.DistributedValues):
             tf.raw_ops.DisableCopyOnRead(resource=variable.handle)
     entries = {**variables, "global_step": step, _VERSION: VERSIONS["checkpoint"]}
-    tf.raw_ops.SaveV2(
-        prefix=prefix,
-        tensor_names=list(entries),
-        shape_and_slices=[""] * len(entries),
-        tensors=[tf.convert_to_tensor(value) for value in entries.values()],
-    )
+    with local_copies.for_writing(prefix) as local:
+        tf.raw_ops.SaveV2(
+            prefix=local,
+            tensor_names=list(entries),
+            shape_and_slices=[""] * len(entries),
+            tensors=[tf.convert_to_tensor(value) for value in entries.values()],
+        )
 
 
 def restore(prefix: str, variables: Mapping[str, tf.Variable]) -> None:
     """Restores every variable, and raises an error if the checkpoint lacks one."""
+    with local_copies.for_reading(prefix) as local:
+        _restore(local, variables)
+
+
+def _restore(prefix: str, variables: Mapping[str, tf.Variable]) -> None:
     reader = tf.train.load_checkpoint(prefix)
     check_version("checkpoint", int(reader.get_tensor(_VERSION)))
     for name, variable in variables.items():

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from schemas.artifacts.progress import Progress
 from schemas.errors import RunError
-from trainer.io import storage
+from trainer.io import folders, storage
 from trainer.training import checkpoints
 from trainer.training.distribution.replicas import Replicas
 
@@ -35,7 +35,7 @@ class Resumable:
             try:
                 progress = storage.read_manifest(whole[-1], Progress)
                 checkpoints.restore(os.path.join(whole[-1], "state"), self._state)
-                _copy_tree(os.path.join(whole[-1], "run"), self._run)
+                folders.copy(os.path.join(whole[-1], "run"), self._run)
             except (tf.errors.OpError, OSError, ValueError) as error:
                 raise RunError(
                     f"The checkpoint in {whole[-1]} cannot be read ({type(error).__name__}). "
@@ -53,15 +53,15 @@ class Resumable:
             return
         path = os.path.join(self._folder, str(progress.step))
         older = [other for other in _saves(self._folder) if other != path]
-        _remove(path)
-        _copy_tree(self._run, os.path.join(path, "run"))
+        folders.remove(path)
+        folders.copy(self._run, os.path.join(path, "run"))
         checkpoints.save(os.path.join(path, "state"), self._state, progress.step)
         last = os.path.join(path, Progress.file_name)
         storage.write_text(f"{last}.partial", progress.as_json())
-        tf.io.gfile.rename(f"{last}.partial", last, overwrite=True)
+        folders.rename(f"{last}.partial", last)
         self._saved_step = progress.step
         for other in older:
-            _remove(other)
+            folders.remove(other)
 
 
 def can_resume(folder: str | None) -> bool:
@@ -80,29 +80,15 @@ def recorded_precision(folder: str | None, device_kind: str) -> str | None:
 
 def discard(folder: str | None) -> None:
     if folder:
-        _remove(folder)
+        folders.remove(folder)
 
 
 def _saves(folder: str | None) -> list[str]:
-    if folder is None or not tf.io.gfile.exists(folder):
+    if folder is None:
         return []
-    names = [name.rstrip("/") for name in tf.io.gfile.listdir(folder)]
-    steps = sorted(int(name) for name in names if name.isdecimal())
+    steps = sorted(int(name) for name in folders.children(folder) if name.isdecimal())
     return [os.path.join(folder, str(step)) for step in steps]
 
 
 def _is_whole(path: str) -> bool:
-    return tf.io.gfile.exists(os.path.join(path, Progress.file_name))
-
-
-def _remove(folder: str) -> None:
-    with contextlib.suppress(tf.errors.NotFoundError):
-        tf.io.gfile.rmtree(folder)
-
-
-def _copy_tree(source: str, target: str) -> None:
-    for parent, _, names in tf.io.gfile.walk(source):
-        folder = target + parent.removeprefix(source)
-        tf.io.gfile.makedirs(folder)
-        for name in names:
-            tf.io.gfile.copy(os.path.join(parent, name), os.path.join(folder, name), overwrite=True)
+    return storage.exists(os.path.join(path, Progress.file_name))

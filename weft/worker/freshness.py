@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from schemas.sections.base import is_uri
+from trainer.io import folders
 
 
 def code_changed_since(nanoseconds: int) -> bool:
@@ -35,10 +36,7 @@ def clear_step_caches() -> None:
 def folder_state(folder: str) -> tuple[Any, ...]:
     """Returns a value that changes when any file in the folder is added, replaced or edited."""
     if is_uri(folder):
-        import tensorflow as tf
-
-        remote = [(path, tf.io.gfile.stat(path)) for path in _files(tf.io.gfile.walk(folder))]
-        return tuple((path, own.length, own.mtime_nsec) for path, own in remote)
+        return tuple(folders.states_below(folder).items())
     local = [(path, os.stat(path)) for path in _files(os.walk(folder)) if os.path.exists(path)]
     return tuple((path, own.st_ino, own.st_size, own.st_ctime_ns) for path, own in local)
 

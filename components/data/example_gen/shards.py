@@ -7,8 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import tensorflow as tf
-
 from components.data.example_gen.rejections import REPAIRED, Rejected, Rejection
 from components.data.example_gen.splits import Copies, choose_row_split, choose_split, row_key
 from components.readers.base import Span
@@ -16,6 +14,7 @@ from components.readers.survey import Survey
 from components.readers.table import Row, Table
 from components.readers.values import as_name, as_text, category_names
 from schemas import records
+from trainer.io import folders
 from trainer.io.record_io import list_shards, serialise, split_folder, write_shard
 
 SPAN_ROWS = 20_000
@@ -144,11 +143,10 @@ def train_on_validation(artefact: str, tally: Tally) -> None:
     """Moves the validation split's shards into the training split, and their counts in `tally`."""
     source, target = (split_folder(artefact, split) for split in ("validation", "train"))
     for path in list_shards(source):
-        tf.io.gfile.makedirs(target)
+        folders.make(target)
         name = os.path.basename(path).replace(".gz", "-more.gz")
-        tf.io.gfile.rename(path, os.path.join(target, name), overwrite=True)
-    if tf.io.gfile.exists(source):
-        tf.io.gfile.rmtree(source)
+        folders.rename(path, os.path.join(target, name))
+    folders.remove(source)
     for counts in (tally.rows, tally.unlabelled):
         counts["train"] += counts.pop("validation", 0)
     for split, role, name in [key for key in tally.categories if key[0] == "validation"]:

@@ -10,7 +10,7 @@ from tensorflow_model_analysis.proto import config_pb2, metrics_for_slice_pb2
 
 from components.evaluation.evaluator.tfma_metric import BASELINE, ROWS
 from schemas.artifacts.results import EvaluationManifest, Slice
-from trainer.io import storage
+from trainer.io import local_copies, storage
 
 
 def write_tfma_files(folder: str, config: tfma.EvalConfig, results: EvaluationManifest) -> None:
@@ -25,7 +25,8 @@ def write_tfma_files(folder: str, config: tfma.EvalConfig, results: EvaluationMa
         "validations": [tfma.ValidationResult(missing_thresholds=True).SerializeToString()],
     }
     for name, serialised in records.items():
-        with tf.io.TFRecordWriter(os.path.join(folder, f"{name}.tfrecord")) as writer:
+        path = os.path.join(folder, f"{name}.tfrecord")
+        with local_copies.for_writing(path) as local, tf.io.TFRecordWriter(local) as writer:
             for record in serialised:
                 writer.write(record)
 

@@ -5,7 +5,7 @@ from components.versions import identity, store
 from components.versions.damage import find_damage
 from schemas.artifacts.manifests import ExportManifest
 from schemas.artifacts.results import Baseline
-from schemas.errors import listing
+from schemas.errors import StoreError, listing
 from schemas.roles import Role
 from schemas.tasks.search_index import IndexOptions, has_index
 from trainer.io import storage
@@ -65,6 +65,8 @@ def obstacle(baseline: str, candidate: str) -> str | None:
     try:
         theirs = storage.read_manifest(baseline, ExportManifest)
         load_export(baseline)
+    except StoreError:
+        raise
     except Exception as error:
         # TensorFlow and protobuf raise many kinds of error for a damaged model.
         return f"cannot be loaded as a model of Weft ({load_failure(error)})"

@@ -3,7 +3,6 @@
 import os
 from dataclasses import replace
 
-import tensorflow as tf
 from tfx import types
 from tfx.types import standard_artifacts
 from tfx.utils import path_utils
@@ -20,7 +19,7 @@ from schemas.artifacts.manifests import IndexManifest
 from schemas.artifacts.results import ScoresManifest
 from schemas.steps.release import ReferenceScorerConfig
 from schemas.tasks import RetrieveOptions
-from trainer.io import storage
+from trainer.io import folders, storage
 from trainer.tasks.search.index.ranking import Index
 from trainer.tasks.search.index.searcher import Searcher
 
@@ -41,14 +40,14 @@ class Executor(step.Executor):
     ) -> None:
         folder, manifest = reference_scores.uri, ScoresManifest()
         source = TaskSource.of(config, transform_graph, encoder)
-        folders = path_utils.serving_model_dir(model.uri), examples.uri, queries.uri
-        served = IndexScoring(source, *folders, config.depth or config.task.depth, folder)
+        given = path_utils.serving_model_dir(model.uri), examples.uri, queries.uri
+        served = IndexScoring(source, *given, config.depth or config.task.depth, folder)
         chosen = storage.read_manifest(index.uri, IndexManifest)
         assert served.index
         assert isinstance(config.task, RetrieveOptions)
 
         def score(name: str, scoring: IndexScoring, weight: float) -> str:
-            tf.io.gfile.makedirs(target := os.path.join(folder, name))
+            folders.make(target := os.path.join(folder, name))
             settings = {"dense_weight": weight, "rerank_depth": 0}
             replace(scoring, artefact=target, settings=settings).run(self.jobs)
             return name

@@ -10,7 +10,6 @@ from typing import Any, cast
 
 import apache_beam as beam
 import numpy as np
-import tensorflow as tf
 
 from components.base.jobs import Jobs, Reports
 from components.base.task_source import load_export
@@ -24,7 +23,7 @@ from schemas.artifacts.manifests import CorpusManifest
 from schemas.artifacts.results import ScoresManifest
 from schemas.errors import counted
 from schemas.tasks.search import MAX_DEPTH
-from trainer.io import storage
+from trainer.io import folders, storage
 from trainer.io.exported import BATCH_ROWS
 from trainer.metrics.ranking import Hit, best_first
 from trainer.tasks.search.base import SearchTask
@@ -73,7 +72,7 @@ class QueryScoring(Scoring):
             for part in map(self._run_part, self.shards):
                 with storage.open_file(part) as file:
                     shutil.copyfileobj(file, whole)
-                tf.io.gfile.remove(part)
+                folders.remove_file(part)
 
         manifest = self.describe()
         manifest.run_file = RUN_FILE

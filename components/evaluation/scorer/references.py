@@ -5,7 +5,6 @@ from typing import Any
 
 import apache_beam as beam
 import keras
-import tensorflow as tf
 from tfx import types
 from tfx.types import standard_artifacts
 
@@ -21,7 +20,7 @@ from schemas.sections.data import FileLayout
 from schemas.steps.release import ReferenceScorerConfig
 from schemas.tasks import RerankOptions
 from trainer.export.saved_model import export
-from trainer.io import storage
+from trainer.io import folders, storage
 from trainer.layers.draws import deferring
 from trainer.metrics.ranking import Hit
 
@@ -60,7 +59,7 @@ class Executor(step.Executor):
 
         def score(kind: Any, title: str, name: str) -> None:
             manifest.references[title], target = name, os.path.join(folder, name)
-            tf.io.gfile.makedirs(target)
+            folders.make(target)
             depth = config.depth or config.task.depth
             kind(source, untrained, examples.uri, queries.uri, depth, target).run(self.jobs)
 
@@ -75,7 +74,7 @@ class Executor(step.Executor):
             export(task, network, FileLayout(), untrained)
             kind = CandidateScoring if is_reranker else CorpusScoring
             score(kind, "the untrained encoder", "untrained")
-            tf.io.gfile.rmtree(untrained)
+            folders.remove(untrained)
         storage.write_manifest(folder, manifest)
 
 

@@ -19,7 +19,7 @@ from schemas.artifacts.index import RERANK, IndexDescription
 from schemas.artifacts.manifests import Check, ExportManifest
 from schemas.errors import counted
 from schemas.tasks import RetrieveOptions
-from trainer.io import storage
+from trainer.io import folders, storage
 from trainer.tasks.search.index.ranking import Index
 from trainer.tasks.search.index.searcher import Searcher
 
@@ -40,12 +40,12 @@ def ranks_alike(baseline: str, candidate: str) -> bool:
 def reindexed(baseline: str, corpus: Corpus, scratch: str, jobs: Jobs) -> Searcher:
     """Indexes a corpus as a version would have. Only the windows that it lacks are embedded."""
     source, stemming = RetrieverSource.of_export(baseline), _index(baseline).stemming
-    tf.io.gfile.makedirs(scratch)
+    folders.make(scratch)
     names = write_passages(corpus, source, stemming, scratch, jobs).files
     paths = [os.path.join(scratch, name) for name in names]
     vectors = embed_corpus(paths, source, arrays.stored_vectors(baseline), scratch, jobs).vectors
     index = Index(arrays.corpus_arrays(arrays.read_table(paths)) | {"vectors": vectors}, stemming)
-    tf.io.gfile.rmtree(scratch)
+    folders.remove(scratch)
 
     def embed(queries: tf.Tensor) -> tf.Tensor:
         return load_export(baseline).answer({"query": queries}, "query_vectors")["vector"]

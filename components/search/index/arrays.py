@@ -12,6 +12,7 @@ from components.search.entries import trec_id
 from components.search.index import passages
 from components.search.index.vectors import Known
 from trainer.checkpoint.reader import plain_name
+from trainer.io import local_copies
 
 Arrays = dict[str, np.ndarray]
 _COLUMNS = ["id", "text_digest", "window", "start", "end", "passage", "digest", "terms", "counts"]
@@ -42,9 +43,10 @@ def corpus_arrays(table: pa.Table) -> Arrays:
 
 def stored(export: str, *names: str) -> list[np.ndarray]:
     """Reads some arrays of the index in an export. Texts come as bytes."""
-    reader = tf.train.load_checkpoint(os.path.join(export, "variables", "variables"))
-    keys = {plain_name(key): key for key in reader.get_variable_to_shape_map()}
-    return [reader.get_tensor(keys[_PREFIX + name]) for name in names]
+    with local_copies.for_reading(os.path.join(export, "variables", "variables")) as prefix:
+        reader = tf.train.load_checkpoint(prefix)
+        keys = {plain_name(key): key for key in reader.get_variable_to_shape_map()}
+        return [reader.get_tensor(keys[_PREFIX + name]) for name in names]
 
 
 def stored_vectors(export: str) -> Iterator[Known]:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import tensorflow as tf
 from tfx import types
 from tfx.types import standard_artifacts
 
@@ -31,7 +30,7 @@ from schemas.artifacts.manifests import (
 from schemas.errors import InputError, Problem, counted
 from schemas.steps.index import IndexerConfig
 from schemas.tasks.search_index import USUAL_DENSE_WEIGHT
-from trainer.io import storage
+from trainer.io import folders, storage
 from trainer.tasks.search.index.ranking import Index
 from trainer.tasks.search.index.retriever import Retriever
 from trainer.training import checkpoints
@@ -128,10 +127,10 @@ class Executor(step.Executor):
             _write(untrained.embedded.vectors, os.path.join(index.uri, UNTRAINED_VECTORS))
         if not keeps:
             variables = untrained.retriever.network.named_variables()
-            tf.io.gfile.makedirs(os.path.dirname(prefix := checkpoints.best_checkpoint(index.uri)))
+            folders.make(os.path.dirname(prefix := checkpoints.best_checkpoint(index.uri)))
             checkpoints.save(prefix, variables, 0)
         if not config.cache:
-            tf.io.gfile.rmtree(cache)
+            folders.remove(cache)
 
         notes = [_size_note(cut, served.embedded), _ranking_note(cut, served, len(weights) > 1)]
         notes += [_contest_note(trained, untrained, keeps, synthetic)] if must_win else []

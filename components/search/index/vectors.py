@@ -12,13 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import tensorflow as tf
 
 from components.base.jobs import Jobs
 from components.search.index import passages
 from components.search.index.source import RetrieverSource
 from trainer import progress
-from trainer.io import storage
+from trainer.io import folders, storage
 from trainer.tasks.search.index.retriever import Retriever
 
 _WINDOWS_A_CALL = 64
@@ -69,12 +68,12 @@ def embed_corpus(
     """
     retriever = source.load()
     folder = os.path.join(cache, retriever.key)
-    tf.io.gfile.makedirs(folder)
+    folders.make(folder)
     by_file = [passages.read(path, ["digest"])["digest"].to_numpy() for path in paths]
     wanted = _Wanted(np.concatenate(by_file), retriever.probe)
     for part in known:
         wanted.take(part)
-    for part in _stored(folder, tf.io.gfile.listdir(folder) if wanted.is_missing.any() else []):
+    for part in _stored(folder, folders.children(folder) if wanted.is_missing.any() else []):
         wanted.take(part)
     is_new = wanted.is_missing.copy()
 
@@ -135,7 +134,7 @@ def _embed_piece(piece: _Piece, source: RetrieverSource, folder: str, total: int
     np.savez(content, **made._asdict())
     with storage.create_file(staged) as file:
         file.write(content.getvalue())
-    tf.io.gfile.rename(staged, os.path.join(folder, name), overwrite=True)
+    folders.rename(staged, os.path.join(folder, name))
     progress.report(progress.Counted(piece.done, total, "windows embedded"))
     return name
 

@@ -80,14 +80,6 @@ def test_of_runs_judged_against_one_version_only_one_replaces_it(base):
     assert all("Another version" in str(run.exception()) for run in runs if run.exception())
 
 
-def test_on_an_object_store_the_graph_comes_last(base, monkeypatch):
-    written, create = [], storage.create_file
-    monkeypatch.setattr(publishing, "is_uri", lambda path: True)
-    monkeypatch.setattr(storage, "create_file", lambda path: written.append(path) or create(path))
-    publishing.publish(export(base, "one"), str(base), {"assets.extra/note": b""}, None)
-    assert (len(written), written[-1]) == (4, str(base / "1/saved_model.pb"))
-
-
 def test_a_rollback_adds_a_version_and_destroys_none(base):
     push(base, "one")
     with pytest.raises(InputError, match="has no earlier version"):

@@ -1,0 +1,67 @@
+"""What Weft needs of an object store."""
+
+import re
+from typing import IO, NamedTuple, Protocol
+
+
+class Entry(NamedTuple):
+    """What a store knows of one object."""
+
+    size: int
+    changed_ns: int
+    tag: str
+    """S3's ETag or Google's generation, which changes with the content."""
+
+
+class Listing(NamedTuple):
+    objects: dict[str, Entry]
+    folders: list[str]
+    """The prefixes, each with its final slash, at which a listing that is not recursive stopped."""
+
+
+class UnavailableError(Exception):
+    """The store did not answer, or said that it is in trouble. It may be back soon."""
+
+
+class RefusedError(Exception):
+    """The store or its library refused a request, and would refuse it again."""
+
+
+class ConditionError(Exception):
+    """The object was not in the state that the request named."""
+
+
+class Bucket(Protocol):
+    """One bucket, through its store's own library.
+
+    Every method may be repeated safely. A missing object raises `FileNotFoundError`, and any other
+    failure one of the three errors above.
+    """
+
+    endpoint: str
+
+    def stat(self, key: str) -> Entry: ...
+
+    def list(self, prefix: str, is_recursive: bool, most: int | None) -> Listing: ...
+
+    def read(self, key: str) -> bytes: ...
+
+    def read_range(self, key: str, start: int, end: int, tag: str) -> bytes:
+        """Returns the bytes from `start` up to `end`, if the object still has that tag."""
+
+    def download(self, key: str, file: IO[bytes]) -> None: ...
+
+    def upload(self, key: str, file: IO[bytes], size: int) -> None: ...
+
+    def write_if(self, key: str, content: bytes, tag: str | None) -> None:
+        """Replaces the object with that tag or, for None, creates one that does not exist."""
+
+    def copy(self, key: str, target: str) -> None:
+        """Copies within the bucket, without downloading."""
+
+    def delete(self, key: str) -> None: ...
+
+
+def without_password(url: str) -> str:
+    """Returns an address as it may be shown."""
+    return re.sub(r"://[^/]*@", "://", url, count=1)
