@@ -17,11 +17,15 @@ import weft
 from components.serving.model_set import ModelSet
 from components.versions import store
 from pipeline.cli import app
+from pipeline.local.engines import run_pipeline
 from pipeline.local.run import run_spec
+from pipeline.local.tfx_pipeline import build_pipeline
+from pipeline.local.workdir import Workdir
 from pipeline.scaffold import preflight
 from schemas.errors import InputError, StoreError
 from schemas.spec.file import SpecFile
 from tests import fake_versions, indexed, served, toy
+from tests.partial_runs import StopAfter, Stopped
 from tests.trainer import stand_ins
 from trainer.io import folders
 from trainer.io.exported import Exported
@@ -91,13 +95,9 @@ def test_a_whole_run_from_and_to_a_bucket(bucket, tmp_path, monkeypatch):
     # Only a loaded task still has its copy of Transform's few files.
     assert all((own / "transform_fn").exists() for own in (driver / "tmp").glob("weft-*"))
 
-    # A lifecycle rule has taken one step's file, and the new model has hardly learned.
-    folders.remove_file(f"{first.folders['schema']}/schema.pbtxt")
     second = run_spec(project(bucket, driver, "train.epochs=1", "train.learning_rate=1e-6"))
     assert (second.verdict.blessed, second.push.version) == (False, None)
     assert second.evaluation.baseline.folder == store.in_service(base) == f"{base}/1"
-    assert second.steps["EncoderImport"].cached
-    assert not second.steps["SchemaGen"].cached
 
     asked = bucket.put("asked.csv", b"text\nmy old cat\nred soup\n")
     command("predict", base, asked, "--output", f"{bucket.uri}/out/answers.csv")
@@ -187,7 +187,7 @@ def test_the_server_follows_the_pinned_config(bucket, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_training_resumes_from_the_bucket_and_waits_for_it(s3, tmp_path, monkeypatch):
+def test_a_training_resumes_from_the_bucket_after_an_outage(s3, tmp_path, monkeypatch):
     spec, save = (
         project(s3, tmp_path, "runtime.checkpoint_seconds=0", "train.epochs=2"),
         Resumable.save,
@@ -204,10 +204,16 @@ def test_a_training_resumes_from_the_bucket_and_waits_for_it(s3, tmp_path, monke
         with pytest.raises(StoreError, match="does not answer"):
             run_spec(spec)
     s3.server.start()
+    [schema] = [key for key in s3.keys("steps/SchemaGen") if key.endswith(".pbtxt")]
     outcome = run_spec(project(s3, tmp_path, "train.epochs=2"))
     assert outcome.training.resumed_after == 3
     assert outcome.steps["RecordGen"].cached
     assert not s3.keys("steps/checkpoints")
+    folders.remove_file(f"{s3.uri}/{schema}")  # as a lifecycle rule would
+    checked, work = preflight.check(spec).spec, Workdir(str(tmp_path / ".weft/toy"))
+    with work.entered(), pytest.raises(Stopped):
+        run_pipeline(build_pipeline(checked, work)[0], "local", until := StopAfter("SchemaGen"))
+    assert (until.steps["ExampleGen"].cached, until.steps["SchemaGen"].cached) == (True, False)
 
 
 @pytest.mark.slow
