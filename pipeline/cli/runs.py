@@ -57,4 +57,6 @@ def _shown(value: Any) -> str:
     if isinstance(value, dict):
         pairs = (f"{key}: {_shown(own)}" for key, own in value.items() if own not in (None, False))
         return "{" + ", ".join(pairs) + "}"
-    return "unset" if value is None else value if isinstance(value, str) else json.dumps(value)
+    if value is None:
+        return "unset"
+    return value if value and isinstance(value, str) else json.dumps(value)

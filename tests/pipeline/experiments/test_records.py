@@ -63,6 +63,13 @@ def test_runs_show_what_differs_and_mark_other_eval_data(spec, monkeypatch):
     assert all(part in printed for part in ("40 (set B)", "not comparable", "passed; cleaned"))
 
 
+def test_runs_tell_an_empty_text_from_an_empty_list(spec):
+    store(spec, 1)
+    store(spec, 2, 'data.no_label=[""]')
+    printed = CliRunner().invoke(app, ["runs", str(spec)]).stdout
+    assert all(part in printed for part in ("data.no_label: none", 'data.no_label: ""'))
+
+
 def test_an_eval_file_stays_comparable_when_only_the_training_data_change():
     def key(train="1", held_out="2", **data):
         data = {"train": ["/d/train-*.csv"], "eval": ["/d/test.csv"], **data}
