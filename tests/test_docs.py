@@ -1,32 +1,29 @@
-"""Checks the manual's commands, flags and links."""
+"""Checks the manual's commands, specs, keys and links against the code."""
 
 import argparse
+import functools
 import re
-import shlex
+import typing
 
 import pytest
 import typer
+import yaml
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from pipeline.cli import app
-from tests import toy
+from schemas.spec.file import SpecFile
+from schemas.spec.root import Spec
+from schemas.tasks import TASKS
+from tests import manual, toy
 
-PAGES = [toy.ROOT / "README.md", *sorted((toy.ROOT / "docs").rglob("*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-
-
-def prose(page):
-    return re.sub(r"(?s)```.*?```", "", page.read_text(encoding="utf-8"))
-
-
-def commands(page):
-    """Yields the words of each `weft` command, on a line of its own or within a sentence."""
-    text = page.read_text(encoding="utf-8").replace("\\\n", " ")
-    lines = re.findall(r"(?m)^ *(?:\$ )?(?:\w+=\S+ )?(?:\S*/)?weft (.+)", text)
-    for line in [*lines, *re.findall(r"`weft ([^`]+)`", text)]:
-        yield shlex.split(re.sub(r"[\[\]]", "", line), comments=True)
+each_page = pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: page.stem)
+WEFT = typer.main.get_command(app)
+SMALLEST_SPEC = {"name": "tickets", "task": "classify", "data": {"train": "tickets.csv"}}
+# A file and an attribute in Python, which only look like keys.
+NOT_KEYS = {"train.de", "train.en", "train.tsv", "train.csv", "model.inputs"}
 
 
+@functools.cache
 def beam_flags():
     parser = argparse.ArgumentParser(conflict_handler="resolve")
     for options in PipelineOptions.__subclasses__():
@@ -34,21 +31,55 @@ def beam_flags():
     return set(re.findall(r"--[\w-]+", parser.format_usage()))
 
 
-def unknown_flags(words):
-    """Returns the flags that neither the command takes nor, if it passes flags on, Beam."""
-    command, words = typer.main.get_command(app), list(words)
+def subcommand(words):
+    command, words = WEFT, list(words)
     while words and hasattr(command, "commands") and not words[0].startswith("-"):
         command = command.commands[words.pop(0)]
+    return command, words
+
+
+def unknown_flags(words):
+    """Returns the flags that neither the command takes nor, if it passes flags on, Beam."""
+    command, words = subcommand(words)
     known = {"--help", *(flag for own in command.params for flag in own.opts + own.secondary_opts)}
     if command.context_settings.get("ignore_unknown_options"):
         known |= beam_flags()
     return {word.partition("=")[0] for word in words if word.startswith("--")} - known
 
 
+def parse(words):
+    """Parses a whole command line as `weft` does, and returns its parameters."""
+    command, words = subcommand(words)
+    if command is WEFT or "--help" in words:
+        return {}
+    return command.make_context(command.name, words).params
+
+
+def problems(values, overrides=()):
+    """Returns what is wrong with a spec, whose missing parts are those of the smallest one."""
+    data = SMALLEST_SPEC["data"] | values.get("data", {})
+    spec = SpecFile.from_values(SMALLEST_SPEC | values | {"data": data})
+    for override in overrides:
+        key, _, value = override.partition("=")
+        spec.set(key, yaml.safe_load(value))
+    return [str(problem) for problem in spec.validate()[1]]
+
+
 @each_page
 def test_every_command_and_flag_exists(page):
-    for words in commands(page):
+    for words in [*manual.commands(page.read_text("utf-8")), *manual.mentions(page)]:
         assert not unknown_flags(words), words
+
+
+@each_page
+def test_every_command_line_parses_and_sets_real_keys(page, monkeypatch):
+    monkeypatch.setenv("WEFT_DATA", "/data")
+    for words in manual.commands(page.read_text("utf-8")):
+        given = parse(words)
+        example = toy.ROOT / str(given.get("spec"))
+        values = yaml.safe_load(example.read_text()) if example.is_file() else {}
+        if given.get("overrides"):
+            assert problems(values, given["overrides"]) == [], words
 
 
 @pytest.mark.parametrize(
@@ -63,14 +94,60 @@ def test_every_command_and_flag_exists(page):
 def test_a_wrong_flag_is_found(tmp_path, line, unknown):
     continued = line.replace(" --", " \\\n  --")
     (page := tmp_path / "page.md").write_text(f"Run `weft {line}`.\n$ weft {continued}\n")
-    assert [unknown_flags(words) for words in commands(page)] == [unknown] * 2
+    found = [*manual.commands(page.read_text()), *manual.mentions(page)]
+    assert [unknown_flags(words) for words in found] == [unknown] * 2
+
+
+@pytest.mark.parametrize("line", ["run", "run a b", "embed m f", "serve m --rest-port x"])
+def test_a_wrong_command_line_is_found(line):
+    with pytest.raises(Exception, check=lambda error: error.exit_code == 2):
+        parse(line.split())
+
+
+@each_page
+def test_every_spec_is_valid(page, monkeypatch):
+    monkeypatch.chdir(toy.ROOT / "examples/own_task")
+    for values in map(yaml.safe_load, manual.blocks(page, "yaml")):
+        # Other YAML files, such as Caffe's names, share no key with a spec.
+        if set(values) & set(Spec.model_fields):
+            assert problems(values) == []
+
+
+def test_a_wrong_spec_is_found():
+    assert "epochs" in problems({"train": {"epoch": 1}})[0]
+    assert "task.abstain" in problems({}, ["task.abstain=90"])[0]
+
+
+def keys_of(section):
+    kind = Spec.model_fields[section].annotation
+    models = TASKS.values() if section == "task" else typing.get_args(kind)[:1] or [kind]
+    return {key for model in models for key in model.model_fields}
+
+
+@each_page
+def test_every_key_that_is_named_exists(page):
+    sections = "task|data|model|train|tune|export|evaluate|push|runtime"
+    named = re.findall(rf"`({sections})\.([a-z_]+)[`:.=]", manual.prose(page))
+    unknown = {f"{section}.{key}" for section, key in named if key not in keys_of(section)}
+    assert unknown <= NOT_KEYS
 
 
 @each_page
 def test_every_link_leads_somewhere(page):
-    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
-        target = page.parent / name if name else page
-        assert target.exists(), name
+    for target, anchor in manual.links(page):
+        assert target.exists(), target
         if anchor:
-            titles = re.findall(r"(?m)^#+ (.+)", prose(target))
-            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+            titles = re.findall(r"(?m)^#+ (.+)", manual.prose(target))
+            anchors = [re.sub(r"[^\w -]", "", own.lower()).replace(" ", "-") for own in titles]
+            assert anchor in anchors, f"{target.name}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    table = manual.README.read_text("utf-8").partition("\n## Manual\n")[2]
+    paths = [str(page.relative_to(toy.ROOT)) for page in manual.PAGES[1:]]
+    assert [path for path in paths if f"]({path})" not in table] == []
+
+
+@pytest.mark.parametrize("page", manual.GUIDES, ids=lambda page: page.stem)
+def test_every_guide_opens_with_a_command(page):
+    assert re.match(r"# .+\n\n```sh\n(\w+=\S+ )?weft ", page.read_text("utf-8"))

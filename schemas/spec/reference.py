@@ -1,16 +1,20 @@
 """Prints the manual's list of all keys, which is kept in docs/reference/keys.md."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from schemas.spec.root import Spec
+from schemas.tasks import TASKS, TaskOptions
 
-_HEAD = """# Spec reference
+_HEAD = """# Keys of the spec
 
-Every key of [the spec](../start/spec.md), written by `python -m schemas.spec.reference`.
-A task may have defaults of its own for `model` and `train`, which `weft check` prints.
+This page lists every key of [the spec](../start/spec.md) with its default. A task may have other
+defaults for `model`, `train` and `evaluate`, which its section gives. The page is written from the
+code by `python -m schemas.spec.reference`.
 """
+_OWN_TASK = "Described"
 _KINDS = {"string": "text", "integer": "whole number", "boolean": "true, false"}
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 Schema = dict[str, Any]
@@ -19,17 +23,21 @@ Schema = dict[str, Any]
 def reference() -> str:
     schema = Spec.model_json_schema()
     parts = {"Spec": schema} | schema["$defs"]
-    sections = ("\n".join(_section(name, parts)) for name in _reachable("Spec", parts, []))
-    return "\n".join([_HEAD, *sections])
+    places = _places("Spec", "", parts, {})
+    del places[_OWN_TASK]
+    # The sections that every spec has come before the options of single tasks.
+    names = sorted(places, key=lambda name: places[name].startswith("task"))
+    return "\n".join([_HEAD, *("\n".join(_section(name, places[name], parts)) for name in names)])
 
 
-def _reachable(name: str, parts: Schema, seen: list[str]) -> list[str]:
-    """Returns the names of the spec's mappings, in the order in which a reader meets them."""
-    seen.append(name)
-    for other in _references(parts[name].get("properties", {})):
-        if other not in seen:
-            _reachable(other, parts, seen)
-    return seen
+def _places(name: str, place: str, parts: Schema, found: dict[str, str]) -> dict[str, str]:
+    """Returns the dotted key of each mapping of the spec, in the order of reading."""
+    found[name] = place
+    for key, field in parts[name].get("properties", {}).items():
+        for other in _references(field):
+            if other not in found:
+                _places(other, f"{place}.{key}".lstrip("."), parts, found)
+    return found
 
 
 def _references(part: object) -> Iterator[str]:
@@ -40,24 +48,64 @@ def _references(part: object) -> Iterator[str]:
             yield from _references(inner)
 
 
+def _task(part: Schema) -> str | None:
+    return part.get("properties", {}).get("type", {}).get("const")
+
+
 def _title(name: str, parts: Schema) -> str:
-    task = parts[name].get("properties", {}).get("type", {}).get("const")
-    return f"Task {task}" if task else name
+    task = _task(parts[name])
+    return f"Task `{task}`" if task else re.sub(r"(?<=.)(?=[A-Z])", " ", name).capitalize()
 
 
-def _section(name: str, parts: Schema) -> Iterator[str]:
-    part = parts[name]
+def _link(text: str, title: str) -> str:
+    return f"[{text}](#{title.lower().replace('`', '').replace(' ', '-')})"
+
+
+def _section(name: str, place: str, parts: Schema) -> Iterator[str]:
+    part, task = parts[name], _task(parts[name])
     yield f"## {_title(name, parts)}\n"
-    if "description" in part:
-        yield f"{_prose(part)}\n"
+    where = f"These keys go under `{place}`." if place and not task else ""
+    if lead := f"{_prose(part)} {where}".strip():
+        yield f"{lead}\n"
+    if task:
+        yield from _other_defaults(TASKS[task])
+    # The heading already shows a task's `type`, and `module_folder` is only for user tasks.
+    keys = [key for key in part["properties"] if key not in ("type", "module_folder")]
+    if not keys:
+        return
     yield "| Key | Value | Default | Meaning |\n|---|---|---|---|"
-    for key, field in part["properties"].items():
-        default = "required" if key in part.get("required", []) else _default(field)
-        cells = (f"`{key}`", _kind(field, parts), default, _prose(field))
-        # The heading already shows a task's `type`, and `module_folder` is only for user tasks.
-        if key not in ("type", "module_folder"):
-            yield "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
+    for key in keys:
+        field = part["properties"][key]
+        # The spec fills in `push.to` from its name.
+        is_required = key in part.get("required", []) and place != "push"
+        kind = _tasks() if (place, key) == ("", "task") else _kind(field, parts)
+        cells = (f"`{key}`", kind, "required" if is_required else _default(field), _prose(field))
+        yield "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
     yield ""
+
+
+def _tasks() -> str:
+    links = (_link(f"`{task}`", f"Task {task}") for task in sorted(TASKS))
+    return f"{', '.join(links)}, or [`module:Class`](../guides/own-tasks.md)"
+
+
+def _other_defaults(options: type[TaskOptions]) -> Iterator[str]:
+    defaults = [
+        f"`{section}.{key}: {_written(value)}`"
+        for section, own in options.defaults.items()
+        for key, value in own.items()
+    ]
+    if options.depth:
+        defaults.append(f"`evaluate.depth: {options.depth}`")
+    if options.rate_factor != 1:
+        usual = "[the usual learning rate](../guides/training.md#length-and-learning-rate)"
+        defaults.append(f"{options.rate_factor} times {usual}")
+    if defaults:
+        yield f"It changes these defaults: {', '.join(defaults)}.\n"
+
+
+def _written(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _prose(part: Schema) -> str:
@@ -68,13 +116,13 @@ def _default(part: Schema) -> str:
     value = part.get("default")
     if value is None or value == [] or isinstance(value, dict):
         return ""
-    return f"`{value if isinstance(value, str) else json.dumps(value)}`"
+    return f"`{_written(value)}`"
 
 
 def _kind(part: Schema, parts: Schema) -> str:
     if "$ref" in part:
         title = _title(next(_references(part)), parts)
-        return f"[{title}](#{title.lower().replace(' ', '-')})"
+        return _link(title, title)
     if choices := part.get("anyOf") or part.get("oneOf"):
         kinds = (_kind(field, parts) for field in choices if field.get("type") != "null")
         return ", ".join(dict.fromkeys(kinds))
@@ -85,7 +133,7 @@ def _kind(part: Schema, parts: Schema) -> str:
     if kind in ("array", "object"):
         name = "list" if kind == "array" else "mapping"
         return f"{name} of ({_kind(inner, parts)})" if isinstance(inner, dict) else name
-    bounds = [f"{sign} {part[name]:g}" for name, sign in _BOUNDS.items() if name in part]
+    bounds = [f"{sign} {part[name]:,.10g}" for name, sign in _BOUNDS.items() if name in part]
     return " ".join([_KINDS.get(kind) or kind, *bounds])
 
 
