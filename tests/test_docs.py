@@ -100,7 +100,7 @@ def test_a_wrong_flag_is_found(tmp_path, line, unknown):
 
 @pytest.mark.parametrize("line", ["run", "run a b", "embed m f", "serve m --rest-port x"])
 def test_a_wrong_command_line_is_found(line):
-    with pytest.raises(Exception, check=lambda error: error.exit_code == 2):
+    with pytest.raises(Exception, match=r"(?i)missing|extra argument|not a valid"):
         parse(line.split())
 
 
