@@ -7,10 +7,10 @@ import typing
 
 import pytest
 import typer
-import yaml
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from pipeline.cli import app
+from schemas.spec import yaml_tree
 from schemas.spec.file import SpecFile
 from schemas.spec.root import Spec
 from schemas.tasks import TASKS
@@ -55,13 +55,17 @@ def parse(words):
     return command.make_context(command.name, words).params
 
 
+def from_yaml(text):
+    return yaml_tree.parse(text, "the manual")[0]
+
+
 def problems(values, overrides=()):
     """Returns what is wrong with a spec, whose missing parts are those of the smallest one."""
     data = SMALLEST_SPEC["data"] | values.get("data", {})
     spec = SpecFile.from_values(SMALLEST_SPEC | values | {"data": data})
     for override in overrides:
         key, _, value = override.partition("=")
-        spec.set(key, yaml.safe_load(value))
+        spec.set(key, from_yaml(value))
     return [str(problem) for problem in spec.validate()[1]]
 
 
@@ -77,7 +81,7 @@ def test_every_command_line_parses_and_sets_real_keys(page, monkeypatch):
     for words in manual.commands(page.read_text("utf-8")):
         given = parse(words)
         example = toy.ROOT / str(given.get("spec"))
-        values = yaml.safe_load(example.read_text()) if example.is_file() else {}
+        values = from_yaml(example.read_text()) if example.is_file() else {}
         if given.get("overrides"):
             assert problems(values, given["overrides"]) == [], words
 
@@ -100,14 +104,14 @@ def test_a_wrong_flag_is_found(tmp_path, line, unknown):
 
 @pytest.mark.parametrize("line", ["run", "run a b", "embed m f", "serve m --rest-port x"])
 def test_a_wrong_command_line_is_found(line):
-    with pytest.raises(Exception, match=r"(?i)missing|extra argument|not a valid"):
+    with pytest.raises(Exception, match=r"(?i)missing|extra argument|valid integer"):
         parse(line.split())
 
 
 @each_page
 def test_every_spec_is_valid(page, monkeypatch):
     monkeypatch.chdir(toy.ROOT / "examples/own_task")
-    for values in map(yaml.safe_load, manual.blocks(page, "yaml")):
+    for values in map(from_yaml, manual.blocks(page, "yaml")):
         # Other YAML files, such as Caffe's names, share no key with a spec.
         if set(values) & set(Spec.model_fields):
             assert problems(values) == []
