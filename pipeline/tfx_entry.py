@@ -1,10 +1,12 @@
 """Connects TFX's own command to Weft, through the entry file that `weft init` writes."""
 
 import argparse
+import builtins
 import sys
 
 import psutil
 
+from pipeline import variables
 from pipeline.local.run import run_in_role
 from pipeline.local.terminal import Exit, reporting_errors
 from pipeline.local.workdir import Workdir
@@ -24,6 +26,9 @@ def main(spec_path: str, workdir: str | None = None) -> None:
         workdir: The work folder. By default it is `.weft/<name>` beside the spec.
     """
     set_defaults()
+    # In a notebook, the program that would start again is the kernel.
+    if not hasattr(builtins, "get_ipython"):
+        variables.allow_restart()
     with reporting_errors():
         file = SpecFile(spec_path)
         if "tfx.tools.cli.handler.vertex_handler" in sys.modules:

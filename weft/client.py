@@ -93,9 +93,15 @@ class _Worker:
             os.killpg(self._process.pid, number)
 
 
+class _OtherVariables(Exception):
+    """The worker has read the call's spec, and needs to be started with its `runtime.env`."""
+
+
 class _Client:
     def __init__(self) -> None:
         self.lock = threading.Lock()
+        self.spec_variables: dict[str, str] = {}
+        """The `runtime.env` of the last call's spec."""
         self._worker: _Worker | None = None
 
     def exchange(self, request: dict[str, Any], environment: dict[str, str], output: Output) -> Any:
@@ -122,6 +128,8 @@ class _Client:
         if "failure" in reply:
             self.stop()
             raise RunError(reply["failure"])
+        if "spec_variables" in reply:
+            raise _OtherVariables(reply["spec_variables"])
         if "problems" in reply:
             raise InputError(*(Problem(*fields) for fields in reply["problems"]))
         return reply["result"]
@@ -152,15 +160,24 @@ def call(function: str, *, quiet: bool = False, **arguments: Any) -> Any:
 
     It runs in the caller's current folder and environment. Calls from several threads take turns.
     """
-    environment = worker_environment()
-    request = {
-        "function": function,
-        "arguments": arguments,
-        "folder": os.getcwd(),
-        "variables": {name: environment.pop(name, None) for name in VOLATILE},
-    }
     with _client.lock, contextlib.closing(Output(quiet)) as output:
-        return _client.exchange(request | {"encoding": output.encoding}, environment, output)
+        # Only the worker can read a spec. Most likely it is the last call's, so no new one starts.
+        if "source" not in arguments:
+            _client.spec_variables = {}
+        while True:
+            environment = worker_environment(_client.spec_variables)
+            request = {
+                "function": function,
+                "arguments": arguments,
+                "folder": os.getcwd(),
+                "variables": {name: environment.pop(name, None) for name in VOLATILE},
+                "spec_variables": _client.spec_variables,
+                "encoding": output.encoding,
+            }
+            try:
+                return _client.exchange(request, environment, output)
+            except _OtherVariables as needed:
+                [_client.spec_variables] = needed.args
 
 
 def shutdown() -> None:

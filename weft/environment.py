@@ -13,9 +13,9 @@ VOLATILE = ("PWD", "OLDPWD", "COLUMNS", "LINES", "PYTEST_CURRENT_TEST")
 """These change often, and no library reads them at import, so they need no new worker."""
 
 
-def worker_environment() -> dict[str, str]:
-    """Returns the caller's variables, with a `PYTHONPATH` on which Weft's packages come first."""
-    environment = dict(os.environ)
+def worker_environment(of_spec: dict[str, str] | None = None) -> dict[str, str]:
+    """Returns the caller's and a spec's variables, with Weft's packages first on `PYTHONPATH`."""
+    environment = os.environ | (of_spec or {})
     given = environment.pop("PYTHONPATH", "")
     # The worker changes its current folder, so a relative entry is resolved here.
     path = [os.path.abspath(entry) for entry in given.split(os.pathsep)] if given else []

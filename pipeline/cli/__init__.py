@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from pipeline import variables
 from pipeline.cli import checkpoint
 from pipeline.cli.arguments import TAKES_BEAM_FLAGS
 from pipeline.cli.audit import audit
@@ -83,6 +84,7 @@ def _options(
 def main() -> None:
     """Runs the `weft` command."""
     set_defaults()
+    variables.allow_restart()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with reporting_errors():
         app(prog_name="weft")

@@ -13,6 +13,7 @@ from schemas.errors import InputError, Problem
 def step(executor_input: str) -> None:
     """Run one step of a compiled definition. Kubeflow's launcher calls this."""
     from pipeline.cluster.step_definition import StepDefinition
+    from schemas.sections.variables import secret_problems
     from trainer import progress
 
     given: dict[str, Any] = json.loads(executor_input)
@@ -21,6 +22,8 @@ def step(executor_input: str) -> None:
     except ValueError as error:
         message = f"this image cannot run the definition. Compile it with the image's Weft. {error}"
         raise InputError(Problem(message)) from None
+    if problems := secret_problems(order.secrets):
+        raise InputError(*problems)
     from pipeline.cluster.step import run_step
     from pipeline.local.progress import RunProgress
 

@@ -118,6 +118,12 @@ def _on_vertex(runtime: Runtime) -> Iterator[Problem]:
     if runtime.device in ("gpu", "tpu") and not runtime.trainer.accelerator:
         message = "name Vertex AI's accelerator type, such as NVIDIA_L4."
         yield Problem(message, key=("runtime", "trainer", "accelerator"))
+    if runtime.secrets:
+        message = (
+            "Vertex AI has no Kubernetes Secrets. Remove this key, and let the pipeline's service "
+            "account reach the data."
+        )
+        yield Problem(message, key=("runtime", "secrets"))
     unused = {
         ("volume",): runtime.volume,
         ("trainer", "node_selector"): runtime.trainer.node_selector,

@@ -1,5 +1,6 @@
 """Compiles a spec for open-source Kubeflow Pipelines 2, which cannot run TFX's own definition."""
 
+import datetime
 import inspect
 import re
 from typing import Any
@@ -19,6 +20,8 @@ _SHOWN = {"Report": {"metrics": dsl.Metrics, "page": dsl.HTML}}
 """Further outputs, which Kubeflow's pages display."""
 _ACCELERATORS = {"gpu": "nvidia.com/gpu", "tpu": "google.com/tpu"}
 _RETRIES = 2
+_RETRY_WINDOW = datetime.timedelta(days=30)
+"""Argo counts this from the first attempt's start. It then retries no more, and kills a retry."""
 
 
 def compile_spec(spec: Spec, output: str) -> None:
@@ -34,11 +37,10 @@ def compile_spec(spec: Spec, output: str) -> None:
                 name: tasks[channel.producer_component_id].outputs[channel.output_key]
                 for name, channel in node.inputs.items()
             }
-            task = tasks[node.id] = component(order=_order(node, root), **inputs)
+            task = tasks[node.id] = component(order=_order(node, root, runtime), **inputs)
             # Kubeflow caches by parameters, so it would miss new data and a new baseline.
             task.set_display_name(node.id).set_caching_options(False)
-            if runtime.volume:
-                kubernetes.mount_pvc(task, runtime.volume.claim, runtime.volume.mount)
+            _supply(task, runtime)
         for name in filter(tasks.__contains__, TRAINING_STEPS):
             _equip(tasks[name], runtime)
             if root:
@@ -49,6 +51,10 @@ def compile_spec(spec: Spec, output: str) -> None:
 
     store = None if root else runtime.pipeline_root
     pipeline = dsl.pipeline(assemble, name=cluster_name(spec), pipeline_root=store)
+    # The SDK's default is one hour, and its older releases cut a longer time down to that.
+    for task in pipeline.pipeline_spec.root.dag.tasks.values():
+        if task.HasField("retry_policy"):
+            task.retry_policy.backoff_max_duration.FromTimedelta(_RETRY_WINDOW)
     compiler.Compiler().compile(pipeline, output)
 
 
@@ -77,7 +83,7 @@ def _component(node: Any, image: str | None) -> Any:
     return dsl.container_component(container)
 
 
-def _order(node: Any, root: str | None) -> str:
+def _order(node: Any, root: str | None, runtime: Runtime) -> str:
     is_beam = isinstance(node, BaseBeamComponent)
     order = StepDefinition(
         step=node.id,
@@ -85,8 +91,19 @@ def _order(node: Any, root: str | None) -> str:
         properties=node.exec_properties,
         beam_options=node.executor_spec.beam_pipeline_args if is_beam else [],
         root=root,
+        secrets=list(runtime.secrets),
     )
     return escape_placeholders(order.model_dump_json())
+
+
+def _supply(task: dsl.PipelineTask, runtime: Runtime) -> None:
+    """Gives a step the volume and the variables that all steps have."""
+    if runtime.volume:
+        kubernetes.mount_pvc(task, runtime.volume.claim, runtime.volume.mount)
+    for name, value in runtime.env.items():
+        task.set_env_variable(name, value)
+    for name, source in runtime.secrets.items():
+        kubernetes.use_secret_as_env(task, source.name, {source.key: name})
 
 
 def _equip(trainer: dsl.PipelineTask, runtime: Runtime) -> None:

@@ -20,6 +20,8 @@ class StepDefinition(Manifest):
     beam_options: list[str]
     root: str | None
     """Storage that all steps reach. Without it, Kubeflow carries the artifacts between pods."""
+    secrets: list[str] = []
+    """The names of the variables that the pod should have been given from Secrets."""
 
 
 def escape_placeholders(json_text: str) -> str:

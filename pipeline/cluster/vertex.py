@@ -30,7 +30,13 @@ def compile_spec(spec: Spec, output: str) -> None:
     training = {node.id: runtime.trainer.image for node in nodes if node.id in TRAINING_STEPS}
     own = {"default_image_path": runtime.image, **training}
     images = own if runtime.trainer.image else runtime.image
-    config = tfx_runner.KubeflowV2DagRunnerConfig(default_image=images, use_pipeline_spec_2_1=True)
+    # TFX's runner has no setting for a container's variables, but has one for its command.
+    settings = [f"{name}={value}" for name, value in runtime.env.items()]
+    config = tfx_runner.KubeflowV2DagRunnerConfig(
+        default_image=images,
+        default_commands=["env", *settings, *tfx_runner.KUBEFLOW_TFX_CMD] if settings else None,
+        use_pipeline_spec_2_1=True,
+    )
     # Vertex caches by parameters, so it would miss new data and a new baseline.
     pipeline = Pipeline(cluster_name(spec), runtime.pipeline_root, None, nodes, enable_cache=False)
     tfx_runner.KubeflowV2DagRunner(config, *os.path.split(output)).run(pipeline)

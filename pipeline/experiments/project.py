@@ -5,10 +5,12 @@ import glob
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from pipeline import variables
 from pipeline.local import checksums, history
 from pipeline.local.history import PastRun
 from pipeline.local.workdir import Workdir
 from schemas.errors import InputError, Problem, listing
+from schemas.sections.variables import secret_problems
 from schemas.spec.file import SpecFile
 from schemas.spec.root import Spec
 
@@ -24,10 +26,16 @@ class Project:
     @classmethod
     def of(cls, file: SpecFile, workdir: str | None) -> "Project":
         """Validates the spec. It reads no data, which may have moved on since the runs."""
+        variables.adopt(file)
         spec, problems = file.validate()
         if problems or not spec:
             raise InputError(*problems)
         return cls(file, spec, Workdir.choose(workdir, file.folder, spec.name))
+
+    def require_secrets(self) -> None:
+        """Raises `InputError` unless the variables of `runtime.secrets` are set."""
+        if unset := secret_problems(self.spec.runtime.secrets):
+            raise InputError(*map(self.file.locate, unset))
 
     def runs(self) -> dict[int, PastRun]:
         """Returns the finished runs by number, or raises `InputError` if there are none."""

@@ -68,6 +68,7 @@ def release_spec(run: PastRun, project: Project) -> tuple[Spec, list[str]]:
     if others := [own for own in project.file.overridden if not _is_for_release(own)]:
         message = "cannot change in a promotion, which trains nothing. Give it to `weft run`."
         raise InputError(Problem(message, "--set", key=(others[0],)))
+    project.require_secrets()
     values, today = run.model_copy(deep=True).spec, project.spec.model_dump(mode="json")
     renewed = []
     has_onnx = bool(values.get("export", {}).get("onnx"))
@@ -98,7 +99,7 @@ def release_spec(run: PastRun, project: Project) -> tuple[Spec, list[str]]:
 
 def _is_for_release(key: str) -> bool:
     # `name` chooses the work folder.
-    keys = [".".join(own) for own in _RELEASE_KEYS]
+    keys = [".".join(own) for own in _RELEASE_KEYS] + ["runtime.env", "runtime.secrets"]
     return _is_set(key, [*keys, "name", "push"]) or key == ".".join(_ONNX_KEY)
 
 

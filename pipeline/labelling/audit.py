@@ -39,6 +39,7 @@ def _audit(project: Project, output: str | None) -> dict[str, Any]:
     if not (label := label_role(roles)):
         message = f"an audit is for texts with labels, which a {spec.task.type} task does not read."
         raise InputError(Problem(message, key=("task",)))
+    project.require_secrets()
     if output:
         _check_output(output, spec)
     with showing_progress(os.devnull) as live:

@@ -14,6 +14,7 @@ from components.readers.table import Table
 from components.readers.triplets import Triplets
 from components.readers.values import role_value
 from components.readers.vectors import read_vectors
+from pipeline import variables
 from pipeline.scaffold import index_checks, tune_checks
 from pipeline.scaffold.data_checks import HEAD_ROWS, Head, check_data
 from pipeline.scaffold.encoder_checks import unreadable_texts
@@ -22,6 +23,7 @@ from pipeline.scaffold.vector_checks import missing_prefixes, vector_misfits
 from schemas.errors import InputError, Key, Problem, counted, listing, unknown
 from schemas.sections.base import is_uri
 from schemas.sections.gate import TEXT_LENGTH, MustPass, Rule, is_must_find
+from schemas.sections.variables import secret_problems
 from schemas.spec.file import SpecFile
 from schemas.spec.root import Spec
 from schemas.spec.rule_checks import idle_limits
@@ -29,6 +31,8 @@ from schemas.steps import recipe
 from schemas.steps.training import FEW_ROWS
 from trainer.encoders import pretrained
 from trainer.encoders.tag_heads import unmatched_labels
+
+_VARIABLE_KEYS = (("runtime", "env"), ("runtime", "secrets"))
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Checked:
     def resolved(self) -> str:
         """Returns the spec as YAML, with every default filled in."""
         spec = self.spec.model_dump(mode="json", exclude={"model": self.spec.idle_keys})
+        spec["runtime"] |= self.spec.runtime.variables_as_written
         task = self.spec.task
         if not self.spec.data.corpus:
             table = self.tables["train"][0]
@@ -81,9 +86,14 @@ def check(file: SpecFile, rows: int = 0) -> Checked:
     Raises:
         InputError: With every problem that was found.
     """
+    variables.adopt(file)
     spec, problems = file.validate()
     if spec is None:
         raise InputError(*problems)
+    unset = secret_problems(spec.runtime.secrets)
+    # Without its variables, the checks below might ask another store than the one that is meant.
+    if unset or any(problem.key[:2] in _VARIABLE_KEYS for problem in problems):
+        raise InputError(*problems, *map(file.locate, unset))
     if unusable := list(unusable_stores(spec)):
         problems += [*unusable, *unwritable(spec.push.to, spec.push.enabled)]
         raise InputError(*dict.fromkeys(map(file.locate, problems)))

@@ -59,19 +59,22 @@ def resolve(path: str, info: ValidationInfo) -> str:
     Pipeline steps revalidate paths that are already resolved. They pass no folder, and the path is
     returned unchanged.
     """
-    if not info.context:
+    if not (context := info.context):
         return path
 
     def variable(match: re.Match[str]) -> str:
-        if not os.environ.get(match[1]):
-            raise ValueError(f"the environment variable {match[1]} is not set. Set it and rerun.")
-        return os.environ[match[1]]
+        name = match[1]
+        if name in context.get("secrets", ()):
+            raise ValueError(f"is stored with each run, so it may not hold the secret {name}.")
+        if not (value := context.get("env", {}).get(name, os.environ.get(name))):
+            raise ValueError(f"the environment variable {name} is not set. Set it and rerun.")
+        return value
 
     expanded = os.path.expanduser(re.sub(r"\$\{(\w+)\}", variable, path))
     if is_uri(expanded):
         return expanded
     # A path from an environment variable is relative to the working directory, not to the spec.
-    anchor = os.getcwd() if path.startswith("${") else info.context["folder"]
+    anchor = os.getcwd() if path.startswith("${") else context["folder"]
     return os.path.normpath(os.path.join(anchor, expanded))
 
 

@@ -1,11 +1,12 @@
 """The spec's `runtime` section: where a pipeline runs. Nothing in it changes what is learned."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, model_validator
+from pydantic import Field, NonNegativeFloat, ValidationInfo, field_validator, model_validator
 
 from schemas.sections.base import Location, Section
 from schemas.sections.tracking import TrackingServer
+from schemas.sections.variables import PlainVariables, SecretVariables
 
 Cores = Annotated[str, Field(pattern=r"^\d+(\.\d+)?m?$", coerce_numbers_to_str=True)]
 Bytes = Annotated[str, Field(pattern=r"^\d+[MGT]i?$")]
@@ -85,8 +86,26 @@ class Runtime(Hardware):
     """On Kubeflow: storage that every step mounts."""
     trainer: TrainerPod = TrainerPod()
     """On a cluster: the Trainer's own image and resources."""
+    # No dump of a spec has these two, so they reach no cache key, step, report or release.
+    env: PlainVariables = Field(default={}, exclude=True)
+    """Environment variables for every step. They may hold no credentials."""
+    secrets: SecretVariables = Field(default={}, exclude=True)
+    """Variables that Kubeflow fills from Kubernetes Secrets. Elsewhere they must be set already."""
     mlflow: TrackingServer | None = None
     """The URL of an MLflow server, to which each finished run is logged."""
+
+    @field_validator("secrets")
+    @classmethod
+    def _not_plain_too(cls, secrets: SecretVariables, info: ValidationInfo) -> SecretVariables:
+        if both := sorted(secrets.keys() & info.data.get("env", {}).keys()):
+            raise ValueError(f"{both[0]} is in runtime.env too. Keep one of the two.")
+        return secrets
+
+    @property
+    def variables_as_written(self) -> dict[str, Any]:
+        """The keys `env` and `secrets` with their values, which `model_dump` leaves out."""
+        secrets = {name: source.model_dump() for name, source in self.secrets.items()}
+        return {"env": dict(self.env), "secrets": secrets}
 
     @property
     def hardware(self) -> Hardware:

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from schemas.errors import InputError, Key, Problem, quote
+from schemas.sections.variables import plain_variables
 from schemas.spec import yaml_tree
 from schemas.spec.root import Spec
 from schemas.tasks import options_class
@@ -77,6 +78,14 @@ class SpecFile:
         """The dotted keys that have been set since the file was read."""
         return [".".join(map(str, key)) for key in self._overridden]
 
+    @property
+    def variables(self) -> dict[str, str]:
+        """The variables of `runtime.env`, or none if it has a fault, which `validate` reports."""
+        try:
+            return plain_variables(self._in_runtime("env"))
+        except ValueError:
+            return {}
+
     def validate(self) -> tuple[Spec | None, list[Problem]]:
         """Returns a spec of the valid sections, so that checking can go on, and all problems."""
         try:
@@ -102,8 +111,18 @@ class SpecFile:
         return replace(problem, file=self.path or None, line=self._lines[key] if key else None)
 
     def _spec(self, values: dict[str, Any]) -> Spec:
-        context = {"folder": self.folder, "task": options_class(values.get("task"), self.folder)}
+        context = {
+            "folder": self.folder,
+            "task": options_class(values.get("task"), self.folder),
+            "env": self.variables,
+            "secrets": [name for name, source in self._in_runtime("secrets").items() if source],
+        }
         return Spec.model_validate(values, context=context)
+
+    def _in_runtime(self, key: str) -> dict[str, Any]:
+        runtime = self._values.get("runtime")
+        given = runtime.get(key) if isinstance(runtime, dict) else None
+        return given if isinstance(given, dict) else {}
 
 
 def _read(path: str) -> str:

@@ -38,7 +38,7 @@ def with_settings(spec: Any, settings: Mapping[str, Any], context: Any = None) -
         return (
             type(spec)
             .model_validate(values, context=context)
-            .model_copy(update={"tune": spec.tune})
+            .model_copy(update={"tune": spec.tune, "runtime": spec.runtime})
         )
     except ValidationError as error:
         first = error.errors()[0]

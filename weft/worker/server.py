@@ -18,6 +18,9 @@ from trainer.environment import set_defaults
 from weft.channel import Channel
 from weft.worker import freshness
 
+_FOR_A_CLUSTER = ("commands:compile_spec", "commands:submit")
+"""These pass a spec's variables on to its pods."""
+
 
 def serve(channel_descriptor: int, lifeline_descriptor: int) -> None:
     started = time.time_ns()
@@ -55,6 +58,8 @@ def _reply(request: dict[str, Any]) -> dict[str, Any]:
     os.chdir(request["folder"])
     paths = Paths()
     try:
+        if (needed := _spec_variables(request)) != request["spec_variables"]:
+            return {"spec_variables": needed}
         function = pkgutil.resolve_name(f"weft.worker.{request['function']}")
         return {"result": function(**request["arguments"])}
     except InputError as error:
@@ -75,6 +80,16 @@ def _reply(request: dict[str, Any]) -> dict[str, Any]:
     finally:
         sys.stdout.flush()
         sys.stderr.flush()
+
+
+def _spec_variables(request: dict[str, Any]) -> dict[str, str]:
+    """Returns the `runtime.env` that this process must have been started with for a request."""
+    source = request["arguments"].get("source")
+    if source is None or request["function"] in _FOR_A_CLUSTER:
+        return {}
+    from weft.worker.specs import spec_file
+
+    return spec_file(source).variables
 
 
 @contextlib.contextmanager

@@ -1,6 +1,8 @@
 """What `weft compile` writes and refuses, read through Kubeflow's own protos."""
 
 import json
+import os
+import subprocess
 
 import pytest
 import yaml
@@ -11,6 +13,7 @@ from kfp import dsl
 from kfp.kubernetes import kubernetes_executor_config_pb2
 from kfp.pipeline_spec import pipeline_spec_pb2 as protos
 
+from pipeline.cli.step import step as step_command
 from pipeline.cluster import checks, kubeflow, step, vertex
 from pipeline.cluster.step_definition import StepDefinition, escape_placeholders
 from pipeline.local.tfx_pipeline import build_pipeline
@@ -89,7 +92,8 @@ def test_on_kubeflow_only_the_trainer_gets_devices(tmp_path, device, resource):
     assert (trainer.image, accelerator.type, accelerator.count) == ("big", resource, 4)
     assert (trainer.resources.cpu_limit, trainer.resources.memory_limit) == (4, 16)
     for name in ("trainer", "exporter"):
-        assert pipeline.root.dag.tasks[name].retry_policy.max_retry_count == 2
+        retries = pipeline.root.dag.tasks[name].retry_policy
+        assert (retries.max_retry_count, retries.backoff_max_duration.seconds) == (2, 30 * 86_400)
     assert not any(container.HasField("resources") for container in containers.values())
 
     _, platform = yaml.safe_load_all((tmp_path / "p.yaml").read_text())
@@ -123,6 +127,48 @@ def test_a_tuner_gets_the_trainers_pod_and_feeds_the_later_steps(tmp_path):
     )
     with pytest.raises(InputError, match=r"tune\.space\.model\.encoder: /b is on this machine"):
         checked(tmp_path, "kubeflow", "tune.space.model.encoder=[org/a, /b]")
+
+
+VARIABLES = [
+    "runtime.env={AWS_ENDPOINT_URL: 'http://minio:9000', BUCKET: rows, NOTE: 'a $5 \"b\"'}",
+    "data.train=gs://${BUCKET}/train.csv",
+    "tune.space.train.warmup=[0, 0.1]",
+]
+PLAIN = {"AWS_ENDPOINT_URL": "http://minio:9000", "BUCKET": "rows", "NOTE": 'a $5 "b"'}
+SECRETS = "runtime.secrets={A: {name: minio, key: both}, B: {name: minio, key: both}}"
+
+
+def test_every_pod_gets_the_variables_and_no_definition_a_secret(tmp_path, monkeypatch):
+    monkeypatch.setenv("A", "not-for-the-definition")
+    monkeypatch.setenv("BUCKET", "of-the-shell")
+    kubeflow.compile_spec(checked(tmp_path, "kubeflow", *VARIABLES, SECRETS), f"{tmp_path}/p.yaml")
+    text = (tmp_path / "p.yaml").read_text()
+    assert "not-for-the-definition" not in text
+    assert "AWS_ENDPOINT_URL" not in os.environ
+    pipeline, containers = launcher.load(tmp_path / "p.yaml")
+    assert "gs://rows/train.csv" in orders(pipeline)["example-gen"].properties["config"]
+    platform = list(yaml.safe_load_all(text))[1]["platforms"]["kubernetes"]["deploymentSpec"]
+    for name, container in containers.items():
+        assert {item.name: item.value for item in container.env} == PLAIN
+        config = kubernetes_executor_config_pb2.KubernetesExecutorConfig()
+        json_format.ParseDict(platform["executors"][f"exec-{name}"], config)
+        assert [
+            (pair.env_var, secret.secret_name, pair.secret_key)
+            for secret in config.secret_as_env
+            for pair in secret.key_to_env
+        ] == [("A", "minio", "both"), ("B", "minio", "both")]
+
+    order = pipeline.root.dag.tasks["report"].inputs.parameters["order"].runtime_value.constant
+    with pytest.raises(InputError, match=r"^runtime\.secrets\.B: is not set here"):
+        step_command(json.dumps({"inputs": {"parameterValues": {"order": order.string_value}}}))
+
+
+def test_on_vertex_each_command_sets_the_variables(tmp_path):
+    vertex.compile_spec(checked(tmp_path, "vertex", *VARIABLES), f"{tmp_path}/p.yaml")
+    [command] = {tuple(own.command) for own in launcher.load(tmp_path / "p.yaml")[1].values()}
+    assert command[-1].endswith(".kubeflow_v2_run_executor")
+    printed = subprocess.check_output([*command[:-3], "printenv", *PLAIN], text=True)
+    assert printed.splitlines() == list(PLAIN.values())
 
 
 def test_a_store_that_only_kubeflow_reaches_is_left_to_it(tmp_path):
@@ -198,6 +244,8 @@ def test_vertex_gets_a_job_from_tfxs_runner(tmp_path):
         ("vertex", ["runtime.pipeline_root="], "needs a gs:// URI"),
         ("vertex", ON_GPUS, "such as NVIDIA_L4"),
         ("vertex", [VOLUME], "for Kubeflow only"),
+        ("vertex", [SECRETS], "Vertex AI has no Kubernetes Secrets"),
+        ("kubeflow", [SECRETS, "push.to=gs://${A}/x"], "may not hold the secret A"),
     ],
 )
 def test_refused(tmp_path, target, overrides, message):
