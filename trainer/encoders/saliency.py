@@ -66,6 +66,8 @@ class _Tap(Noise):
 
 
 class Saliency:
+    """Explains a task with one text for each role. Others override `read` and `arranged`."""
+
     def __init__(self, task: Explainable, roles: Sequence[str]) -> None:
         self._task, self._roles = task, list(roles)
         self._functions: dict[Any, Any] = {}
@@ -80,6 +82,15 @@ class Saliency:
         found = self._along(network, columns, [1, *(nodes + 1) / 2, 0], [0, *weights / 2, 0])
         found["saliency"] = found.pop("gradient_x_input")
         return found
+
+    def read(self, row: Columns) -> tuple[Tokens, tf.Tensor]:
+        """Returns the tokens of one row's texts, and the role of each text."""
+        texts = tf.concat([row[role] for role in self._roles], 0)
+        return self._tokens(texts), tf.constant(self._roles)
+
+    def arranged(self, ids: tf.RaggedTensor) -> Mapping[str, Sequences]:
+        """Returns the encoder's inputs, given an id for each of the tokens that `read` returned."""
+        return self._task.arrange({role: one_text(ids, n) for n, role in enumerate(self._roles)})
 
     def _along(self, network: Any, columns: Columns, scales: Any, weights: Any) -> Tensors:
         """Sums the gradients at `scales` times the embeddings. Both signatures share its graph."""
@@ -119,14 +130,10 @@ class Saliency:
     def _row(self, network: Any, row: Columns, scales: tf.Tensor, weights: tf.Tensor) -> Tensors:
         task = self._task
         # The row's texts form one batch, so a token's index counts across all of them.
-        tokens = self._tokens(tf.concat([row[role] for role in self._roles], 0))
+        tokens, roles = self.read(row)
         count = tf.size(tokens.ids.values)
-
-        def arranged(ids: tf.RaggedTensor) -> Mapping[str, Sequences]:
-            return task.arrange({role: _one_text(ids, n) for n, role in enumerate(self._roles)})
-
-        inputs = {name: pack(part) for name, part in arranged(tokens.ids).items()}
-        coded = arranged(tokens.ids.with_values(tf.range(count) + _FIRST_CODE))
+        inputs = {name: pack(part) for name, part in self.arranged(tokens.ids).items()}
+        coded = self.arranged(tokens.ids.with_values(tf.range(count) + _FIRST_CODE))
         origins = {
             inputs[name].ids.ref(): tf.maximum(part.ids.values - _FIRST_CODE, -1)
             for name, part in coded.items()
@@ -167,7 +174,7 @@ class Saliency:
             "gradient_x_input": table(sums[:, 1], 0),
             "starts": table(tokens.starts.values, -1),
             "ends": table(tokens.ends.values, -1),
-            "roles": table(tf.gather(self._roles, tokens.ids.value_rowids()), ""),
+            "roles": table(tf.gather(roles, tokens.ids.value_rowids()), ""),
             "tokens": tf.size(read),
             "explained": tf.gather(names, choice),
             "value": value,
@@ -184,6 +191,15 @@ class Saliency:
         return Tokens(ids, *(own.with_values(tf.nn.relu(own.values - shifts)) for own in offsets))
 
 
-def _one_text(ids: tf.RaggedTensor, number: int) -> tf.RaggedTensor:
+def line_spans(text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Returns the lines of a scalar text, and the characters at which each starts and ends."""
+    lines = tf.strings.split(text[None], "\n").values
+    lengths = tf.strings.length(lines, unit="UTF8_CHAR")
+    starts = tf.cumsum(lengths + 1, exclusive=True)
+    return lines, starts, starts + lengths
+
+
+def one_text(ids: tf.RaggedTensor, number: int) -> tf.RaggedTensor:
+    """Returns one row of `ids` as a batch of its own."""
     values = ids.values[ids.row_splits[number] : ids.row_splits[number + 1]]
     return tf.RaggedTensor.from_row_splits(values, tf.stack([0, tf.size(values)]), validate=False)

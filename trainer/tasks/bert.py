@@ -1,7 +1,7 @@
 """The base class of the tasks that use a pretrained encoder, of any family."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from trainer.io.batches import Features, collate
 from trainer.io.packing import Packed, Sequences
 from trainer.layers.core import Part
 from trainer.layers.noise import Noise
-from trainer.tasks.base import Context, Options, Signature, Task
+from trainer.tasks.base import Context, Options, Outputs, Signature, Task
 from trainer.tasks.marks import is_marked, mark
 from trainer.tokenizers import sequences
 from trainer.tokenizers.tokenizer import Tokenizer
@@ -39,6 +39,8 @@ TWO_INPUTS = {"input": Tokens(), "input2": Tokens("input2_ids", "segment2_ids")}
 class BertTask(Task[Options]):
     views: Mapping[str, Sequence[str]] = {}
     """The one or two text roles of each encoder input. By default all of them form `input`."""
+    explained_by: Callable[[Any, Sequence[str]], Saliency] = Saliency
+    """Makes the saliency from the task and its text roles."""
 
     def __init__(self, options: Options, context: Context) -> None:
         super().__init__(options, context)
@@ -131,7 +133,10 @@ class BertTask(Task[Options]):
         That is the second of two labels, the likeliest of more labels, or else the first number.
         """
         batch = {**collate(self.extras(columns)), **inputs}
-        answers = self.answers(self.forward(network, batch, noise))
+        return self.choices(self.answers(self.forward(network, batch, noise)))
+
+    def choices(self, answers: Outputs) -> Explained:
+        """Returns the values in one row's answers, of which saliency explains the highest."""
         if "probabilities" in answers and (labels := self.vocabularies.get("label")):
             is_single = any(r.name == "label" and r.kind == "category" for r in self.roles)
             first = int(is_single and len(labels) == 2)
@@ -177,7 +182,7 @@ class BertTask(Task[Options]):
 
     @functools.cached_property
     def _saliency(self) -> Saliency:
-        return Saliency(self, self.texts)
+        return self.explained_by(self, self.texts)
 
     def _tokenise(self, columns: Columns) -> dict[str, tf.RaggedTensor]:
         return {role: self.tokenizer(columns[role], self.token_limit).ids for role in self.texts}

@@ -86,3 +86,49 @@ def test_the_terminal_gets_every_character_once_and_no_control_code():
     assert explanation.parts("text", text) == [("한", 0.75), (text[1:11], 0), ("x", -1)]
     lines = drawn("7", explanation, {"text": text}).plain.splitlines()
     assert lines == ["7  spam  0.5", "  한  [2J[red]x", "  raise 한 +3", "  lower x -4"]
+
+
+def spans(found, texts):
+    places = zip(found["roles"][0], found["starts"][0], found["ends"][0], strict=True)
+    return [texts[role.decode()][0][start:end] for role, start, end in places if role]
+
+
+def assert_complete(found, expected):
+    assert found["value"][0] == pytest.approx(expected, abs=1e-5)
+    change = found["value"][0] - found["baseline"][0]
+    assert abs(change) > 1e-3
+    assert found["saliency"].sum() == pytest.approx(change, rel=0.02)
+
+
+@pytest.mark.parametrize("reading", ["together", pytest.param("apart", marks=pytest.mark.slow)])
+def test_each_piece_of_evidence_is_explained_in_its_place(tmp_path, reading):
+    task, _ = of_case("evidence", tmp_path, reading=reading)
+    network = lively(task)
+    texts = {"claim": ["my cat", "owl"], "evidence": ["Crème here\n \nred owl\nnot read", ""]}
+    found = ask(task, network, "explain_integrated", **texts)
+    assert spans(found, texts) == ["my", "cat", "Crème", "here", "red", "owl"]
+    served = ask(task, network, **texts)["probabilities"].max(1)
+    assert_complete({name: values[:1] for name, values in found.items()}, served[0])
+    assert (found["tokens"][1], found["value"][1]) == (1, pytest.approx(served[1], abs=1e-5))
+
+
+@pytest.mark.slow
+def test_beside_stored_vectors_the_claim_is_explained(tmp_path):
+    task, _ = of_case("stored_evidence", tmp_path)
+    network, vectors = lively(task), np.float32(np.arange(10).reshape(1, 1, 2, 5)).tolist()
+    columns = {"claim": ["my cat"], "vectors": vectors, "mask": [[[1.0, 0.0]]]}
+    found = ask(task, network, "explain_integrated", **columns)
+    assert spans(found, columns) == ["my", "cat"]
+    assert_complete(found, ask(task, network, **columns)["probabilities"].max())
+
+
+def test_a_region_is_explained_at_its_class_label(tmp_path):
+    task, _ = of_case("multimodal", tmp_path)
+    network, numbers = lively(task), np.random.default_rng(0).uniform(1, 40, (1, 3, 10))
+    columns = {"query": ["red owl"], "class_labels": ["crème pot\n1"]}
+    columns |= {"boxes": numbers[..., :4].tolist(), "features": numbers[..., 4:].tolist()}
+    columns |= {"image_h": [50.0], "image_w": [60.0]}
+    found = ask(task, network, "explain_integrated", **columns)
+    # The third box has no class.
+    assert spans(found, columns) == ["red", "owl", "crème pot", "1", ""]
+    assert_complete(found, ask(task, network, **columns)["score"][0])

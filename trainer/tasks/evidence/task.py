@@ -1,6 +1,7 @@
 """Predicts a label for a claim, from the vectors of several pieces of evidence."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import tensorflow as tf
 
@@ -9,26 +10,35 @@ from schemas.errors import InputError
 from schemas.records import Scalar, Tokens, Values
 from schemas.tasks import EvidenceOptions
 from trainer.encoders.families import plain_config
+from trainer.encoders.saliency import Explained
 from trainer.io.analysis import Columns
 from trainer.io.arrays import fitted, lines
-from trainer.io.batches import Batch, Features
-from trainer.io.packing import Sequences
+from trainer.io.batches import Batch, Features, collate
+from trainer.io.packing import Packed, Sequences
 from trainer.layers.core import Part
 from trainer.layers.noise import Noise
 from trainer.tasks.base import Context, Outputs
 from trainer.tasks.classify import Classifier
-from trainer.tasks.evidence.frozen_encoder import FrozenEncoder
+from trainer.tasks.evidence.frozen_encoder import FrozenEncoder, knows_entailment
 from trainer.tasks.evidence.network import EvidenceNetwork
+from trainer.tasks.evidence.saliency import EvidenceSaliency
 
 
 class Evidence(Classifier[EvidenceOptions]):
     """Records hold vectors, so the encoder runs once in RecordGen and never in training."""
 
+    explained_by = EvidenceSaliency
+    can_explain = True
+
     def __init__(self, options: EvidenceOptions, context: Context) -> None:
         super().__init__(options, context)
         limit = context.model.max_length
         self.reader = reader = FrozenEncoder(
-            context.encoder, self.tokenizer, limit, options.reading
+            context.encoder,
+            self.tokenizer,
+            limit,
+            options.reading,
+            not knows_entailment(context.encoder),
         )
         self.frozen = reader.network
         reads_pairs = reader.is_together and not options.vector_shape
@@ -46,24 +56,25 @@ class Evidence(Classifier[EvidenceOptions]):
         ids = self.tokenizer(columns["claim"]).ids
         claims = self.reader.texts(ids)
         if self.options.vector_shape:
+            return self._features(columns, claims, columns["vectors"][:, : self.options.max_pieces])
+        return self._features(columns, claims, self._read(columns["evidence"], ids, claims))
+
+    @property
+    def most_tokens(self) -> int:
+        pieces = 0 if self.options.vector_shape else self.options.max_pieces
+        return (1 + pieces) * self.context.model.max_length
+
+    def explained(
+        self, network: Any, columns: Columns, inputs: Mapping[str, Packed], noise: Noise
+    ) -> Explained:
+        claim, pieces = self.reader.whole_row(inputs, noise)
+        if pieces is None:
             table = columns["vectors"][:, : self.options.max_pieces]
         else:
-            table = self._read(columns["evidence"], ids, claims)
-        rows, pieces = tf.shape(table)[0], tf.shape(table)[1]
-        if "mask" in columns:
-            table *= tf.cast(fitted(columns["mask"], pieces) != 0, tf.float32)[..., None]
-
-        # The claim takes the first place of each row.
-        width = pieces * self.positions
-        table = tf.pad(tf.reshape(table, [rows, width, self.size]), [[0, 0], [1, 0], [0, 0]])
-        places = tf.tile(tf.range(-1, width)[None], [rows, 1])
-        is_valid = tf.reduce_any(table != 0, 2) | (places < 0)
-        places = tf.ragged.boolean_mask(places, is_valid).with_row_splits_dtype(tf.int32)
-        return {
-            "places": Sequences(places // self.positions + 1, places % self.positions),
-            "vectors": places.with_values(tf.boolean_mask(table, is_valid)),
-            "claim": tf.RaggedTensor.from_row_splits(claims, tf.range(rows + 1), validate=False),
-        }
+            texts = lines(columns["evidence"])[:, : self.options.max_pieces]
+            table = tf.cast(tf.strings.strip(texts) != "", tf.float32)[..., None, None] * pieces
+        batch = collate(self._features(columns, claim, table))
+        return self.choices(self.answers(self.forward(network, batch, Noise())))
 
     def caveats(self, columns: Columns) -> Mapping[str, tf.Tensor]:
         most = self.options.max_pieces
@@ -104,6 +115,24 @@ class Evidence(Classifier[EvidenceOptions]):
 
     def answers(self, outputs: Outputs) -> Outputs:
         return {**super().answers(outputs), **{key: outputs[key] for key in ("weights", "pieces")}}
+
+    def _features(self, columns: Columns, claims: tf.Tensor, table: tf.Tensor) -> Features:
+        """Takes the claims' vectors, and their evidence as [rows, pieces, positions, size]."""
+        rows, pieces = tf.shape(table)[0], tf.shape(table)[1]
+        if "mask" in columns:
+            table *= tf.cast(fitted(columns["mask"], pieces) != 0, tf.float32)[..., None]
+
+        # The claim takes the first place of each row.
+        width = pieces * self.positions
+        table = tf.pad(tf.reshape(table, [rows, width, self.size]), [[0, 0], [1, 0], [0, 0]])
+        places = tf.tile(tf.range(-1, width)[None], [rows, 1])
+        is_valid = tf.reduce_any(table != 0, 2) | (places < 0)
+        places = tf.ragged.boolean_mask(places, is_valid).with_row_splits_dtype(tf.int32)
+        return {
+            "places": Sequences(places // self.positions + 1, places % self.positions),
+            "vectors": places.with_values(tf.boolean_mask(table, is_valid)),
+            "claim": tf.RaggedTensor.from_row_splits(claims, tf.range(rows + 1), validate=False),
+        }
 
     def _read(self, texts: tf.Tensor, ids: tf.RaggedTensor, claims: tf.Tensor) -> tf.Tensor:
         """Returns [rows, pieces, positions, size], with zeros for an empty line."""

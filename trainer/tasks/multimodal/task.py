@@ -1,6 +1,7 @@
 """Predicts whether a query matches a product, from the query and its regions as a pair."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import tensorflow as tf
 
@@ -9,15 +10,17 @@ from schemas.records import Tokens, Values
 from schemas.tasks import MultimodalOptions
 from schemas.tasks.multimodal import MATCH
 from trainer.encoders.pooling import EncoderWithHead
+from trainer.encoders.saliency import Explained
 from trainer.io.analysis import Columns
-from trainer.io.batches import Batch, Features
-from trainer.io.packing import Sequences
+from trainer.io.batches import Batch, Features, collate
+from trainer.io.packing import Packed, Sequences
 from trainer.layers.noise import Noise
 from trainer.metrics.ranking import RankingMetrics
 from trainer.tasks.base import Context, Mean, Outputs
 from trainer.tasks.bert import BertTask
 from trainer.tasks.multimodal import negatives, regions
 from trainer.tasks.multimodal.network import RegionEmbedding, with_regions
+from trainer.tasks.multimodal.saliency import RegionSaliency
 from trainer.tokenizers import sequences, windows
 
 
@@ -25,6 +28,8 @@ class Multimodal(BertTask[MultimodalOptions]):
     """A record is a query with a list of products: the row's own, followed by its negatives."""
 
     measured_by = RankingMetrics
+    explained_by = RegionSaliency
+    can_explain = True
     # Negatives come from the rows that are built together.
     bytes_at_once = 8 << 20
 
@@ -85,7 +90,7 @@ class Multimodal(BertTask[MultimodalOptions]):
 
     def forward(self, network: EncoderWithHead, batch: Batch, noise: Noise) -> Outputs:
         vectors = network.regions.embed(batch, network.encoder.embeddings.words.value)
-        packed, inserted = with_regions(batch["input"], self._stand_in, vectors)
+        packed, inserted = with_regions(batch["input"], self.stand_in, vectors)
         return {"score": network(packed, noise=noise, inserted=inserted)[:, 0]}
 
     def losses(self, batch: Batch, outputs: Outputs) -> dict[str, Mean]:
@@ -93,22 +98,33 @@ class Multimodal(BertTask[MultimodalOptions]):
         values = tf.nn.softplus((1 - 2 * labels) * outputs["score"])
         return {"match": Mean(values, tf.gather(tf.pad(batch["weight"], [[1, 0]]), rows + 1))}
 
+    def explained(
+        self, network: Any, columns: Columns, inputs: Mapping[str, Packed], noise: Noise
+    ) -> Explained:
+        batch = {**collate(self._regions(columns)), **inputs}
+        return self.choices(self.forward(network, batch, noise))
+
+    def joined(self, queries: tf.RaggedTensor, stand_ins: tf.RaggedTensor) -> Sequences:
+        """Returns the encoder's inputs, from each query's ids and an id for each region."""
+        parts = [windows.heads(queries, self.query_length), stand_ins]
+        limit = self.context.model.max_length
+        return sequences.join(self.tokenizer, parts, limit, number_parts=True)
+
     @property
-    def _stand_in(self) -> int:
+    def stand_in(self) -> int:
+        """The id of the token whose embedding a region replaces."""
         return self.tokenizer.unknown_id
+
+    def _regions(self, columns: Columns) -> dict[str, tf.RaggedTensor]:
+        return regions.regions(columns, self.tokenizer, self.options.class_names, self.max_regions)
 
     def _lists(self, columns: Columns, lists: tf.RaggedTensor) -> Features:
         """Returns the features of `lists`, which names the rows of each query's products."""
-        found = regions.regions(columns, self.tokenizer, self.options.class_names, self.max_regions)
-        found = {name: tf.gather(part, lists.values) for name, part in found.items()}
+        found = {name: tf.gather(own, lists.values) for name, own in self._regions(columns).items()}
         places = found["names"].with_row_splits_dtype(tf.int32)
-        queries = windows.heads(self.tokenizer(columns["query"]).ids, self.query_length)
-        parts = [
-            tf.gather(queries, lists.value_rowids()),
-            places.with_values(tf.fill(tf.shape(places.values)[:1], self._stand_in)),
-        ]
-        inputs = sequences.join(
-            self.tokenizer, parts, self.context.model.max_length, number_parts=True
+        inputs = self.joined(
+            tf.gather(self.tokenizer(columns["query"]).ids, lists.value_rowids()),
+            places.with_values(tf.fill(tf.shape(places.values)[:1], self.stand_in)),
         )
         splits = tf.gather(places.row_splits, lists.row_splits)
         return {
