@@ -22,6 +22,10 @@ RUN WEFT_PYTHON=$PYTHON WEFT_TESTING=no EXTRAS="kubeflow $EXTRAS" scripts/instal
 FROM python:${PYTHON}-slim-trixie
 COPY --from=beam /opt/apache/beam/boot /opt/apache/beam/boot
 COPY --from=build /opt/weft /opt/weft
+# GKE mounts NVIDIA's driver in a folder that it does not register. Elsewhere, NVIDIA's container
+# toolkit mounts the parts that are named here, and TensorFlow 2.21 needs both.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility
 # Vertex AI starts TFX's own module, so the settings that `weft` would make stand here too.
 ENV PATH=/opt/weft/.venv/bin:$PATH \
     HOME=/tmp \

@@ -1,7 +1,8 @@
 # The stock TensorFlow Serving image over the folder that `weft run` pushes to.
 #
-# It expects a volume claim `weft-serving` that holds banking77/<version>/ and that several pods can
-# read. Replace banking77 with your model's name, then: kubectl apply -f kubeflow/serving.yaml
+# It expects the claim of storage.yaml, and `push: {to: /data/serving/banking77}`. For a gs:// folder,
+# name its models.config and remove the volume. This server reads no S3: see serving-weft.yaml.
+# Replace banking77 with your model's name, then: kubectl apply -f kubeflow/serving.yaml
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -26,8 +27,10 @@ spec:
           image: tensorflow/serving:2.20.0
           command: [tensorflow_model_server]
           args:
-            - --model_name=banking77
-            - --model_base_path=/models/banking77  # or a gs:// URI, and then no volume
+            # In a bucket, this file pins the newest whole version, and each push rewrites it.
+            # With --model_base_path, a pod that starts during a push would take half a version.
+            - --model_config_file=/data/serving/banking77/models.config
+            - --model_config_file_poll_wait_seconds=10
             - --port=8500
             - --rest_api_port=8501
             - --enable_batching=true
@@ -56,10 +59,10 @@ spec:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
           volumeMounts:
-            - {name: models, mountPath: /models, readOnly: true}
+            - {name: data, mountPath: /data, readOnly: true}
       volumes:
-        - name: models
-          persistentVolumeClaim: {claimName: weft-serving, readOnly: true}
+        - name: data
+          persistentVolumeClaim: {claimName: weft, readOnly: true}
 ---
 # Inside the cluster only: the server has no login, and its gRPC port takes orders to load models.
 apiVersion: v1

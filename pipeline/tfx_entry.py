@@ -53,7 +53,7 @@ def _show_to_tfx(file: SpecFile, workdir: str | None, engine: str) -> None:
     from pipeline.local.engines import ENGINES
     from pipeline.local.tfx_pipeline import build_pipeline
 
-    spec = preflight.check(file).spec
+    spec = preflight.check(file, workdir=workdir).spec
     pipeline, _ = build_pipeline(spec, Workdir.choose(workdir, file.folder, spec.name))
     ENGINES[engine]().run(pipeline)
 

@@ -2,7 +2,7 @@
 # Installs the servers that some tests start, from conda-forge into .tools/servers. Needs micromamba.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-packages=(minio-server)
+packages=(minio-server etcd kubernetes-server)
 folder=${WEFT_SERVERS:-$PWD/.tools/servers}
 
 if [ "$(cat "$folder/.installed" 2>/dev/null)" = "${packages[*]}" ]; then

@@ -67,6 +67,7 @@ def write_definition(file: "SpecFile", target: Target, output: str | None) -> st
 def compiled(file: "SpecFile", target: Target, suffix: str) -> Iterator[tuple[str, str]]:
     """Yields the spec's name, and a temporary file that holds its definition."""
     from pipeline.cluster import checks
+    from pipeline.scaffold.runner_checks import variables_note
 
     spec = checks.check(file, target.value)
     if not importlib.util.find_spec("kfp"):
@@ -81,6 +82,6 @@ def compiled(file: "SpecFile", target: Target, suffix: str) -> Iterator[tuple[st
                 compiler.compile_spec(spec, definition)
         except InputError as error:
             raise InputError(*map(file.locate, error.problems)) from None
-        if note := checks.own_task_note(spec):
+        for note in filter(None, [checks.own_task_note(spec), variables_note(spec.runtime)]):
             print(note, file=sys.stderr)
         yield spec.name, definition

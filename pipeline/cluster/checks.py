@@ -1,11 +1,11 @@
 """Checks that a cluster can run a spec, without reading any data."""
 
-import os
 import re
 from collections.abc import Iterator
 from typing import Literal
 
-from pipeline.scaffold import preflight, tune_checks
+from components.base import runner_flags
+from pipeline.scaffold import preflight, runner_checks, tune_checks
 from schemas.errors import InputError, Key, Problem
 from schemas.patterns import unloadable
 from schemas.sections.base import is_uri
@@ -18,7 +18,6 @@ from schemas.tasks import own
 Target = Literal["kubeflow", "vertex"]
 TRAINING_STEPS = ("Tuner", "Trainer")
 """The steps that get `runtime.trainer` and the devices."""
-_LOCAL_RUNNER = re.compile(r"--runner=(direct|fnapi)(runner)?", re.IGNORECASE)
 
 
 def check(file: SpecFile, target: Target) -> Spec:
@@ -33,6 +32,7 @@ def check(file: SpecFile, target: Target) -> Spec:
         )
         problems += unloadable(spec.push.to)
         problems += _lacking(spec.runtime)
+        problems += runner_checks.without_weft(spec.runtime)
         problems += (_on_vertex if target == "vertex" else _on_kubeflow)(spec.runtime)
     if spec is None or problems:
         raise InputError(*map(file.locate, problems))
@@ -76,7 +76,8 @@ def _locations(spec: Spec) -> Iterator[tuple[Key, str | int | None]]:
 
 
 def _unreachable(spec: Spec, target: Target) -> Iterator[Problem]:
-    remedy = "Give a gs:// URI" + (", or a path under runtime.volume" if target != "vertex" else "")
+    on_kubeflow = "Give an s3:// or gs:// URI, or a path under runtime.volume"
+    remedy = "Give a gs:// URI" if target == "vertex" else on_kubeflow
     for key, path in _locations(spec):
         is_local = isinstance(path, str) and path.lower().startswith(("/", "file://"))
         if is_local and not _is_mounted(str(path), spec.runtime):
@@ -84,8 +85,7 @@ def _unreachable(spec: Spec, target: Target) -> Iterator[Problem]:
 
 
 def _is_mounted(path: str, runtime: Runtime) -> bool:
-    mount = runtime.volume and os.path.join(os.path.normpath(runtime.volume.mount), "")
-    return bool(mount and f"{path}/".startswith(mount))
+    return bool(runtime.volume and runtime.volume.holds(path))
 
 
 def _lacking(runtime: Runtime) -> Iterator[Problem]:
@@ -103,8 +103,10 @@ def _lacking(runtime: Runtime) -> Iterator[Problem]:
 
 
 def _on_kubeflow(runtime: Runtime) -> Iterator[Problem]:
-    runners = [option for option in runtime.beam_options if option.startswith("--runner=")]
-    if runners and not _LOCAL_RUNNER.fullmatch(runners[-1]) and not shared_root(runtime):
+    if runtime.volume and not runtime.volume.claim:
+        message = "is required on Kubeflow. Name a claim, such as that of kubeflow/storage.yaml."
+        yield Problem(message, key=("runtime", "volume", "claim"))
+    if not runner_flags.is_local(runtime.beam_options) and not shared_root(runtime):
         message = (
             "Beam's workers cannot read a pod's own disk. Give a gs:// URI or a volume's path."
         )

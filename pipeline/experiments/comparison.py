@@ -28,7 +28,7 @@ def compare(project: Project, first: str, second: str) -> dict[str, Any]:
     Raises:
         InputError: If a model is not found, or the two cannot answer the same rows.
     """
-    preflight.check(project.file)
+    preflight.check(project.file, workdir=project.work.path)
     with logs.redirected(os.devnull):
         contenders = [_contender(project, name) for name in (first, second)]
     work = project.work

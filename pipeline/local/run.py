@@ -26,7 +26,7 @@ def run_in_role(file: SpecFile, workdir: str | None, engine: str = "local") -> O
     """Runs a spec like `run_spec`. A `TF_CONFIG` worker but the chief trains, and returns None."""
     if not (rank := Workers.of_environment().rank):
         return run_spec(file, workdir, engine)
-    spec = preflight.check(file).spec
+    spec = preflight.check(file, workdir=workdir).spec
     work = Workdir.choose(workdir, file.folder, spec.name)
     with _naming_a_full_disk(work), work.entered():
         _run_steps(file, spec, work, engine)
@@ -49,7 +49,7 @@ def run_spec(file: SpecFile, workdir: str | None = None, engine: str = "local") 
         InputError: For a problem that the user can fix.
         RunError: For any other failure.
     """
-    spec = preflight.check(file).spec
+    spec = preflight.check(file, workdir=workdir).spec
     work, out = Workdir.choose(workdir, file.folder, spec.name), terminal.console(sys.stderr)
     program = run_cache.cache_key(spec, work)
     with _naming_a_full_disk(work), work.entered():

@@ -15,7 +15,7 @@ from components.readers.triplets import Triplets
 from components.readers.values import role_value
 from components.readers.vectors import read_vectors
 from pipeline import variables
-from pipeline.scaffold import index_checks, tune_checks
+from pipeline.scaffold import index_checks, runner_checks, tune_checks
 from pipeline.scaffold.data_checks import HEAD_ROWS, Head, check_data
 from pipeline.scaffold.encoder_checks import unreadable_texts
 from pipeline.scaffold.push_checks import unusable_stores, unwritable
@@ -76,12 +76,13 @@ class Checked:
         return text
 
 
-def check(file: SpecFile, rows: int = 0) -> Checked:
+def check(file: SpecFile, rows: int = 0, workdir: str | None = None) -> Checked:
     """Checks a spec, the first rows of its files, and its encoder.
 
     Args:
         file: The spec.
         rows: How many rows of each table to read, if more than `HEAD_ROWS` of each file.
+        workdir: The work folder, if it is not the one beside the spec.
 
     Raises:
         InputError: With every problem that was found.
@@ -145,12 +146,18 @@ def check(file: SpecFile, rows: int = 0) -> Checked:
     problems.extend(_overlaps(tables))
     problems.extend(index_checks.too_large(spec, tables.get("corpus", [])))
     problems.extend(unwritable(spec.push.to, spec.push.enabled))
+    problems.extend(runner_checks.without_weft(spec.runtime))
+    problems.extend(runner_checks.unreachable_root(spec.runtime, workdir or file.folder))
     if spec.runtime.mlflow and not tracker.is_installed():
         problems.append(Problem(tracker.NOT_INSTALLED, key=("runtime", "mlflow")))
 
     if problems:
         raise InputError(*dict.fromkeys(map(file.locate, problems)))
-    doubts = [*idle_limits(spec.gate), *missing_prefixes(spec, encoder)]
+    doubts = [
+        *idle_limits(spec.gate),
+        *missing_prefixes(spec, encoder),
+        *runner_checks.doubts(spec),
+    ]
     doubts += unreadable_texts(spec, encoder.vocabulary, found.heads) if encoder else []
     if encoder and encoder.usage.token_head == spec.task.type == "tag":
         doubts += unmatched_labels(encoder.config.id2label, found.heads["train"].survey.labels)

@@ -1,5 +1,6 @@
 """The spec's `runtime` section: where a pipeline runs. Nothing in it changes what is learned."""
 
+import os
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, ValidationInfo, field_validator, model_validator
@@ -54,10 +55,14 @@ class Hardware(Section):
 
 
 class Volume(Section):
-    claim: str = Field(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")
-    """A PersistentVolumeClaim that several pods can write to at once."""
+    claim: str | None = Field(default=None, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")
+    """On Kubeflow: a PersistentVolumeClaim that several pods can write to at once."""
     mount: str = Field(pattern=r"^/[^${}]*[^${}/]/?$")
     """The absolute path at which every step mounts it. The spec may use paths under it."""
+
+    def holds(self, path: str) -> bool:
+        """Returns whether an absolute, normalised path lies on this volume."""
+        return f"{path}/".startswith(os.path.join(os.path.normpath(self.mount), ""))
 
 
 class TrainerPod(Section):
@@ -83,7 +88,7 @@ class Runtime(Hardware):
     image: str | None = None
     """On a cluster: the container image of the steps."""
     volume: Volume | None = None
-    """On Kubeflow: storage that every step mounts."""
+    """Storage that every step on Kubeflow, and every distant worker of Beam, mounts."""
     trainer: TrainerPod = TrainerPod()
     """On a cluster: the Trainer's own image and resources."""
     # No dump of a spec has these two, so they reach no cache key, step, report or release.

@@ -232,6 +232,8 @@ def test_vertex_gets_a_job_from_tfxs_runner(tmp_path):
         ("kubeflow", [VOLUME, "data.train=/data2/a.csv"], "/data2/a.csv is on"),
         ("kubeflow", [VOLUME, "data.train=/data/../a.csv"], "/a.csv is on"),
         ("kubeflow", ["runtime.image="], r"runtime\.image: is required"),
+        ("kubeflow", ["runtime.volume.mount=/data"], r"volume\.claim: is required on Kubeflow"),
+        ("vertex", ["runtime.beam_options=[--runner=dataflow]"], "Beam's workers need Weft"),
         ("kubeflow", ["runtime.device=tpu"], "how many TPU chips"),
         ("kubeflow", ["runtime.trainer.accelerator=amd.com/gpu"], "say `gpu` or `tpu`"),
         ("kubeflow", ["train.monitor=mrr"], "mrr"),
