@@ -6,6 +6,7 @@ import socket
 import sys
 import uuid
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -73,7 +74,7 @@ class Bucket:
         return f"{self.uri}/{key}"
 
     def put_folder(self, prefix, folder):
-        for path in (own for own in folder.rglob("*") if own.is_file()):
+        for path in (own for own in Path(folder).rglob("*") if own.is_file()):
             self.put(f"{prefix}/{path.relative_to(folder)}", path.read_bytes())
         return f"{self.uri}/{prefix}"
 

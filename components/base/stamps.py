@@ -11,7 +11,7 @@ from pathlib import Path
 from schemas.errors import InputError, Key, Problem
 from schemas.sections.base import is_uri
 from trainer.io import folders
-from trainer.io.stores import objects
+from trainer.io.stores import beam_files, objects
 
 Stamps = Mapping[str, object]
 """Each file's stamp, by its path."""
@@ -39,7 +39,7 @@ def changed_error(path: str, step: str, key: Key = ()) -> InputError:
 
 def _stamp(path: str) -> object:
     if is_uri(path):
-        return objects.find(path)
+        return beam_files.match(path) if beam_files.handles(path) else objects.find(path)
     try:
         # A link on the way to the file can be pointed elsewhere and back.
         links = [own.lstat() for own in [Path(path), *Path(path).parents] if own.is_symlink()]

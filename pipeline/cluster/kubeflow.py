@@ -12,6 +12,7 @@ from pipeline.cluster.checks import TRAINING_STEPS, cluster_name, shared_root
 from pipeline.cluster.step_definition import StepDefinition, escape_placeholders
 from pipeline.graph.build import build_graph
 from schemas.errors import InputError, Problem
+from schemas.sections.base import is_uri
 from schemas.sections.runtime import Runtime
 from schemas.spec.root import Spec
 
@@ -37,7 +38,7 @@ def compile_spec(spec: Spec, output: str) -> None:
                 name: tasks[channel.producer_component_id].outputs[channel.output_key]
                 for name, channel in node.inputs.items()
             }
-            task = tasks[node.id] = component(order=_order(node, root, runtime), **inputs)
+            task = tasks[node.id] = component(order=_order(node, root, spec), **inputs)
             # Kubeflow caches by parameters, so it would miss new data and a new baseline.
             task.set_display_name(node.id).set_caching_options(False)
             _supply(task, runtime)
@@ -83,7 +84,7 @@ def _component(node: Any, image: str | None) -> Any:
     return dsl.container_component(container)
 
 
-def _order(node: Any, root: str | None, runtime: Runtime) -> str:
+def _order(node: Any, root: str | None, spec: Spec) -> str:
     is_beam = isinstance(node, BaseBeamComponent)
     order = StepDefinition(
         step=node.id,
@@ -91,7 +92,8 @@ def _order(node: Any, root: str | None, runtime: Runtime) -> str:
         properties=node.exec_properties,
         beam_options=node.executor_spec.beam_pipeline_args if is_beam else [],
         root=root,
-        secrets=list(runtime.secrets),
+        push=spec.push if node.id == "ExampleGen" and is_uri(spec.push.to) else None,
+        secrets=list(spec.runtime.secrets),
     )
     return escape_placeholders(order.model_dump_json())
 

@@ -13,7 +13,6 @@ import re
 import uuid
 from typing import Any
 
-import tensorflow as tf
 from google.protobuf import json_format
 from ml_metadata.proto import metadata_store_pb2
 from tfx import types
@@ -22,8 +21,10 @@ from tfx.orchestration.portable import outputs_utils
 
 from components.evaluation.report.run_record import RunRecord
 from pipeline.cluster.step_definition import StepDefinition
+from pipeline.scaffold.push_checks import unwritable
 from schemas.artifacts.results import REPORT_FILE
-from trainer.io import storage
+from schemas.errors import InputError
+from trainer.io import folders, storage
 
 _MOUNTS = {"gs": "/gcs", "minio": "/minio", "s3": "/s3"}
 _RECORD = "tfx_artifact"
@@ -32,6 +33,8 @@ _RECORD = "tfx_artifact"
 
 def run_step(order: StepDefinition, given: dict[str, Any], scratch: str) -> RunRecord | None:
     """Runs a step on Kubeflow's `ExecutorInput`. Only the last step returns the run's record."""
+    if order.push and (problems := list(unwritable(order.push.to, order.push.enabled))):
+        raise InputError(*problems)
     component = pkgutil.resolve_name(order.component)
     theirs = {side: _artifacts(given.get(side, {})) for side in ("inputs", "outputs")}
     inputs = {
@@ -44,7 +47,7 @@ def run_step(order: StepDefinition, given: dict[str, Any], scratch: str) -> RunR
         artifact = outputs[name] = component.SPEC_CLASS.OUTPUTS[name].type()
         shared = order.root and os.path.join(order.root, order.step, name, stamp)
         artifact.uri = shared or local_path(theirs["outputs"][name]["uri"])
-        tf.io.gfile.makedirs(artifact.uri)
+        folders.make(artifact.uri)
 
     temporary = os.path.join(order.root, order.step, ".temp") if order.root else scratch
     context = BaseBeamExecutor.Context(order.beam_options, tmp_dir=temporary, unique_id=stamp)

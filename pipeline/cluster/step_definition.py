@@ -5,6 +5,7 @@ from typing import Any
 
 from schemas.artifacts.manifests import Manifest
 from schemas.errors import InputError, Problem
+from schemas.spec.root import Push
 
 _MAX_BYTES = 60_000
 """A definition is one command-line argument, as JSON within JSON, and Linux allows 128 KiB."""
@@ -20,6 +21,8 @@ class StepDefinition(Manifest):
     beam_options: list[str]
     root: str | None
     """Storage that all steps reach. Without it, Kubeflow carries the artifacts between pods."""
+    push: Push | None = None
+    """Given to the first step, which tries the target out so that no training is wasted."""
     secrets: list[str] = []
     """The names of the variables that the pod should have been given from Secrets."""
 

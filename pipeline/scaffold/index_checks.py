@@ -10,6 +10,7 @@ from components.readers.files import find_files, is_folder
 from components.readers.table import Table
 from schemas.artifacts.index import MOST_WINDOWS, ORIGIN, TOO_LARGE
 from schemas.errors import Key, Problem, listing, quote
+from schemas.sections.base import is_uri
 from schemas.sections.gate import TEXT_LENGTH
 from schemas.spec.root import Spec
 from schemas.tasks import RetrieveOptions
@@ -17,6 +18,7 @@ from schemas.tasks.search import MAX_DEPTH
 from schemas.tasks.search_index import has_index
 
 _ROWS_SAMPLED = 1000
+_IN_THE_CORPUS = "is inside data.corpus, so its files would be read as documents. Move it."
 _MOST_COMPRESSION = 10
 _COMPRESSED = (".gz", ".parquet", ".pq", ".arrow", ".feather", ".xlsx")
 
@@ -27,8 +29,16 @@ def misfits(spec: Spec, slices: Iterable[tuple[Key, str]]) -> Iterator[Problem]:
     for folder in filter(os.path.isdir, data.corpus or ()):
         within = os.path.relpath(os.path.realpath(spec.push.to), os.path.realpath(folder))
         if not any(part.startswith(".") for part in within.split(os.sep)):
-            message = "is inside data.corpus, so its files would be read as documents. Move it."
-            yield Problem(message, key=("push", "to"))
+            yield Problem(_IN_THE_CORPUS, key=("push", "to"))
+    for folder in filter(is_uri, data.corpus or ()):
+        places = {
+            ("push", "to"): spec.push.to,
+            ("runtime", "pipeline_root"): spec.runtime.pipeline_root,
+        }
+        for key, place in places.items():
+            within = f"{place}/".removeprefix(f"{folder.rstrip('/')}/")
+            if within != f"{place}/" and "/." not in f"/{within}":
+                yield Problem(_IN_THE_CORPUS, key=key)
     if spec.export.onnx and has_index(spec.task):
         message = "cannot hold an index, whose search needs TensorFlow. Remove it, or task.index."
         yield Problem(message, key=("export", "onnx"))

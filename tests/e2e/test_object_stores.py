@@ -17,6 +17,9 @@ import weft
 from components.serving.model_set import ModelSet
 from components.versions import store
 from pipeline.cli import app
+from pipeline.cluster import checks, kubeflow
+from pipeline.cluster.step import run_step
+from pipeline.cluster.step_definition import StepDefinition
 from pipeline.local.engines import run_pipeline
 from pipeline.local.run import run_spec
 from pipeline.local.tfx_pipeline import build_pipeline
@@ -24,7 +27,7 @@ from pipeline.local.workdir import Workdir
 from pipeline.scaffold import preflight
 from schemas.errors import InputError, StoreError
 from schemas.spec.file import SpecFile
-from tests import fake_versions, indexed, served, toy
+from tests import fake_versions, indexed, launcher, served, toy
 from tests.partial_runs import StopAfter, Stopped
 from tests.trainer import stand_ins
 from trainer.io import folders
@@ -36,19 +39,23 @@ EITHER = pytest.mark.parametrize(
 )
 
 
-def project(bucket, folder, *overrides, **sections):
+def project(bucket, folder, *changes, **sections):
     """Returns a spec whose data, vocabulary, steps and versions are all in the bucket."""
     spec = toy.project(folder, **sections)
     for name in ("train.csv", "vocab.txt"):
         bucket.put(f"data/{name}", (folder / name).read_bytes())
         (folder / name).unlink()
+    return SpecFile(str(spec), [*overrides(bucket), *changes])
+
+
+def overrides(bucket):
     places = {
         "data.train": "data/*.csv",
         "model.encoder.vocabulary": "data/vocab.txt",
         "push.to": "serving/toy",
         "runtime.pipeline_root": "steps",
     }
-    return SpecFile(str(spec), [*(f"{k}={bucket.uri}/{v}" for k, v in places.items()), *overrides])
+    return [f"{key}={bucket.uri}/{place}" for key, place in places.items()]
 
 
 def command(*arguments):
@@ -117,6 +124,25 @@ def test_a_store_that_cannot_be_used_is_refused_before_any_step(bucket, tmp_path
     with pytest.raises(InputError, match=f"{key}: .* has no bucket {bucket.name}-typo"):
         run_spec(spec)
     assert not (tmp_path / ".weft").exists()
+
+
+def test_a_clusters_first_step_tries_the_push_target_out(s3, tmp_path):
+    spec = project(s3, tmp_path, f"push.to={s3.uri}-typo/toy", runtime={"image": "weft"})
+    kubeflow.compile_spec(checks.check(spec, "kubeflow"), str(tmp_path / "p.yaml"))
+    task = launcher.load(tmp_path / "p.yaml")[0].root.dag.tasks["example-gen"]
+    order = task.inputs.parameters["order"].runtime_value.constant.string_value
+    with pytest.raises(InputError, match=r"push\.to: .* has no bucket"):
+        run_step(StepDefinition.model_validate_json(order), {}, str(tmp_path))
+
+
+def test_versions_and_steps_stay_out_of_a_corpus(tmp_path):
+    places = {
+        "push": {"to": "s3://b/docs/serving"},
+        "runtime": {"pipeline_root": "s3://b/docs-steps"},
+    }
+    spec = indexed.write_spec(tmp_path, "s3://b/encoder", data={"corpus": "s3://b/docs"}, **places)
+    [problem] = preflight.misfits(SpecFile(str(spec)).validate()[0])
+    assert str(problem).startswith("push.to: is inside data.corpus")
 
 
 def test_a_bucket_that_can_only_be_read_takes_no_push(s3, tmp_path, monkeypatch):
@@ -214,6 +240,26 @@ def test_a_training_resumes_from_the_bucket_after_an_outage(s3, tmp_path, monkey
     with work.entered(), pytest.raises(Stopped):
         run_pipeline(build_pipeline(checked, work)[0], "local", until := StopAfter("SchemaGen"))
     assert (until.steps["ExampleGen"].cached, until.steps["SchemaGen"].cached) == (True, False)
+
+
+@pytest.mark.slow
+def test_the_other_commands_read_and_write_a_bucket(s3, tmp_path, monkeypatch):
+    spec, base = project(s3, tmp_path), f"{s3.uri}/serving/toy"
+    run_spec(spec)
+    monkeypatch.chdir(tmp_path)
+    data, out = f"{s3.uri}/data/train.csv", f"{s3.uri}/out"
+    command("init", data, "--output", "drafted.yaml")
+    assert data in (tmp_path / "drafted.yaml").read_text()
+    pool = s3.put("pool.csv", b"text\n" + b"".join(b"my %d cats\n" % own for own in range(30)))
+    command("suggest", base, pool, "--count=5", "--output", f"{out}/next.xlsx")
+    command("drift", base, data, "--output", f"{out}/drift.html")
+    command("predict", base, pool, "--output", f"{out}/a.parquet", "--direct_num_workers=1")
+    command("checkpoint", "convert", f"{base}/1", f"{out}/encoder", "--to=safetensors")
+    assert pq.read_table(io.BytesIO(s3.get("out/a.parquet"))).num_rows == 30
+    assert b"<html" in s3.get("out/drift.html")
+    assert folders.children(out) == ["a.parquet", "drift.html", "encoder", "next.xlsx"]
+    places = [f"--set={key}" for key in overrides(s3)]
+    assert "accuracy" in command("compare", "1", "v1", "--spec=toy.yaml", *places)
 
 
 @pytest.mark.slow

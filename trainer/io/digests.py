@@ -7,7 +7,6 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from schemas.sections.base import is_uri
 from schemas.tasks.base import TaskOptions
 from trainer.io import source_files, storage
 from trainer.io.stores import objects
@@ -28,7 +27,9 @@ def digest_files(paths: Iterable[str]) -> str:
 
 def digest_file(path: str) -> str:
     """Returns the SHA-256 of a file's bytes."""
-    return _digest_object(path, objects.stat(path)) if is_uri(path) else _digest_bytes(path)
+    if storage.is_object(path):
+        return _digest_object(path, objects.stat(path))
+    return _digest_bytes(path)
 
 
 @functools.lru_cache(maxsize=4096)

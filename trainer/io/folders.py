@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from schemas.sections.base import is_uri
 from trainer.io import storage
-from trainer.io.stores import objects
+from trainer.io.stores import beam_files, objects
 
 Result = TypeVar("Result")
 
@@ -28,11 +28,15 @@ def exists(path: str) -> bool:
 
 
 def is_folder(path: str) -> bool:
+    if beam_files.handles(path):
+        return bool(storage.match(f"{path.rstrip('/')}/**"))
     return objects.is_folder(path) if is_uri(path) else os.path.isdir(path)
 
 
 def files_below(folder: str) -> list[str]:
     """Returns the sorted paths of all files in a folder and in its subfolders."""
+    if beam_files.handles(folder):
+        return list(storage.match(f"{folder.rstrip('/')}/**"))
     if is_uri(folder):
         return list(states_below(folder))
     walked = os.walk(folder, followlinks=True)

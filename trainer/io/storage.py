@@ -11,31 +11,42 @@ from typing import IO, TypeVar
 
 from schemas.artifacts.manifests import Manifest
 from schemas.sections.base import is_uri
-from trainer.io.stores import connections, globs, objects, streams
+from trainer.io.stores import beam_files, connections, globs, objects, streams
 
 M = TypeVar("M", bound=Manifest)
 
 
+def is_object(path: str) -> bool:
+    """Returns whether a path is in one of Weft's own stores, and not local or left to Beam."""
+    return is_uri(path) and not beam_files.handles(path)
+
+
 def open_file(path: str) -> IO[bytes]:
     """Opens a file for binary reading, without decompressing it."""
+    if beam_files.handles(path):
+        return beam_files.reading(path)
     return streams.reading(path) if is_uri(path) else open(path, "rb")
 
 
 def create_file(path: str) -> IO[bytes]:
     """Opens a file for binary writing, creating its parent folders."""
     if is_uri(path):
-        return streams.writing(path)
+        return (beam_files if beam_files.handles(path) else streams).writing(path)
     os.makedirs(os.path.dirname(path), exist_ok=True)
     return open(path, "wb")
 
 
 def exists(path: str) -> bool:
     """Returns whether there is such a file or local folder. `folders.exists` knows remote ones."""
+    if beam_files.handles(path):
+        return beam_files.exists(path)
     return objects.find(path) is not None if is_uri(path) else os.path.exists(path)
 
 
 def match(pattern: str) -> dict[str, int]:
     """Returns the size in bytes of each file that matches the glob `pattern`, sorted by path."""
+    if beam_files.handles(pattern):
+        return {path: size for path, (size, _) in beam_files.match(pattern).items()}
     if is_uri(pattern):
         return globs.match(pattern)
     # Escape the part of the path that exists, so that brackets in a folder's name are literal.
@@ -47,7 +58,7 @@ def match(pattern: str) -> dict[str, int]:
 
 
 def read_bytes(path: str) -> bytes:
-    if is_uri(path):
+    if is_object(path):
         return objects.read(path)
     with open_file(path) as file:
         return file.read()
@@ -59,17 +70,17 @@ def write_text(path: str, text: str) -> None:
 
 
 def copy_file(source: str, target: str) -> None:
-    if not is_uri(source) and is_uri(target):
-        with open(source, "rb") as reader:
-            objects.upload(target, reader)
-    elif not is_uri(source):
-        with open(source, "rb") as reader, create_file(target) as writer:
-            shutil.copyfileobj(reader, writer)
-    elif connections.split(source)[0] == connections.split(target)[0]:
+    if is_object(source) and connections.split(source)[0] == connections.split(target)[0]:
         objects.copy(source, target)
-    else:
+    elif is_object(source) and not beam_files.handles(target):
         with create_file(target) as writer:
             objects.download(source, writer)
+    elif is_object(target) and not is_uri(source):
+        with open(source, "rb") as reader:
+            objects.upload(target, reader)
+    else:
+        with open_file(source) as reader, create_file(target) as writer:
+            shutil.copyfileobj(reader, writer)
 
 
 def write_manifest(folder: str, manifest: Manifest) -> None:

@@ -193,7 +193,7 @@ def test_minio_never_stands_for_amazon(monkeypatch):
 @pytest.mark.parametrize(
     ("uri", "message"),
     [
-        ("hdfs://host/a", "Weft has no hdfs:// store"),
+        ("s4://bucket/a", "Weft has no s4:// store"),
         ("s3:///a", "names no bucket"),
         ("s3://my bucket/a", "allows no such name"),
         ("s3://key:hunter2@bucket/a", "a URI holds no credentials"),
@@ -204,6 +204,7 @@ def test_a_uri_that_leads_nowhere_is_an_error(uri, message):
     with pytest.raises(StoreError, match=message) as caught:
         folders.children(uri)
     assert "hunter2" not in str(caught.value)
+    assert message in access.why_unreadable(uri)
 
 
 def test_a_store_that_has_answered_is_waited_for(s3, monkeypatch):

@@ -18,6 +18,7 @@ from typing import TypeVar
 from schemas.errors import StoreError
 from trainer.io.stores.bucket import Bucket, RefusedError, UnavailableError, without_password
 
+SCHEMES = ("s3", "minio", "gs")
 WAIT_VARIABLE = "WEFT_STORE_WAIT"
 """Names how many seconds a request waits for a store that has answered before, and is now gone."""
 _WAIT_SECONDS = 120
@@ -39,6 +40,11 @@ def split(uri: str) -> tuple[str, str]:
     scheme, _, rest = uri.partition("://")
     name, _, key = rest.partition("/")
     return f"{scheme}://{name}", key
+
+
+def unknown_scheme(uri: str) -> str:
+    scheme = uri.partition("://")[0]
+    return f"Weft has no {scheme}:// store. Give a path, or s3://, minio:// or gs://."
 
 
 def ask(uri: str, action: str, request: Callable[[Bucket, str], Answer]) -> Answer:
@@ -112,10 +118,8 @@ def _wait_seconds() -> float:
 def _connect(root: str, settings: object, process: int) -> _Connection:
     """Connects anew if the settings have changed, as in a notebook, and after a fork."""
     scheme, _, name = root.partition("://")
-    if scheme not in ("s3", "minio", "gs"):
-        raise RefusedError(
-            f"Weft has no {scheme}:// store. Give a path, or s3://, minio:// or gs://."
-        )
+    if scheme not in SCHEMES:
+        raise RefusedError(unknown_scheme(root))
     if "@" in name or ":" in name:
         raise RefusedError(
             f"a URI holds no credentials or server. Write {scheme}://BUCKET/PATH, and put those in "
