@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import functools
+import os
 import time
 from typing import Any, Protocol
 
@@ -45,11 +46,16 @@ class PipelineRun(contextlib.ExitStack):
             raise ValueError("Weft runs whole pipelines. Its cache skips the unchanged steps.")
         run_id = {constants.PIPELINE_RUN_ID_PARAMETER_NAME: datetime.datetime.now().isoformat()}
         runtime_parameter_utils.substitute_runtime_parameter(pipeline, run_id)
-        tfx_files.register(pipeline.runtime_spec.pipeline_root.field_value.string_value)
+        root = pipeline.runtime_spec.pipeline_root.field_value.string_value
+        tfx_files.register(root)
         self._pipeline, self._watcher, self._engine = pipeline, watcher, engine
         self._deployment = runner_utils.extract_local_deployment_config(pipeline)
         choices = self._deployment.metadata_connection_config
         self._database = getattr(choices, choices.WhichOneof("connection_config"))
+        # Other work folders may use a root that lies outside this one.
+        self._shares_root = os.path.dirname(root) != os.path.dirname(
+            self._database.sqlite.filename_uri
+        )
         self.nodes = {own.pipeline_node.node_info.id: own.pipeline_node for own in pipeline.nodes}
         self.steps: dict[str, StepRun] = {}
         self.failure: Exception | None = None
@@ -89,7 +95,9 @@ class PipelineRun(contextlib.ExitStack):
         driving = functools.partial(
             DriverOperator, executor_spec=executor, connection=self._connection, watched=watched
         )
-        executing = functools.partial(ExecutorOperator, watched=watched)
+        executing = functools.partial(
+            ExecutorOperator, watched=watched, shares_root=self._shares_root
+        )
         return Launcher(
             pipeline_node=self.nodes[step],
             mlmd_connection=metadata.Metadata(self._database),

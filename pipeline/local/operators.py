@@ -4,17 +4,20 @@ The launcher calls the driver operator, looks for cached outputs, and if there a
 executor operator. It caches an execution only after that has returned.
 """
 
+import contextlib
 import copy
+import datetime
 import itertools
 import logging
 import os
+import secrets
 import tempfile
 from typing import Any
 
 import apache_beam as beam
 from ml_metadata.proto import metadata_store_pb2
 from tfx.orchestration import metadata
-from tfx.orchestration.portable import cache_utils
+from tfx.orchestration.portable import cache_utils, outputs_utils
 from tfx.orchestration.portable.base_driver_operator import BaseDriverOperator
 from tfx.orchestration.portable.base_executor_operator import BaseExecutorOperator
 from tfx.orchestration.portable.beam_executor_operator import BeamExecutorOperator
@@ -93,11 +96,19 @@ class ExecutorOperator(BaseExecutorOperator):
     SUPPORTED_EXECUTOR_SPEC_TYPE = [BeamExecutableSpec, PythonClassExecutableSpec]
     SUPPORTED_PLATFORM_CONFIG_TYPE: list[type] = []
 
-    def __init__(self, executor_spec: Any, platform_config: None, watched: WatchedInputs) -> None:
+    def __init__(
+        self,
+        executor_spec: Any,
+        platform_config: None,
+        watched: WatchedInputs,
+        shares_root: bool = False,
+    ) -> None:
         super().__init__(executor_spec, platform_config)
-        self._spec, self._watched = executor_spec, watched
+        self._spec, self._watched, self._shares_root = executor_spec, watched, shares_root
 
     def run_executor(self, execution_info: ExecutionInfo) -> Any:
+        if self._shares_root:
+            _name_uniquely(execution_info)
         try:
             result = self._run(execution_info)
         except Exception:
@@ -134,6 +145,20 @@ class ExecutorOperator(BaseExecutorOperator):
         flags = beam_options([]) if is_copied else self._spec.beam_pipeline_args
         options = step.with_tfx_flags(flags)
         return operator.run_executor(info, lambda: beam.Pipeline(argv=options))
+
+
+def _name_uniquely(info: ExecutionInfo) -> None:
+    """Gives a step's outputs folders that no other run has.
+
+    TFX names them by the execution's number, which starts at 1 again in each work folder. A pod
+    that is started again would write into what an earlier one left under the same root.
+    """
+    name = f"{datetime.datetime.now():%Y%m%d%H%M%S}{secrets.randbelow(10**6):06}"
+    for artifact in itertools.chain(*info.output_dict.values()):
+        with contextlib.suppress(OSError):
+            os.rmdir(artifact.uri)
+        artifact.uri = os.path.join(os.path.dirname(artifact.uri), name)
+    outputs_utils.make_output_dirs(info.output_dict)
 
 
 def _python_spec(spec: Any) -> PythonClassExecutableSpec:

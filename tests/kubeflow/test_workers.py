@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -16,7 +17,7 @@ from tests.kubeflow import manifests
 
 pytestmark = pytest.mark.slow
 [JOB] = manifests.objects("workers.yaml")
-TRAIN = {"steps": 1000, "batch_size": 16, "learning_rate": 1e-3, "precision": "float32"}
+TRAIN = {"steps": 150, "batch_size": 16, "learning_rate": 3e-3, "precision": "float32"}
 
 
 class Pod:
@@ -70,8 +71,8 @@ def test_the_job_outlives_the_preemption_of_each_pod(tmp_path):
     chief, worker = Pod(tmp_path, "Chief", cluster), Pod(tmp_path, "Worker", cluster)
     # When the chief prints the words: a worker is drained, its node is lost, the chief is drained.
     preemptions = [
-        ("step 200/", lambda: worker.process.terminate()),
-        ("step 500/", worker.kill),
+        ("step 30/", lambda: worker.process.terminate()),
+        ("step 90/", worker.kill),
         ("✓ Trainer", lambda: chief.process.terminate()),
     ]
     deadline = time.monotonic() + 1500
@@ -90,4 +91,5 @@ def test_the_job_outlives_the_preemption_of_each_pod(tmp_path):
     said = chief.log.read_text()
     assert (code, preemptions) == (0, []), said
     assert said.count("resuming after step") >= 2
+    assert set(re.findall(r"✗ (\w+)", said + worker.log.read_text())) == {"Trainer"}
     assert (tmp_path / "data/serving/toy/1/saved_model.pb").exists()

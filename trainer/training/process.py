@@ -4,6 +4,7 @@ import contextlib
 import logging
 import multiprocessing
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -104,7 +105,9 @@ def _serve(parent: Connection) -> None:
         parent.send(error)
     except Exception as error:
         logging.exception("Training failed.")
-        parent.send(_lost(f"{type(error).__name__}: {textwrap.shorten(str(error), 300)}"))
+        # TensorFlow puts a Python traceback before the cause of an operation's failure.
+        cause = re.sub(r"(?s)^Graph execution error:.*, line \d+, in \S+", "", str(error))
+        parent.send(_lost(f"{type(error).__name__}: {textwrap.shorten(cause, 300)}"))
     else:
         parent.send(None)
         # TensorFlow aborts a worker that loses its chief, so none leaves before all are done.
