@@ -2,15 +2,12 @@
 
 import contextlib
 import json
-import os
-import socket
 import subprocess
 import urllib.request
 
 import psutil
-import pytest
 
-from tests import toy
+from tests import servers, toy
 from tests.served import until
 
 PROGRAM = toy.ROOT / ".tools/mlflow/bin/mlflow"
@@ -22,8 +19,7 @@ _OFFLINE = {
 
 
 def unused_url():
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        return f"http://127.0.0.1:{unused.getsockname()[1]}"
+    return f"http://127.0.0.1:{servers.free_port()}"
 
 
 class Server:
@@ -61,20 +57,16 @@ class Server:
 
 @contextlib.contextmanager
 def running(folder):
-    if not PROGRAM.exists():
-        missing = pytest.fail if os.environ.get("WEFT_NEEDS_SERVERS") else pytest.skip
-        missing("needs MLflow's server, which scripts/test-servers.sh installs")
-    server = Server(unused_url())
-    line = [PROGRAM, "server", "--workers=1", f"--port={server.url.rpartition(':')[2]}"]
+    program, port = servers.program(str(PROGRAM)), servers.free_port()
+    line = [program, "server", "--workers=1", f"--port={port}"]
     line.append(f"--backend-store-uri=sqlite:///{folder}/mlflow.db")
-    env = _OFFLINE | {
-        "PATH": f"{PROGRAM.parent}{os.pathsep}{os.environ['PATH']}",
-        "HOME": str(folder),
-    }
+    env = _OFFLINE | {"PATH": str(PROGRAM.parent), "HOME": str(folder)}
+    server = Server(f"http://127.0.0.1:{port}")
     with psutil.Popen(line, cwd=folder, env=env, stdout=subprocess.DEVNULL) as process:
         try:
             until(lambda: server.is_up() or process.poll() is not None, seconds=300)
             yield server
         finally:
+            # The command only starts the process that serves.
             for own in [*process.children(recursive=True), process]:
                 own.kill()

@@ -11,19 +11,29 @@ packages. The first call starts the worker, and later calls reuse it.
 """
 
 from weft.client import shutdown
-from weft.commands import check, clean, compile, init, rollback, run, submit, versions
+from weft.commands import check, clean, compile, doctor, init, rollback, run, submit, versions
 from weft.errors import InputError, Problem, RunError, WeftError
 from weft.experiments import compare, promote, runs
 from weft.labelling import audit, suggest
 from weft.model import Model, embed, load
 from weft.monitoring import DriftResult, drift
-from weft.results import Check, CheckResult, InitResult, Report, RollbackResult, RunResult, Verdict
+from weft.results import (
+    Check,
+    CheckResult,
+    DoctorResult,
+    InitResult,
+    Report,
+    RollbackResult,
+    RunResult,
+    Verdict,
+)
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Check",
     "CheckResult",
+    "DoctorResult",
     "DriftResult",
     "InitResult",
     "InputError",
@@ -40,6 +50,7 @@ __all__ = [
     "clean",
     "compare",
     "compile",
+    "doctor",
     "drift",
     "embed",
     "init",

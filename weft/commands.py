@@ -8,7 +8,15 @@ from typing import Any, Literal
 from weft.arguments import Path, Spec, optional_path, override_texts, path_text, spec_source
 from weft.client import call
 from weft.errors import InputError, Problem
-from weft.results import CheckResult, InitResult, Report, RollbackResult, RunResult, Verdict
+from weft.results import (
+    CheckResult,
+    DoctorResult,
+    InitResult,
+    Report,
+    RollbackResult,
+    RunResult,
+    Verdict,
+)
 
 
 def run(
@@ -66,6 +74,29 @@ def check(spec: Spec, *, set: Mapping[str, Any] | None = None) -> CheckResult:
         InputError: With every problem that was found.
     """
     return CheckResult(**call("commands:check", quiet=True, source=spec_source(spec, set)))
+
+
+def doctor(
+    spec: Spec | None = None, *, set: Mapping[str, Any] | None = None, workdir: Path | None = None
+) -> DoctorResult:
+    """Describes and checks this machine, and what a spec needs to reach, as `weft doctor` does.
+
+    Args:
+        spec: A path or a dict, as for `run`. Without one, only the machine is checked.
+        set: Values that replace the spec's, as for `run`.
+        workdir: The work folder, if `run` is to be given one.
+
+    Returns:
+        The findings. A fault is one of them, and raises no error.
+
+    Raises:
+        InputError: If `set` or `workdir` is given without a spec.
+    """
+    if spec is None and (set or workdir):
+        raise InputError(Problem("`set` and `workdir` apply to a spec. Name one."))
+    of_spec = {} if spec is None else {"source": spec_source(spec, set)}
+    folder = optional_path(workdir, "workdir")
+    return DoctorResult(**call("commands:doctor", quiet=True, workdir=folder, **of_spec))
 
 
 def init(

@@ -113,6 +113,25 @@ class CheckResult:
         return self.yaml
 
 
+@dataclass(frozen=True, repr=False)
+class DoctorResult:
+    """What `doctor` found. It is true if there is no fault, and prints as `weft doctor` does.
+
+    Attributes:
+        findings: Each with a `name`, a `text`, and the `status` info, ok, warning or fault.
+        text: The findings as lines of text.
+    """
+
+    findings: list[dict[str, str]]
+    text: str
+
+    def __bool__(self) -> bool:
+        return all(own["status"] != "fault" for own in self.findings)
+
+    def __repr__(self) -> str:
+        return self.text
+
+
 @dataclass(frozen=True)
 class InitResult:
     """The files that `init` wrote. It stands for the spec's path, so `run` accepts it.

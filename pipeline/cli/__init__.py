@@ -5,6 +5,7 @@ Each subcommand imports what it needs only when it runs, so that `--help` answer
 
 import importlib.metadata
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -17,6 +18,7 @@ from pipeline.cli.check import check
 from pipeline.cli.clean import clean
 from pipeline.cli.compare import compare
 from pipeline.cli.compile import compile_spec
+from pipeline.cli.doctor import doctor
 from pipeline.cli.drift import drift
 from pipeline.cli.embed import embed
 from pipeline.cli.explain import explain
@@ -42,26 +44,23 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.add_typer(checkpoint.app, name="checkpoint")
-app.command()(init)
-app.command()(check)
-app.command()(audit)
-app.command()(run)
-app.command()(runs)
-app.command()(compare)
-app.command()(promote)
-app.command(context_settings=TAKES_BEAM_FLAGS)(predict)
-app.command(context_settings=TAKES_BEAM_FLAGS)(embed)
-app.command()(search)
-app.command()(explain)
-app.command()(suggest)
-app.command()(serve)
-app.command()(drift)
-app.command()(versions)
-app.command()(rollback)
-app.command()(clean)
-app.command("compile")(compile_spec)
-app.command()(submit)
+_BY_JOB: dict[str, list[Callable[..., None]]] = {
+    "Train a model": [init, check, run],
+    "Improve the labels": [audit, suggest],
+    "Compare runs": [runs, compare, promote],
+    "Use a model": [predict, explain, search, embed],
+    "Serve and monitor": [serve, versions, rollback, drift],
+    "Run on a cluster": [compile_spec, submit],
+    "Inspect and tidy": [doctor, clean],
+}
+for _job, _commands in _BY_JOB.items():
+    for _command in _commands:
+        app.command(
+            "compile" if _command is compile_spec else None,
+            context_settings=TAKES_BEAM_FLAGS if _command in (predict, embed) else None,
+            rich_help_panel=_job,
+        )(_command)
+app.add_typer(checkpoint.app, name="checkpoint", rich_help_panel="Inspect and tidy")
 app.command(hidden=True)(step)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import yaml
 
-from components.evaluation.tracking import tracker
+from components.evaluation.report.tracking import tracker
 from components.readers.base import fold
 from components.readers.table import Table
 from components.readers.triplets import Triplets

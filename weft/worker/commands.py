@@ -3,6 +3,7 @@
 import json
 import os
 import tempfile
+from dataclasses import asdict
 from typing import Any
 
 import yaml
@@ -10,6 +11,8 @@ import yaml
 from pipeline.cli.compile import Target, write_definition
 from pipeline.cli.output import absolute
 from pipeline.cli.submit import submit_spec
+from pipeline.doctor.checkup import examine
+from pipeline.doctor.findings import as_text
 from pipeline.local import logs
 from pipeline.local.cleaning import clean_work_folder
 from pipeline.local.outcome import Outcome
@@ -49,6 +52,13 @@ def check(source: Source) -> dict[str, Any]:
         shown = shown.replace(os.path.basename(path), specs.FRAME)
         warnings = [warning.replace(path, specs.FRAME) for warning in warnings]
     return {"spec": yaml.safe_load(text), "warnings": warnings, "yaml": text, "preview": shown}
+
+
+def doctor(workdir: str | None, source: Source | None = None) -> dict[str, Any]:
+    found = examine((lambda: specs.spec_file(source)) if source else None, workdir)
+    # A DataFrame is in memory, so there is nothing to reach.
+    found = [own for own in found if not (own.name.startswith("data.") and specs.FRAME in own.text)]
+    return {"findings": list(map(asdict, found)), "text": as_text(found)}
 
 
 def init(**arguments: Any) -> dict[str, Any]:

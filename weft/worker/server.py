@@ -89,7 +89,10 @@ def _spec_variables(request: dict[str, Any]) -> dict[str, str]:
         return {}
     from weft.worker.specs import spec_file
 
-    return spec_file(source).variables
+    try:
+        return spec_file(source).variables
+    except InputError:
+        return {}  # The call itself reports it, in its own way.
 
 
 @contextlib.contextmanager

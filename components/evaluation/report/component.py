@@ -8,7 +8,7 @@ from tfx.types import standard_artifacts
 from components.base import step
 from components.evaluation.report.page import render
 from components.evaluation.report.run_record import RunRecord
-from components.evaluation.tracking import tracker
+from components.evaluation.report.tracking import tracker
 from schemas.artifacts.results import REPORT_FILE
 from schemas.spec.root import Spec
 from trainer.io import storage

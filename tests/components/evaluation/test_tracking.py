@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from components.evaluation.report.run_record import RunRecord
-from components.evaluation.tracking import tracker
+from components.evaluation.report.tracking import tracker
 from pipeline.scaffold import preflight
 from schemas.artifacts.manifests import Check, Verdict
 from schemas.errors import InputError
@@ -94,9 +94,10 @@ def test_a_repeat_or_a_promotion_updates_its_run_and_another_training_does_not(
     assert promoted["tags"]["weft.version"] == "1"
     assert (refused["tags"]["weft.verdict"], refused["metrics"]["gate/blessed"]) == ("refused", 0)
     assert refused["tags"]["weft.failed_checks"] == "accuracy is too low"
-    query = f"run_id={promoted['run_id']}&metric_key=curves/loss&max_results=1000"
+    query = f"run_id={promoted['run_id']}&metric_key=curves/training_loss&max_results=1000"
     points = server.api(f"metrics/get-history?{query}")["metrics"]
-    assert [(own["step"], own["value"]) for own in points] == record.training.curves["loss"]
+    curve = record.training.curves["training loss"]
+    assert [(own["step"], own["value"]) for own in points] == curve
 
 
 def test_a_deleted_experiment_is_named(server, stored, record, monkeypatch):

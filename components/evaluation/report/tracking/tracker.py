@@ -11,8 +11,8 @@ import textwrap
 from typing import Any
 
 from components.evaluation.report.run_record import RunRecord
-from components.evaluation.tracking import upload
-from components.evaluation.tracking.entry import describe
+from components.evaluation.report.tracking import upload
+from components.evaluation.report.tracking.entry import describe
 from schemas.artifacts.results import Tracking
 from schemas.errors import RunError
 from schemas.spec.root import Spec
