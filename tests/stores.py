@@ -108,11 +108,8 @@ def minio(tmp_path_factory):
 @pytest.fixture(scope="session")
 def gcs_emulator(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("gcs"), servers.free_port()
-    line = [sys.executable, "-m", "gcp_storage_emulator", "--data-dir", folder / "data", "start"]
-    line += ["--quiet", "--in-memory", "--host", "127.0.0.1", "--port", port]
-    if other := os.environ.get("WEFT_FAKE_GCS_SERVER"):
-        line = [other, "-scheme", "http", "-host", "127.0.0.1", "-port", port, "-backend", "memory"]
-        line += ["-external-url", f"http://127.0.0.1:{port}", "-log-level", "error"]
+    line = [sys.executable, Path(__file__).with_name("gcs_emulator.py"), "start", "--quiet"]
+    line += ["--in-memory", "--host", "127.0.0.1", "--port", port]
     server = servers.Server(line, port, folder / "log")
     yield server
     server.kill()

@@ -254,12 +254,12 @@ def test_the_other_commands_read_and_write_a_bucket(s3, tmp_path, monkeypatch):
     command("suggest", base, pool, "--count=5", "--output", f"{out}/next.xlsx")
     command("drift", base, data, "--output", f"{out}/drift.html")
     command("predict", base, pool, "--output", f"{out}/a.parquet", "--direct_num_workers=1")
-    command("checkpoint", "convert", f"{base}/1", f"{out}/encoder", "--to=safetensors")
+    command("checkpoint", "convert", f"{base}/1", f"{out}/encoder.npz", "--to=npz")
     assert pq.read_table(io.BytesIO(s3.get("out/a.parquet"))).num_rows == 30
     assert b"<html" in s3.get("out/drift.html")
-    assert folders.children(out) == ["a.parquet", "drift.html", "encoder", "next.xlsx"]
+    assert folders.children(out) == ["a.parquet", "drift.html", "encoder.npz", "next.xlsx"]
     places = [f"--set={key}" for key in overrides(s3)]
-    assert "accuracy" in command("compare", "1", "v1", "--spec=toy.yaml", *places)
+    assert "accuracy" in command("compare", "toy.yaml", "1", "v1", *places)
 
 
 @pytest.mark.slow

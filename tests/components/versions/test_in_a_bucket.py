@@ -161,14 +161,14 @@ def test_repeating_a_killed_rollback_goes_no_further_back(s3, models, write):
         push(models[own], base)
     with killed_before(*write):
         publishing.roll_back(base, None)
+    # Until the rollback is whole, it withdraws nothing.
+    assert store.in_service(base) == f"{base}/{3 if write[0] == 'copied' else 4}"
+    assert not list_versions(base)[-1]["withdrawn"]
     assert publishing.roll_back(base, None) == (pinned(s3), 2) == (f"{base}/4", 2)
 
 
 def test_of_racing_pushes_exactly_one_goes_into_service(bucket, models, monkeypatch):
     base = f"{bucket.uri}/toy"
-    if not bucket.is_s3 and not access.keeps_writers_apart(base):
-        assert "ignores conditional writes" in push(models[1], base).warnings[0]
-        return
     first = push(models[1], base)
     assert not first.warnings
     write_if, together = objects.write_if, threading.Barrier(5)
@@ -193,6 +193,13 @@ def test_of_racing_pushes_exactly_one_goes_into_service(bucket, models, monkeypa
     assert not claims.uploads(base)
 
 
+def test_a_store_that_ignores_conditions_takes_pushes_with_a_warning(gcs, models):
+    gcs.client.create_bucket(f"{gcs.name}-lax")
+    base = f"{gcs.uri}-lax/toy"
+    assert "ignores conditional writes" in push(models[1], base).warnings[0]
+    assert push(models[2], base).version == f"{base}/2"
+
+
 def test_a_claim_whose_answer_was_lost_still_counts(s3, models, monkeypatch):
     write_if = objects.write_if
     monkeypatch.setattr(objects, "write_if", lambda *given: [write_if(*given), write_if(*given)][1])
@@ -208,6 +215,12 @@ def test_only_the_marked_number_of_an_edited_config_moves_and_never_back(s3, mod
     push(models[2], base)
     server_config.pin(base, 1)
     assert s3.get("toy/models.config") == edited.replace(b"1  # moved", b"2  # moved")
+
+
+def test_a_pin_that_can_never_be_written_is_an_error(s3, monkeypatch):
+    monkeypatch.setattr(objects, "write_if", lambda *_: False)
+    with pytest.raises(StoreError, match="still pins an earlier version"):
+        server_config.pin(f"{s3.uri}/toy", 1)
 
 
 def test_a_number_is_not_used_again_after_its_folder_is_deleted(s3, models):
