@@ -159,7 +159,8 @@ def versions(folder: Path) -> list[dict[str, Any]]:
 
     Returns:
         A dict for each version, lowest first. It has the `version` number, `in_service`, and
-        `release`, which holds the version's metrics, spec and data checksums.
+        `release`, which holds the version's metrics, spec and data checksums. In an object store,
+        one whose push is under way or was killed also has `unfinished`.
 
     Raises:
         InputError: If the folder holds no version.

@@ -57,6 +57,7 @@ class Watcher:
         self._loaded: dict[int, tuple[Version, Stamp]] = {}
         self._states: dict[int, str] = {}
         self._failures: dict[int, _Failure] = {}
+        self._surveyed: tuple[object, dict[int, str]] | None = None
         self._checked: tuple[frozenset[int], list[int]] | None = None
 
     @property
@@ -191,13 +192,22 @@ class Watcher:
             ]
         if numbers[: policy.latest] != list(self.versions) or policy != self.policy:
             # This reads every manifest, so it is left out while the highest versions are served.
-            folders = await asyncio.to_thread(store.servable, self.base)
+            folders = await asyncio.to_thread(self._servable, folders)
             numbers = list(folders)
         chosen: list[int] = []
         for number in numbers:
             if len(chosen) != policy.latest and await self._take(number, folders[number]):
                 chosen.append(number)
         return chosen
+
+    def _servable(self, folders: dict[int, str]) -> dict[int, str]:
+        """Asks an object store for the manifests only after a change, since each is a request."""
+        if not (is_uri(self.base) and folders):
+            return store.servable(self.base)
+        state = folders, states_below(folders[max(folders)])
+        if not self._surveyed or self._surveyed[0] != state:
+            self._surveyed = state, store.servable(self.base)
+        return self._surveyed[1]
 
     async def _warn_of_rollbacks(self, policy: Policy, numbers: list[int]) -> None:
         if (policy.specific, numbers) != self._checked:

@@ -50,7 +50,7 @@ def list_versions(base: str) -> list[dict[str, Any]]:
             "is_whole": exports[number] and not damaged.get(folder),
             **({"unfinished": True} if number in unfinished else {}),
             "damage": (damage := damaged.get(folder)) and damage.cause,
-            "withdrawn": number not in sound,
+            "withdrawn": number not in sound and (exports[number] or number not in unfinished),
             "eval_rows": release and release.rows.get("eval"),
             "eval_set": letter,
             "release": release and release.model_dump(mode="json", exclude={"profile"}),

@@ -12,11 +12,13 @@ import uuid
 from google.protobuf import text_format
 
 from components.versions import layout
+from schemas.errors import StoreError
 from trainer.io import storage
 from trainer.io.serving_protos import model_server_config_pb2
 from trainer.io.stores import objects
 
 FILE = "models.config"
+_ATTEMPTS = 20
 _MARK = "# moved by Weft"
 _PIN = re.compile(rb"(?m)^([^#\n]*\bversions: *)([0-9]+)(?=[^#0-9\n]*%s)" % _MARK.encode())
 _HEADING = """\
@@ -50,7 +52,7 @@ def pin(base: str, number: int) -> None:
     user's or an earlier release's, and stays as it is: its server may never read it again.
     """
     path = os.path.join(base, FILE)
-    while True:
+    for _ in range(_ATTEMPTS):
         # The tag is taken first, so that a change in between fails the write.
         if entry := objects.find(path):
             content = storage.read_bytes(path)
@@ -63,6 +65,10 @@ def pin(base: str, number: int) -> None:
             content = (_HEADING + re.sub(r"(?m)^ +versions: .*", rf"\g<0>  {_MARK}", text)).encode()
         if objects.write_if(path, content, entry.tag if entry else None):
             return
+    raise StoreError(
+        f"{path} still pins an earlier version, since the store refuses each conditional write to "
+        f"it. Version {number} is whole. Run again, or pin it yourself."
+    )
 
 
 def warnings(base: str) -> list[str]:

@@ -5,7 +5,7 @@ import os
 import shlex
 from typing import NamedTuple
 
-from components.versions import withdrawals
+from components.versions import claims, withdrawals
 from components.versions.damage import Damage, changed_files, find_damage
 from components.versions.layout import (
     GRAPH,
@@ -68,8 +68,14 @@ class Service(NamedTuple):
 
 
 def servable(base: str) -> dict[int, str]:
-    """Returns the folders in the order that a server tries them, without withdrawn versions."""
+    """Returns the folders in the order that a server tries them, without withdrawn versions.
+
+    A folder that a push to an object store is still filling is left out too.
+    """
     found = folders(base)
+    for number in found.keys() & claims.unfinished(base).keys():
+        if not is_export(found[number]):
+            del found[number]
     withdrawn = withdrawals.withdrawn_numbers(found)
     return {number: found[number] for number in reversed(found) if number not in withdrawn}
 

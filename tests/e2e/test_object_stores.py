@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 
 import weft
 from components.serving.model_set import ModelSet
+from components.serving.watcher import Watcher
 from components.versions import store
 from pipeline.cli import app
 from pipeline.cluster import checks, kubeflow
@@ -28,6 +29,7 @@ from pipeline.scaffold import preflight
 from schemas.errors import InputError, StoreError
 from schemas.spec.file import SpecFile
 from tests import fake_versions, indexed, launcher, served, toy
+from tests.killed_pushes import killed_before
 from tests.partial_runs import StopAfter, Stopped
 from tests.trainer import stand_ins
 from trainer.io import folders
@@ -135,6 +137,33 @@ def test_a_clusters_first_step_tries_the_push_target_out(s3, tmp_path):
         run_step(StepDefinition.model_validate_json(order), {}, str(tmp_path))
 
 
+def test_no_two_databases_number_their_outputs_in_one_remote_folder(tmp_path):
+    first, second = (Workdir(str(tmp_path / name)) for name in "ab")
+    ours = first.outputs("s3://b/steps")
+    (tmp_path / "a/metadata.sqlite").touch()
+    assert ours == first.outputs("s3://b/steps") != second.outputs("s3://b/steps")
+    (tmp_path / "a/metadata.sqlite").unlink()
+    assert ours != first.outputs("s3://b/steps")
+
+
+def test_the_server_passes_over_a_push_that_was_killed_and_takes_it_once_finished(s3, tmp_path):
+    base, events = f"{s3.uri}/toy", []
+    models = [fake_versions.export(tmp_path / str(own), own) for own in range(2)]
+    fake_versions.push(models[0], base)
+    with killed_before("copied", "saved_model.pb"):
+        fake_versions.push(models[1], base)
+
+    async def follow():
+        await (watcher := Watcher(base, "toy", events.append)).start()
+        await watcher.poll()
+        assert (list(watcher.versions), events) == ([1], [])
+        fake_versions.push(models[1], base)
+        await watcher.poll()
+
+    asyncio.run(follow())
+    assert events == ["Version 2 is in service, in place of 1."]
+
+
 def test_versions_and_steps_stay_out_of_a_corpus(tmp_path):
     places = {
         "push": {"to": "s3://b/docs/serving"},
@@ -230,10 +259,10 @@ def test_a_training_resumes_from_the_bucket_after_an_outage(s3, tmp_path, monkey
         with pytest.raises(StoreError, match="does not answer"):
             run_spec(spec)
     s3.server.start()
-    [schema] = [key for key in s3.keys("steps/SchemaGen") if key.endswith(".pbtxt")]
-    outcome = run_spec(project(s3, tmp_path, "train.epochs=2"))
+    [schema] = [key for key in s3.keys("steps/") if "/SchemaGen/" in key and key.endswith(".pbtxt")]
+    outcome = run_spec(project(s3, tmp_path / "another machine", "train.epochs=2"))
     assert outcome.training.resumed_after == 3
-    assert outcome.steps["RecordGen"].cached
+    assert not schema.startswith(outcome.folders["schema"].removeprefix(f"{s3.uri}/"))
     assert not s3.keys("steps/checkpoints")
     folders.remove_file(f"{s3.uri}/{schema}")  # as a lifecycle rule would
     checked, work = preflight.check(spec).spec, Workdir(str(tmp_path / ".weft/toy"))
@@ -279,7 +308,7 @@ def test_an_index_of_documents_and_an_encoder_in_a_bucket(s3, tmp_path):
     assert Exported(f"{base}/2").answer({"query": ["okapi"]}, "search")["ids"][0, 0] == b"new.txt"
     command("embed", base, corpus, "--output", f"{s3.uri}/vectors")
     [part] = s3.keys("vectors")
-    assert "new.txt" in pq.read_table(io.BytesIO(s3.get(part)))["document_id"].to_pylist()
+    assert "new.txt" in pq.read_table(io.BytesIO(s3.get(part)))["id"].to_pylist()
     with pytest.raises(InputError, match="exists already"):
         command("embed", base, corpus, "--output", f"{s3.uri}/vectors")
 

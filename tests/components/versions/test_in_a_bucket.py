@@ -1,7 +1,6 @@
 """Pushes and rollbacks in an object store: killed, racing, and after earlier releases."""
 
 import concurrent.futures
-import contextlib
 import itertools
 import signal
 import subprocess
@@ -19,7 +18,8 @@ from components.versions.listing import list_versions
 from schemas.errors import RunError, StoreError
 from tests import fake_versions
 from tests.fake_versions import push
-from trainer.io import access, folders, local_copies
+from tests.killed_pushes import killed_at, killed_before
+from trainer.io import folders, local_copies
 from trainer.io.exported import Exported
 from trainer.io.stores import objects
 
@@ -41,42 +41,6 @@ def pinned(bucket, name="toy"):
     [entry] = config.model_config_list.config
     [number] = entry.model_version_policy.specific.versions
     return f"{entry.base_path}/{number}"
-
-
-class Killed(BaseException):
-    pass
-
-
-@contextlib.contextmanager
-def killed_at(count):
-    """Lets `count` writes reach the store, and nothing after those, like a killed process."""
-    ask, lock, writes = objects.ask, threading.Lock(), [0]
-
-    def dying(uri, action, request):
-        with lock:
-            writes[0] += action in ("written", "copied", "deleted")
-            if writes[0] > count:
-                raise Killed
-        return ask(uri, action, request)
-
-    with pytest.MonkeyPatch.context() as patch, contextlib.suppress(Killed):
-        patch.setattr(objects, "ask", dying)
-        yield
-
-
-@contextlib.contextmanager
-def killed_before(fatal_action, name):
-    """Stops at the first request that does this to a file of that name."""
-    ask = objects.ask
-
-    def dying(uri, action, request):
-        if action == fatal_action and uri.endswith(name):
-            raise Killed
-        return ask(uri, action, request)
-
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(Killed):  # noqa: PT012
-        patch.setattr(objects, "ask", dying)
-        yield
 
 
 def test_pushes_and_a_rollback_move_the_pin(bucket, models):

@@ -22,6 +22,8 @@ from trainer.io.stores.bucket import (
 
 _KEYS = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
 _BAD_KEYS = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"}
+# A conflict means that another conditional write is under way, and may yet fail.
+_PASSING = {"RequestTimeout", "ConditionalRequestConflict"}
 _CUT_OFF = (
     exceptions.ConnectionError,
     exceptions.HTTPClientError,
@@ -140,8 +142,7 @@ class S3Bucket:
             return FileNotFoundError()
         if status == 412:
             return ConditionError()
-        # 409 says that another conditional write is under way, and that either may yet fail.
-        if status in (429, 500, 502, 503, 504) or code == "ConditionalRequestConflict":
+        if status in (429, 500, 502, 503, 504) or code in _PASSING:
             return UnavailableError(f"{said} Try again later.")
         if code in _BAD_KEYS:
             return RefusedError(f"{self.endpoint} refuses the credentials ({code}). {_KEYS}.")
