@@ -29,7 +29,7 @@ def build_pipeline(
         steps["ServingCheck"].add_upstream_node(steps["Evaluator"])
     pipeline = Pipeline(
         pipeline_name=spec.name,
-        pipeline_root=workdir.outputs(root),
+        pipeline_root=root,
         components=graph.nodes,
         enable_cache=True,
         metadata_connection_config=metadata.sqlite_metadata_connection_config(workdir.metadata),

@@ -3,15 +3,12 @@
 import contextlib
 import datetime
 import os
-import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import filelock
 
 from schemas.errors import InputError, Problem, RunError
-from schemas.sections.base import is_uri
 from schemas.sections.workers import Workers
 
 DATAFRAMES = "dataframes"
@@ -45,20 +42,6 @@ class Workdir:
         if pipeline_root:
             return Workers.of_environment().own(pipeline_root)
         return os.path.join(self.path, "steps")
-
-    def outputs(self, root: str) -> str:
-        """Returns the folder below `steps` in which TFX numbers the outputs.
-
-        The numbers come from the ML Metadata, and start at 1 in each. Many machines may name one
-        bucket, so there each database gets a folder of its own.
-        """
-        if not is_uri(root):
-            return root
-        name = Path(self.path, "metadata.id")
-        if not (name.exists() and os.path.exists(self.metadata)):
-            name.parent.mkdir(parents=True, exist_ok=True)
-            name.write_text(uuid.uuid4().hex[:12])
-        return os.path.join(root, name.read_text().strip())
 
     def new_log(self) -> str:
         """Returns the path for the log of a run that starts now."""

@@ -137,15 +137,6 @@ def test_a_clusters_first_step_tries_the_push_target_out(s3, tmp_path):
         run_step(StepDefinition.model_validate_json(order), {}, str(tmp_path))
 
 
-def test_no_two_databases_number_their_outputs_in_one_remote_folder(tmp_path):
-    first, second = (Workdir(str(tmp_path / name)) for name in "ab")
-    ours = first.outputs("s3://b/steps")
-    (tmp_path / "a/metadata.sqlite").touch()
-    assert ours == first.outputs("s3://b/steps") != second.outputs("s3://b/steps")
-    (tmp_path / "a/metadata.sqlite").unlink()
-    assert ours != first.outputs("s3://b/steps")
-
-
 def test_the_server_passes_over_a_push_that_was_killed_and_takes_it_once_finished(s3, tmp_path):
     base, events = f"{s3.uri}/toy", []
     models = [fake_versions.export(tmp_path / str(own), own) for own in range(2)]
