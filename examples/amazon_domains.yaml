@@ -8,5 +8,4 @@ data:
   eval: 0.3
   validation: 0
 model: {encoder: google/bert_uncased_L-2_H-128_A-2, pooling: mean}
-train: {epochs: 3}
 evaluate: {slices: [domain]}

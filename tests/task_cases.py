@@ -115,7 +115,7 @@ CASES = {
     ),
     "confidence": Case({}, _paired(_views)),
     "two_factor": Case({}, _paired(lambda n, *rows: {**_views(n, *rows), "label": n % 3 == 0})),
-    "evidence": Case({"max_pieces": 3, "hidden": 32, "layers": 1}, _paired(_claim)),
+    "evidence": Case({"max_pieces": 3}, _paired(_claim)),
     "stored_evidence": Case(
         {"type": "evidence", "vector_shape": [2, 5], "max_pieces": 2, "hidden": 32, "layers": 1},
         _paired(_vectors),

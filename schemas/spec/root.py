@@ -86,7 +86,9 @@ class Spec(Section):
                 unset = {key: value for key, value in implied.items() if own.get(key) is None}
                 given = {**given, "task": own | unset}
         data = given["data"] if task and isinstance(given.get("data"), dict) else {}
-        for name, defaults in task.defaults_for(data).items() if task else ():
+        written = given["task"] if task and isinstance(given["task"], dict) else {}
+        sections = task.defaults_for(data) | task.defaults_under(written) if task else {}
+        for name, defaults in sections.items():
             if isinstance(section := given.get(name) or {}, dict):
                 chosen = {key: value for key, value in section.items() if value is not None}
                 given = {**given, name: defaults | chosen}

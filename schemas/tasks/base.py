@@ -93,6 +93,11 @@ class TaskOptions(Section):
         return cls.defaults
 
     @classmethod
+    def defaults_under(cls, task: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+        """Returns the sections of `defaults` to replace, given the keys that are under `task`."""
+        return {}
+
+    @classmethod
     def role_names(cls) -> list[str]:
         """The keys that `data.columns` may have."""
         return [role.name for role in cls.roles]

@@ -21,6 +21,7 @@ METRICS: dict[str, Better] = {
 }
 ABSTENTION_METRICS = ("coverage", "answered_accuracy")
 _SEPARATORS = ",;|"
+_USUAL_ALPHA = 0.1
 
 
 class Abstain(Section):
@@ -145,11 +146,13 @@ class ClassifyOptions(LabelOptions):
 
 @register
 class DomainAdaptOptions(LabelOptions):
-    """Learns features that predict the label but not the domain, from unlabelled rows too."""
+    """One label for a text, learned for domains whose rows have no labels too."""
 
     type: Literal["domain_adapt"] = "domain_adapt"
-    alpha: NonNegativeFloat = 0.1
-    """The weight of the domain's loss."""
+    alpha: NonNegativeFloat | None = None
+    """Replaces self-training with a domain loss of this weight. 0 uses no unlabelled row at all."""
+    same_shares: bool = False
+    """Tells self-training that each label is about as common in every domain."""
     unlabelled: Names = Field(default=[])
     """Domains whose labels neither training nor validation sees. The gate still does."""
 
@@ -162,3 +165,20 @@ class DomainAdaptOptions(LabelOptions):
         roles.WEIGHT,
         roles.ID,
     )
+    defaults: ClassVar = {"train": {"epochs": "auto"}}
+    least_steps = 150
+
+    @model_validator(mode="before")
+    @classmethod
+    def _own_task_is_adversarial(cls, given: Any) -> Any:
+        # A user's own task that builds on these options computes with `alpha`.
+        is_own = isinstance(given, dict) and given.get("type", "domain_adapt") != "domain_adapt"
+        return {"alpha": _USUAL_ALPHA, **given} if is_own else given
+
+    @model_validator(mode="after")
+    def _keys_apply(self) -> "DomainAdaptOptions":
+        if self.alpha and self.same_shares:
+            raise ValueError(
+                "`same_shares` is for self-training, which `alpha` replaces. Keep one."
+            )
+        return self

@@ -1,4 +1,8 @@
-"""Learns features that predict the label but not the domain (Ganin et al., 2016)."""
+"""Predicts a label in domains whose rows have none.
+
+The adversarial method learns features that predict the label but not the domain (Ganin et al.,
+2016). Self-training needs no loss of its own, and is in `trainer.training.self_training`.
+"""
 
 import tensorflow as tf
 
@@ -74,5 +78,5 @@ class DomainAdapt(Classifier[DomainAdaptOptions]):
         of_domain = -tf.reduce_sum(truth * tf.nn.log_softmax(outputs["domains"]), -1)
         return {
             "task": self.cross_entropy(batch, outputs["logits"]),
-            "domain": Mean(of_domain, batch["weight"], self.options.alpha),
+            "domain": Mean(of_domain, batch["weight"], self.options.alpha or 0.0),
         }

@@ -100,9 +100,11 @@ def assert_complete(found, expected):
     assert found["saliency"].sum() == pytest.approx(change, rel=0.02)
 
 
-@pytest.mark.parametrize("reading", ["together", pytest.param("apart", marks=pytest.mark.slow)])
-def test_each_piece_of_evidence_is_explained_in_its_place(tmp_path, reading):
-    task, _ = of_case("evidence", tmp_path, reading=reading)
+@pytest.mark.parametrize(
+    "options", [{}, pytest.param({"reading": "apart", "layers": 1}, marks=pytest.mark.slow)]
+)
+def test_each_piece_of_evidence_is_explained_in_its_place(tmp_path, options):
+    task, _ = of_case("evidence", tmp_path, **options)
     network = lively(task)
     texts = {"claim": ["my cat", "owl"], "evidence": ["Crème here\n \nred owl\nnot read", ""]}
     found = ask(task, network, "explain_integrated", **texts)

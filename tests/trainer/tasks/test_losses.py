@@ -63,7 +63,7 @@ def test_domain_adapt(tmp_path):
 
 def test_a_step_down_the_gradient_helps_the_domain_head_and_turns_the_encoder_against_it(tmp_path):
     keras.utils.set_random_seed(0)
-    task, rows = of_case("domain_adapt", tmp_path)
+    task, rows = of_case("domain_adapt", tmp_path, alpha=0.1)
     network, columns = started(task), columns_of(task, rows[:12])
     batch = collate({**task.records(columns, None), "weight": tf.ones(12)})
 

@@ -9,6 +9,7 @@ from schemas.artifacts.manifests import WarmStart
 from schemas.errors import InputError
 from schemas.records import Scalar, Tokens, Values
 from schemas.tasks import EvidenceOptions
+from schemas.tasks.evidence import HIDDEN, LAYERS
 from trainer.encoders.families import plain_config
 from trainer.encoders.saliency import Explained
 from trainer.io.analysis import Columns
@@ -20,6 +21,7 @@ from trainer.layers.noise import Noise
 from trainer.tasks.base import Context, Outputs
 from trainer.tasks.classify import Classifier
 from trainer.tasks.evidence.frozen_encoder import FrozenEncoder, knows_entailment
+from trainer.tasks.evidence.linear import LinearEvidenceNetwork
 from trainer.tasks.evidence.network import EvidenceNetwork
 from trainer.tasks.evidence.saliency import EvidenceSaliency
 
@@ -92,12 +94,13 @@ class Evidence(Classifier[EvidenceOptions]):
         more = f"have over {most} pieces. Raise task.max_pieces to read them all."
         return {phrase: is_cut, more: has_more}
 
-    def network(self) -> EvidenceNetwork:
-        options = self.options
-        hidden = options.hidden
-        config = plain_config(hidden, options.layers, hidden // 32, 4 * hidden, pieces=1)
+    def network(self) -> Any:
+        options, shape = self.options, (self.options.max_pieces, self.positions, self.size)
+        if options.is_linear:
+            return LinearEvidenceNetwork(shape, len(self.labels), self.dropout)
+        hidden, layers = options.hidden or HIDDEN, options.layers or LAYERS
+        config = plain_config(hidden, layers, hidden // 32, 4 * hidden, pieces=1)
         config = config.with_dropout(self.context.model.dropout)
-        shape = (options.max_pieces, self.positions, self.size)
         return EvidenceNetwork(config, self.reader.size, shape, len(self.labels))
 
     def warm_start(self, network: Part) -> WarmStart:
@@ -107,11 +110,15 @@ class Evidence(Classifier[EvidenceOptions]):
     def as_encoder(self) -> None:  # type: ignore[override]
         return None
 
-    def forward(self, network: EvidenceNetwork, batch: Batch, noise: Noise) -> Outputs:
+    def forward(self, network: Any, batch: Batch, noise: Noise) -> Outputs:
         places, claims, vectors = batch["places"], batch["claim"].values, batch["vectors"].values
-        logits, weights = network(places, claims=claims, vectors=vectors, noise=noise)
+        if self.options.is_linear:
+            outputs = network.read(places, claims, vectors, noise)
+        else:
+            outputs = network(places, claims=claims, vectors=vectors, noise=noise)
+        named = dict(zip(("logits", "weights", "pooled"), outputs, strict=False))
         last = tf.math.unsorted_segment_max(places.ids, places.owners, tf.size(places.firsts))
-        return {"logits": logits, "weights": weights, "pieces": tf.maximum(last, 0)}
+        return {**named, "pieces": tf.maximum(last, 0)}
 
     def answers(self, outputs: Outputs) -> Outputs:
         return {**super().answers(outputs), **{key: outputs[key] for key in ("weights", "pieces")}}
