@@ -78,7 +78,8 @@ def distant_worker(folder, hidden):
         can_hide = subprocess.run(["unshare", "--mount", "true"], check=False).returncode == 0
         hide = ["unshare", "--mount", "sh", "-ec", 'mount -t tmpfs -o ro none "$0"; exec "$@"']
         line = [*hide, str(hidden), *line] if can_hide else line
-        env = os.environ | {"TMPDIR": str(folder), "PYTHONPATH": str(toy.ROOT)}
+        path = os.pathsep.join([str(toy.ROOT), os.environ.get("PYTHONPATH", "")])
+        env = os.environ | {"TMPDIR": str(folder), "PYTHONPATH": path}
         with subprocess.Popen(line, cwd=folder, env=env, stderr=subprocess.DEVNULL) as worker:
             try:
                 client.wait_for_workers(1, timeout=120)

@@ -10,7 +10,6 @@ import tensorflow as tf
 
 from schemas.records import COMMON_FIELDS, Layout, Tokens, Values
 from schemas.roles import COUNT, Role
-from schemas.sections.base import is_uri
 from trainer.io import folders, local_copies
 from trainer.io.analysis import Columns
 from trainer.io.batches import Features
@@ -134,7 +133,7 @@ def list_shards(folder: str) -> list[str]:
 def write_shard(artefact: str, split: str, name: str, records: Iterable[bytes]) -> None:
     """Writes a shard atomically, so a Beam runner may retry the call, even concurrently."""
     path = os.path.join(split_folder(artefact, split), name)
-    if is_uri(path):
+    if local_copies.is_beyond_tensorflow(path):
         with local_copies.for_writing(path) as local:
             _write(local, records)
         return
