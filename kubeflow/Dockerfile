@@ -16,7 +16,7 @@ ARG PYTHON
 ARG EXTRAS=""
 WORKDIR /opt/weft
 COPY . .
-RUN WEFT_PYTHON=$PYTHON WEFT_TESTING=no EXTRAS="kubeflow $EXTRAS" scripts/install.sh .venv \
+RUN WEFT_PYTHON=$PYTHON WEFT_TESTING=no EXTRAS="kubeflow mlflow $EXTRAS" scripts/install.sh .venv \
     && rm -r .tools
 
 FROM python:${PYTHON}-slim-trixie
