@@ -2,51 +2,47 @@
 
     .venv/bin/python examples/expressions.py
 
-The expressions are like those of ListOps (Nangia and Bowman, 2018): `[MAX 2 [MIN 7 4 ] 1 ]` is 4.
-A pair's label says whether the first value is less than the second, equal to it or greater. The
-words alone decide the answer, so a model that ignores the parse is not short of information.
+The expressions are like those of ListOps (Nangia and Bowman, 2018), in prefix notation and with the
+values 0 to 2. `not x` is 2 - x, so `max 0 not min 2 1` is 1. A pair's label says whether the first
+value is less than the second, equal to it or greater. The words alone decide the answer, so a
+model that ignores the parse is not short of information.
 """
 
 import json
 import random
-import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
-OPERATORS = {"[MAX": max, "[MIN": min, "[MED": statistics.median_low}
+HIGHEST = 2
+OPERATORS = {"max": max, "min": min}
 LABELS = ["less", "equal", "greater"]
-SPLITS = {"train": 6000, "test": 1500}
-_DEPTH = 4
-_WORDS = range(12, 31)
-_NESTING = 0.4
-"""How likely an argument is to be an expression of its own, where the depth allows one."""
+SPLITS = {"train": 3000, "test": 1500}
+_WORDS = {"train": (1, 14), "test": (9, 14)}
+"""Training starts from single values, and the test has only long expressions."""
+_NEGATION = 0.35
 
 
-def expression(draw: random.Random, depth: int = _DEPTH) -> tuple[str, int]:
-    """Returns the binary parse of an expression, and its value."""
-    name = draw.choice(list(OPERATORS))
-    parse, values = name, []
-    for _ in range(3 if name == "[MED" else draw.randint(2, 3)):
-        if depth > 1 and draw.random() < _NESTING:
-            argument, value = expression(draw, depth - 1)
-        else:
-            argument = str(value := draw.randrange(10))
-        parse = f"( {parse} {argument} )"
-        values.append(value)
-    return f"( {parse} ] )", OPERATORS[name](values)
+def expression(draw: random.Random, words: int) -> tuple[str, int]:
+    """Returns the binary parse of an expression with so many words, and its value."""
+    if words == 1:
+        return str(value := draw.randint(0, HIGHEST)), value
+    if words == 2 or draw.random() < _NEGATION:
+        parse, value = expression(draw, words - 1)
+        return f"( not {parse} )", HIGHEST - value
+    name, share = draw.choice(list(OPERATORS)), draw.randint(1, words - 2)
+    (left, first), (right, second) = expression(draw, share), expression(draw, words - 1 - share)
+    return f"( ( {name} {left} ) {right} )", OPERATORS[name](first, second)
 
 
 def pairs(split: str, count: int) -> Iterator[dict[str, str]]:
-    """Yields rows with each label in turn."""
+    """Yields rows whose labels are about equally common."""
     draw = random.Random(split)
-    drawn = iter(lambda: expression(draw), None)
-    fitting = (own for own in drawn if own[0].count("(") + 1 in _WORDS)
-    for number in range(count):
-        label = LABELS[number % len(LABELS)]
-        for (text, first), (pair, second) in zip(fitting, fitting, strict=True):
-            if label == LABELS[1 + (first > second) - (first < second)]:
-                yield {"text": text, "text_pair": pair, "label": label}
-                break
+    for _ in range(count):
+        (text, first), (pair, second) = (
+            expression(draw, draw.randint(*_WORDS[split])) for _ in range(2)
+        )
+        label = LABELS[1 + (first > second) - (first < second)]
+        yield {"text": text, "text_pair": pair, "label": label}
 
 
 def main() -> None:
