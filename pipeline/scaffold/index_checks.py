@@ -31,7 +31,7 @@ def misfits(spec: Spec, slices: Iterable[tuple[Key, str]]) -> Iterator[Problem]:
         if not any(part.startswith(".") for part in within.split(os.sep)):
             yield Problem(_IN_THE_CORPUS, key=("push", "to"))
     for folder in filter(is_uri, data.corpus or ()):
-        places = {
+        places: dict[Key, str | None] = {
             ("push", "to"): spec.push.to,
             ("runtime", "pipeline_root"): spec.runtime.pipeline_root,
         }

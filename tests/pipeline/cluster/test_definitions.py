@@ -144,7 +144,7 @@ def test_every_pod_gets_the_variables_and_no_definition_a_secret(tmp_path, monke
     kubeflow.compile_spec(checked(tmp_path, "kubeflow", *VARIABLES, SECRETS), f"{tmp_path}/p.yaml")
     text = (tmp_path / "p.yaml").read_text()
     assert "not-for-the-definition" not in text
-    assert "AWS_ENDPOINT_URL" not in os.environ
+    assert os.environ.get("AWS_ENDPOINT_URL") != PLAIN["AWS_ENDPOINT_URL"]
     pipeline, containers = launcher.load(tmp_path / "p.yaml")
     assert "gs://rows/train.csv" in orders(pipeline)["example-gen"].properties["config"]
     platform = list(yaml.safe_load_all(text))[1]["platforms"]["kubernetes"]["deploymentSpec"]

@@ -65,3 +65,19 @@ class Bucket(Protocol):
 def without_password(url: str) -> str:
     """Returns an address as it may be shown."""
     return re.sub(r"://[^/]*@", "://", url, count=1)
+
+
+def error_for(status: int, said: str) -> Exception:
+    """Returns the error for an HTTP status, given a sentence about the store's answer."""
+    if status == 404:
+        return FileNotFoundError()
+    if status == 412:
+        return ConditionError()
+    if status in (408, 429, 500, 502, 503, 504):
+        return UnavailableError(f"{said} Try again later.")
+    remedy = " Check the credentials, and what the bucket allows them."
+    return RefusedError(said + remedy * (status in (401, 403)))
+
+
+def no_bucket(endpoint: str, name: str) -> RefusedError:
+    return RefusedError(f"{endpoint} has no bucket {name}. Create it, or name another.")

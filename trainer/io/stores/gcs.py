@@ -12,11 +12,12 @@ from google.auth import exceptions as auth_exceptions
 from google.cloud import storage
 
 from trainer.io.stores.bucket import (
-    ConditionError,
     Entry,
     Listing,
     RefusedError,
     UnavailableError,
+    error_for,
+    no_bucket,
     without_password,
 )
 
@@ -103,19 +104,10 @@ class GcsBucket:
 
     def _answered(self, error: Any, is_listing: bool) -> Exception:
         status = int(error.code or 0)
-        said = f"{self.endpoint} answers {status}: {' '.join(str(error.message).split())[:300]}"
         if status == 404 and is_listing:
-            return RefusedError(
-                f"{self.endpoint} has no bucket {self._bucket.name}. Create it, or name another."
-            )
-        if status == 404:
-            return FileNotFoundError()
-        if status == 412:
-            return ConditionError()
-        if status in (408, 429, 500, 502, 503, 504):
-            return UnavailableError(f"{said.rstrip('.')}. Try again later.")
-        remedy = " Check the credentials, and the roles that they have in the bucket."
-        return RefusedError(f"{said.rstrip('.')}." + remedy * (status in (401, 403)))
+            return no_bucket(self.endpoint, self._bucket.name)
+        text = " ".join(str(error.message).split())[:300].rstrip(".")
+        return error_for(status, f"{self.endpoint} answers {status}: {text}.")
 
 
 def _entry(blob: Any) -> Entry:

@@ -12,11 +12,12 @@ from botocore.config import Config
 from s3transfer.exceptions import RetriesExceededError
 
 from trainer.io.stores.bucket import (
-    ConditionError,
     Entry,
     Listing,
     RefusedError,
     UnavailableError,
+    error_for,
+    no_bucket,
     without_password,
 )
 
@@ -133,21 +134,12 @@ class S3Bucket:
     def _answered(self, response: dict[str, Any], is_listing: bool) -> Exception:
         status = response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
         code, text = (response.get("Error", {}).get(key) or "" for key in ("Code", "Message"))
-        said = f"{self.endpoint} answers {code}: {text.rstrip('.')}."
         if code == "NoSuchBucket" or (status == 404 and is_listing):
-            return RefusedError(
-                f"{self.endpoint} has no bucket {self._name}. Create it, or name another."
-            )
-        if status == 404:
-            return FileNotFoundError()
-        if status == 412:
-            return ConditionError()
-        if status in (429, 500, 502, 503, 504) or code in _PASSING:
-            return UnavailableError(f"{said} Try again later.")
+            return no_bucket(self.endpoint, self._name)
         if code in _BAD_KEYS:
             return RefusedError(f"{self.endpoint} refuses the credentials ({code}). {_KEYS}.")
-        remedy = " Check the credentials, and what the bucket's policy allows them."
-        return RefusedError(said + remedy * (status == 403))
+        said = f"{self.endpoint} answers {code}: {text.rstrip('.')}."
+        return error_for(503 if code in _PASSING else status, said)
 
 
 def _client() -> Any:
