@@ -15,7 +15,8 @@ from tests.pipeline.cluster.test_definitions import SPEC
 )
 @pytest.mark.slow
 def test_create_and_run(tmp_path, engine, logged):
-    spec = toy.project(tmp_path)
+    # Python reads this variable only as it starts.
+    spec = toy.project(tmp_path, runtime={"env": {"PYTHONPROFILEIMPORTTIME": 1}})
     small = spec.read_text()
     toy.command("weft", "init", "train.csv", "--output", "toy.yaml", "--force", cwd=tmp_path)
     spec.write_text(small)
@@ -33,7 +34,9 @@ def test_create_and_run(tmp_path, engine, logged):
     assert (tmp_path / "serving/toy/1/saved_model.pb").exists()
     [log] = (tmp_path / ".weft/toy/logs").iterdir()
     assert logged in log.read_text()
-    assert "prism" not in log.read_text().lower()
+    said = log.read_text().lower().splitlines()
+    assert any(line.startswith("import time:") for line in said)
+    assert not [line for line in said if "prism" in line and not line.startswith("import time:")]
 
 
 @pytest.mark.slow

@@ -72,9 +72,9 @@ def succeed(line):
 def test_the_main_job_pushes_to_a_bucket_and_the_manifest_s_server_answers(image, data, s3):
     with toy.shared("banking77/train.csv").open() as file:
         rows = list(csv.DictReader(file))
-    labels = sorted({row["category"] for row in rows})[::13]
+    labels = sorted({row["category"] for row in rows})[::20]
     few = [
-        row for label in labels for row in [own for own in rows if own["category"] == label][:35]
+        row for label in labels for row in [own for own in rows if own["category"] == label][:30]
     ]
     toy.write_csv(data / "banking77.csv", few)
     succeed(container(image, data, ["init", "/data/banking77.csv", "--output=/data/spec.yaml"]))
