@@ -62,7 +62,10 @@ def test_mixed_scripts_emoji_marks_and_spaces(published):
 
 
 def test_runs_that_can_be_cut_in_equally_likely_ways(published):
-    heads, units = ["A", "山", "x7é", "Wow,"], ["+", "!", "0", ".", "ha", "o", "-", "哈"]
+    heads, units = (
+        ["A", "山", "x7é", "Wow,", "{gas"],
+        ["}", "+", "!", "0", ".", "ha", "o", "-", "哈"],
+    )
     texts = [head + unit * count for head in heads for unit in units for count in range(2, 30)]
     assert published.differences(texts) == []
 

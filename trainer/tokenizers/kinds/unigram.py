@@ -7,6 +7,7 @@ which uses float64 as this does.
 from collections.abc import Mapping
 
 import numpy as np
+import orjson
 import tensorflow as tf
 
 from trainer.io.runs import runs
@@ -42,7 +43,7 @@ class Unigram:
         hashes = np.add.reduceat(terms, (ends - lengths)[known])
         self._ids = Table(hashes, known.astype(np.int32), len(pieces))
 
-        scores = np.array(vocabulary.scores)
+        scores = _as_the_library_reads(vocabulary.scores)
         self._absent, self._unknown_score = len(pieces), scores[known].min() - _UNKNOWN_PENALTY
         self._scores = tf.constant(np.append(scores, _IMPOSSIBLE))
         self._segments = BySegments(pieces, self._likeliest, self._unknown)
@@ -86,6 +87,21 @@ class Unigram:
 
         start = [texts.indices(goes_on & (positions == 0)), tf.zeros_like(positions, tf.float64)]
         return texts.while_any(step, start)[1]
+
+
+def _as_the_library_reads(scores: list[float]) -> np.ndarray:
+    """Returns the scores as `tokenizers` has them after reading them from a `tokenizer.json`.
+
+    Its parser rounds a number's digits to a float64 and then divides them by a power of ten. That
+    can be off in the last bit, which decides between cuts that are otherwise equally likely.
+    """
+    written = [own.partition(b".") for own in orjson.dumps(scores)[1:-1].split(b",")]
+    return np.array(
+        [
+            float(whole + fraction) / 10.0 ** len(fraction) if fraction.isdigit() else score
+            for (whole, _, fraction), score in zip(written, scores, strict=True)
+        ]
+    )
 
 
 def _without_noncharacters(pieces: list[str]) -> tuple[Ranges, list[str]]:
