@@ -90,15 +90,14 @@ def take_steps(name, folder, options=None, **hardware):
     optimizer = "lazy_adamw" if name in ("retrieve", "pretrain") else "bert_adam"
     train = Train(batch_size=BATCH_SIZE, precision="float32", optimizer=optimizer, average=0.5)
     learner = Learner(task, train, Hardware(device="cpu", **hardware))
-    seen, observe = [], task.metrics.measure
-    task.metrics.measure = lambda rows: seen.append(len(rows)) or observe(rows)
     metrics = learner.measure(stand_ins.shares(learner, records, BATCH_SIZE))
+    metrics |= {"rows": len(learner.observed)}
     shares = stand_ins.shares(learner, records, BATCH_SIZE)
     steps = [learner.learn(share, step, RATE) for step, share in enumerate(shares)]
     state = {name: variable.numpy() for name, variable in learner.state.items()}
     with learner.optimizer.averaged():
         state |= {f"{name}/exported": own.numpy() for name, own in learner.variables.items()}
-    return learner, {"metrics": metrics | {"rows": seen[0]}, "steps": steps, "state": state}
+    return learner, {"metrics": metrics, "steps": steps, "state": state}
 
 
 def assert_same(actual, expected):
