@@ -29,7 +29,7 @@ class LinearEvidenceNetwork(Part):
         width = (1 + 2 * self.positions) * self.size
         self.centre = self.add_weight((width,), "zeros", name="centre", autocast=False)
         self.scale = self.add_weight((width,), "ones", name="scale", autocast=False)
-        self.head = _Head(width, labels)
+        self.head = LinearHead(width, labels)
 
     def read(
         self, packed: Packed, claims: tf.Tensor, vectors: tf.Tensor, noise: Noise
@@ -68,7 +68,9 @@ class LinearEvidenceNetwork(Part):
         return tf.reshape(weights, [rows, self.max_pieces])
 
 
-class _Head(Part):
+class LinearHead(Part):
+    """Zeros that stay float32 under mixed precision."""
+
     def __init__(self, width: int, labels: int) -> None:
         super().__init__()
         self.kernel = self.add_weight((width, labels), "zeros", name="kernel", autocast=False)
