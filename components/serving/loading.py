@@ -27,7 +27,7 @@ async def load_version(
     with contextlib.ExitStack() as stack:
         try:
             local = await asyncio.to_thread(stack.enter_context, local_copies.of_folder(folder))
-        except OSError as error:
+        except (OSError, local_copies.NoRoomError) as error:
             return RequestError.of(error)
         loaded = await _load(model, number, local, engine)
     if isinstance(loaded, RequestError):

@@ -1,7 +1,8 @@
 """Reads which numbers are taken in an object store, and which of those pushes are unfinished.
 
 A push uploads its files to `.pushes/N-ID/`, and then takes the number N by creating
-`.pushes/N.claim`, which names that upload. Claims stay, so a number is never used twice.
+`.pushes/N.claim`, which names that upload and counts its files. Claims stay, so a number is never
+used twice.
 """
 
 import os
@@ -30,10 +31,15 @@ def highest(base: str) -> int:
 def holder(base: str, number: int) -> str | None:
     """Returns the folder of the upload that has claimed a number, if one has."""
     try:
-        name = storage.read_bytes(claim_file(base, number)).decode(errors="replace")
+        return upload_folder(base, number, _read(base, number)[0])
     except FileNotFoundError:
         return None
-    return upload_folder(base, number, name.strip())
+
+
+def file_count(base: str, number: int) -> int:
+    """Returns how many files the upload had when it claimed a number."""
+    count = _read(base, number)[1]
+    return int(count) if count.isdecimal() else 0
 
 
 def uploads(base: str) -> list[tuple[int, str]]:
@@ -60,6 +66,11 @@ def is_arriving(folder: str) -> bool:
         return False
     upload = holder(base, int(name))
     return bool(upload and is_waiting(upload) and not storage.exists(os.path.join(folder, GRAPH)))
+
+
+def _read(base: str, number: int) -> tuple[str, str]:
+    text = storage.read_bytes(claim_file(base, number)).decode(errors="replace")
+    return text.strip().partition(" ")[::2]
 
 
 def _named(base: str, pattern: str) -> list[re.Match[str]]:

@@ -49,27 +49,35 @@ def publish(export: str, base: str, extras: Mapping[str, bytes], replaces: str |
         RunError: If `replaces` is no longer in service, or a file cannot be written.
     """
     # The number is chosen before the survey, so that no push can slip in between them unseen.
-    number = max([claims.highest(base), *store.numbers(base)]) + 1
-    if Rollback.file_name not in extras:
-        # A rollback goes above an unfinished push, which must not come into service on its account.
-        store_pushes.finish_all(base)
-    version = os.path.join(base, str(number))
+    number = _next_number(base)
+    store_pushes.finish_all(base)
     service = store.survey(base)
-    if replaces not in (service.folder, service.current):
-        raise _overtaken(base)
+    if replaces not in (service.folder, service.current) or not _put(export, base, extras, number):
+        raise RunError(
+            f"Another version went into service in {base} meanwhile, and this model has not been "
+            "compared with it. Nothing was pushed. Run again: the training is cached."
+        )
+    return os.path.join(base, str(number))
+
+
+def _next_number(base: str) -> int:
+    return max([claims.highest(base), *store.numbers(base)]) + 1
+
+
+def _put(export: str, base: str, extras: Mapping[str, bytes], number: int) -> bool:
+    """Makes an export the version `number`. Returns False if another run took that number."""
     fill = functools.partial(_copy, export, extras=extras)
     try:
         if is_uri(base):
-            is_ours = store_pushes.push(base, number, fill)
-        else:
-            server_config.write_local(base)
-            is_ours = _through_staging(version, fill)
+            return store_pushes.push(base, number, fill)
+        server_config.write_local(base)
+        is_ours = _through_staging(os.path.join(base, str(number)), fill)
     except OSError as error:
         message = f"Nothing was pushed to {base}: {error.strerror or error}. Fix that, and rerun."
         raise RunError(message) from error
-    if not is_ours:
-        raise _overtaken(base)
-    return version
+    if is_ours:
+        server_config.pin_local(base, number)
+    return is_ours
 
 
 def roll_back(base: str, number: int | None) -> tuple[str, int]:
@@ -89,9 +97,11 @@ def roll_back(base: str, number: int | None) -> tuple[str, int]:
         InputError: If there is no such version, or it is damaged or already in service.
         RunError: If another version went into service meanwhile, or a file cannot be written.
     """
-    unfinished = claims.unfinished(base)
-    if resumed := _resumed_rollback(base, unfinished, number):
+    if resumed := _resumed_rollback(base, number):
         return resumed
+    # The number is chosen first, so that every version below it is seen, and can be withdrawn.
+    ours = _next_number(base)
+    unfinished = claims.unfinished(base)
     found = layout.folders(base)
     are_versions = for_each(layout.is_version, found.values())
     folders = dict(itertools.compress(found.items(), are_versions))
@@ -112,7 +122,7 @@ def roll_back(base: str, number: int | None) -> tuple[str, int]:
 
     restores = withdrawals.origin(number, source)
     pushed = folders | unfinished
-    withdrawn = withdrawals.skipped(pushed, restores, max(pushed) + 1)
+    withdrawn = withdrawals.skipped(pushed, restores, ours)
     weights = {n: identity.weights_digest(pushed[n]) for n in withdrawn}
     extras = {Rollback.file_name: Rollback(restores=restores, withdraws=weights).as_json().encode()}
     if release := layout.read_release(source):
@@ -125,23 +135,29 @@ def roll_back(base: str, number: int | None) -> tuple[str, int]:
         extras[Release.file_name] = release.model_copy(update=changes).as_json().encode()
     if storage.exists(warmup := os.path.join(source, WARMUP_FILE)):
         extras[WARMUP_FILE] = storage.read_bytes(warmup)
-    version = publish(source, base, extras, service.current)
+    # A push that has finished meanwhile has deleted the upload from which its weights were read.
+    if claims.unfinished(base) != unfinished or not _put(source, base, extras, ours):
+        raise RunError(
+            f"Another version went into service in {base} meanwhile. Nothing was rolled back. See "
+            "`weft versions`, and name the version to restore."
+        )
+    version = os.path.join(base, str(ours))
     for warning in onnx_warnings(service.current, version):
         logging.getLogger("weft").warning("%s", warning)
     return version, number
 
 
-def _resumed_rollback(
-    base: str, unfinished: Mapping[int, str], asked: int | None
-) -> tuple[str, int] | None:
+def _resumed_rollback(base: str, asked: int | None) -> tuple[str, int] | None:
     """Finishes an interrupted rollback. Repeating its command must not go further back."""
+    unfinished = claims.unfinished(base)
     if not unfinished or (last := max(unfinished)) < claims.highest(base):
         return None
     record = layout.read_if_valid(unfinished[last], Rollback)
     if not record or asked not in (None, record.restores):
         return None
     store_pushes.finish_all(base)
-    return os.path.join(base, str(last)), record.restores
+    version = os.path.join(base, str(last))
+    return (version, record.restores) if layout.is_export(version) else None
 
 
 def onnx_warnings(replaced: str | None, version: str) -> list[str]:
@@ -232,10 +248,3 @@ def _sync(path: pathlib.Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def _overtaken(base: str) -> RunError:
-    return RunError(
-        f"Another version went into service in {base} meanwhile, and this model has not been "
-        "compared with it. Nothing was pushed. Run again: the training is cached."
-    )

@@ -12,7 +12,7 @@ import uuid
 from google.protobuf import text_format
 
 from components.versions import layout
-from schemas.errors import StoreError
+from schemas.errors import RunError, StoreError
 from trainer.io import storage
 from trainer.io.serving_protos import model_server_config_pb2
 from trainer.io.stores import objects
@@ -35,14 +35,21 @@ def model_name(base: str) -> str:
 def write_local(base: str) -> None:
     """Writes the file unless it exists, since it may hold the user's version policy."""
     path = os.path.join(base, FILE)
-    if storage.exists(path):
+    if not storage.exists(path):
+        _replace(path, _text(os.path.abspath(base)).encode())
+
+
+def pin_local(base: str, number: int) -> None:
+    """Moves the marked pin, which a local folder has if it is a mounted or copied bucket."""
+    path = os.path.join(base, FILE)
+    if not os.access(path, os.R_OK):
         return
-    staged = f"{path}.{uuid.uuid4().hex}"
     try:
-        storage.write_text(staged, _text(os.path.abspath(base)))
-        os.replace(staged, path)
-    finally:
-        pathlib.Path(staged).unlink(missing_ok=True)
+        if content := _moved(storage.read_bytes(path), base, number):
+            _replace(path, content)
+    except OSError as error:
+        message = f"{path} cannot be changed: {error.strerror}. Pin version {number} yourself."
+        raise RunError(message) from None
 
 
 def pin(base: str, number: int) -> None:
@@ -55,11 +62,8 @@ def pin(base: str, number: int) -> None:
     for _ in range(_ATTEMPTS):
         # The tag is taken first, so that a change in between fails the write.
         if entry := objects.find(path):
-            content = storage.read_bytes(path)
-            found = _PIN.search(content)
-            if not found or _is_kept(base, int(found[2]), number):
+            if not (content := _moved(storage.read_bytes(path), base, number)):
                 return
-            content = _PIN.sub(rb"\g<1>%d" % number, content)
         else:
             text = _text(base.rstrip("/"), number)
             content = (_HEADING + re.sub(r"(?m)^ +versions: .*", rf"\g<0>  {_MARK}", text)).encode()
@@ -85,10 +89,23 @@ def warnings(base: str) -> list[str]:
     ]
 
 
-def _is_kept(base: str, pinned: int, number: int) -> bool:
-    return pinned == number or (
-        pinned > number and layout.is_export(os.path.join(base, str(pinned)))
-    )
+def _moved(content: bytes, base: str, number: int) -> bytes | None:
+    """Returns the file with its marked pin at `number`, or None if it is to stay as it is."""
+    if not (found := _PIN.search(content)) or (pinned := int(found[2])) == number:
+        return None
+    if pinned > number and layout.is_export(os.path.join(base, str(pinned))):
+        return None
+    return _PIN.sub(rb"\g<1>%d" % number, content)
+
+
+def _replace(path: str, content: bytes) -> None:
+    staged = pathlib.Path(f"{path}.{uuid.uuid4().hex}")
+    try:
+        with storage.create_file(str(staged)) as file:
+            file.write(content)
+        staged.replace(path)
+    finally:
+        staged.unlink(missing_ok=True)
 
 
 def _text(base: str, pinned: int | None = None) -> str:

@@ -9,6 +9,8 @@ A push that is killed before step 2 has changed nothing that a server reads. Aft
 push can do steps 3 and 4 in its place, so there is no lock that could be left behind.
 """
 
+import contextlib
+import errno
 import os
 import uuid
 from collections.abc import Callable
@@ -24,13 +26,15 @@ def push(base: str, number: int, fill: Callable[[str], None]) -> bool:
     name = uuid.uuid4().hex
     upload = claims.upload_folder(base, number, name)
     fill(upload)
+    claim = f"{name} {len(objects.below(upload))}"
     # Looking before and after the write leaves little room for a race where conditions are ignored.
     if not claims.holder(base, number) and not folders.is_folder(os.path.join(base, str(number))):
-        objects.write_if(claims.claim_file(base, number), name.encode(), None)
+        objects.write_if(claims.claim_file(base, number), claim.encode(), None)
     if claims.holder(base, number) != upload:
         folders.remove(upload)
         return False
-    _finish(base, number, upload)
+    if not _finish(base, number, upload):
+        raise FileNotFoundError(errno.ENOENT, "a file was deleted from its upload", upload)
     finish_all(base)
     return True
 
@@ -45,8 +49,7 @@ def finish_all(base: str) -> list[int]:
     for number, upload in reversed(claims.uploads(base)):
         holder = claims.holder(base, number)
         if holder == upload and claims.is_waiting(upload):
-            _finish(base, number, upload)
-            finished.append(number)
+            finished += [number] * _finish(base, number, upload)
         elif holder:
             folders.remove(upload)
     return finished
@@ -63,23 +66,26 @@ def warnings(base: str) -> list[str]:
     return found
 
 
-def _finish(base: str, number: int, upload: str) -> None:
-    """It is safe for several runs to do this at once, since they copy the same bytes."""
+def _finish(base: str, number: int, upload: str) -> bool:
+    """Returns False, and gives the push up, if its upload has lost a file, as to a lifecycle rule.
+
+    It is safe for several runs to do this at once, since they copy the same bytes.
+    """
     version = os.path.join(base, str(number))
 
     def copy(name: str) -> None:
         storage.copy_file(os.path.join(upload, name), os.path.join(version, name))
 
     last = [Release.file_name, layout.GRAPH]
-    try:
-        if not layout.is_export(version):
-            names = objects.below(upload)
+    names = objects.below(upload)
+    if len(names) >= claims.file_count(base, number) and not layout.is_export(version):
+        # Another run may finish first, and delete the upload.
+        with contextlib.suppress(FileNotFoundError):
             objects.each(copy, [name for name in names if name not in last])
             for name in (name for name in last if name in names):
                 copy(name)
-    except FileNotFoundError:
-        if not layout.is_export(version):
-            raise
-    server_config.pin(base, number)
+    if is_whole := layout.is_export(version):
+        server_config.pin(base, number)
     folders.remove_file(os.path.join(upload, layout.GRAPH))
     folders.remove(upload)
+    return is_whole

@@ -5,12 +5,18 @@ pointed at an emulator.
 """
 
 import contextlib
+import errno
 import os
 import tempfile
 from collections.abc import Iterator
 
+from schemas.errors import StoreError
 from schemas.sections.base import is_uri
 from trainer.io import folders, storage
+
+
+class NoRoomError(StoreError):
+    """A copy does not fit on this machine. Like any `StoreError`, it is no sign of damage."""
 
 
 def is_beyond_tensorflow(path: str) -> bool:
@@ -26,7 +32,8 @@ def of_folder(folder: str) -> Iterator[str]:
         yield folder
         return
     with tempfile.TemporaryDirectory(prefix="weft-") as copy:
-        folders.copy(folder, copy)
+        with _needing_room(folder):
+            folders.copy(folder, copy)
         yield copy
 
 
@@ -39,8 +46,9 @@ def for_reading(path: str) -> Iterator[str]:
     above, name = os.path.split(path)
     with tempfile.TemporaryDirectory(prefix="weft-") as copy:
         parts = [] if storage.exists(path) else folders.children(above)
-        for own in [own for own in parts if own.startswith(f"{name}.")] or [name]:
-            storage.copy_file(os.path.join(above, own), os.path.join(copy, own))
+        with _needing_room(path):
+            for own in [own for own in parts if own.startswith(f"{name}.")] or [name]:
+                storage.copy_file(os.path.join(above, own), os.path.join(copy, own))
         yield os.path.join(copy, name)
 
 
@@ -56,3 +64,16 @@ def for_writing(path: str) -> Iterator[str]:
     with tempfile.TemporaryDirectory(prefix="weft-") as copy:
         yield os.path.join(copy, os.path.basename(path))
         folders.copy(copy, os.path.dirname(path))
+
+
+@contextlib.contextmanager
+def _needing_room(source: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise NoRoomError(
+            f"{source} cannot be copied to {tempfile.gettempdir()}: {error.strerror}. Free some "
+            "space, or name another folder in TMPDIR."
+        ) from None
