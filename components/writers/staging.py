@@ -8,8 +8,9 @@ import uuid
 from collections.abc import Iterator
 
 from schemas.errors import InputError, Problem, StoreError
-from schemas.sections.base import is_uri
+from schemas.sections.base import is_uri, why_shortened
 from trainer.io import access, folders
+from trainer.io.stores.connections import split
 
 _FULL = "No space left on device|Disk quota exceeded|File too large"
 
@@ -36,6 +37,10 @@ def staged(output: str) -> Iterator[tuple[str, str]]:
 def scratch_beside(output: str) -> Iterator[str]:
     """Yields a temporary folder beside `output`, and reports a failure to write as that file's."""
     is_remote = is_uri(output)
+    if reason := why_shortened(output):
+        raise InputError(Problem(reason, "the output"))
+    if is_remote and not split(_target(output))[1]:
+        raise InputError(Problem("is a whole bucket. Name a file or a folder in it.", output))
     if not is_remote and os.path.exists(output) and not _is_replaceable(output):
         raise InputError(Problem("is a device or a pipe. Name an ordinary file.", output))
     scratch = f"{_target(output)}.{uuid.uuid4().hex[:8]}.partial"
@@ -74,7 +79,7 @@ def _on_disk(scratch: str) -> Iterator[None]:
 @contextlib.contextmanager
 def _at_uri(scratch: str, output: str) -> Iterator[None]:
     # An object store makes no folder, so nothing else would fail before the work is done.
-    if reason := access.why_unwritable(scratch):
+    if reason := access.why_misspelt(output) or access.why_unwritable(scratch):
         raise InputError(Problem(reason.replace(scratch, output)))
     try:
         yield

@@ -17,6 +17,7 @@ import typer
 from pipeline.cli.arguments import Overrides, SpecPath
 from pipeline.local import logs
 from schemas.errors import InputError, Problem
+from schemas.sections.base import require_local
 
 if TYPE_CHECKING:
     from schemas.spec.file import SpecFile
@@ -47,6 +48,7 @@ def compile_spec(
 
 def write_definition(file: "SpecFile", target: Target, output: str | None) -> str:
     """Compiles the spec into `output`, by default a file beside the spec, and returns its path."""
+    require_local(output, "a definition")
     suffixes = (".json", ".yaml", ".yml") if target is Target.vertex else (".yaml", ".yml")
     if output and not output.endswith(suffixes):
         raise InputError(Problem(f"give a name that ends in {' or '.join(suffixes[:2])}.", output))

@@ -31,7 +31,8 @@ def check_paths(data: str, output: str | None, flags: Sequence[str]) -> None:
 
 
 def _files(data: str) -> Iterable[str]:
-    return storage.match(os.path.join(data, "**") if folders.is_folder(data) else data)
+    is_folder = not storage.match(data) and folders.is_folder(data)
+    return storage.match(os.path.join(data, "**") if is_folder else data)
 
 
 def _is_same(path: str, other: str) -> bool:

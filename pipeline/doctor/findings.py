@@ -1,15 +1,14 @@
 """One line of the doctor's report, and the report as text."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from schemas.errors import InputError, RunError, counted, printable
+from trainer.io.stores.bucket import without_password
 
 Status = Literal["info", "ok", "warning", "fault"]
 MARKS: dict[Status, str] = {"info": " ", "ok": "✓", "warning": "!", "fault": "✗"}
-_USER_AND_PASSWORD = re.compile(r"(?<=://)[^/\s]+@")
 
 
 @dataclass
@@ -21,7 +20,7 @@ class Finding:
     text: str
 
     def __post_init__(self) -> None:
-        self.text = _USER_AND_PASSWORD.sub("***@", self.text)
+        self.text = without_password(self.text)
 
 
 def guarded(name: str, check: Callable[[], Iterable[Finding]]) -> list[Finding]:

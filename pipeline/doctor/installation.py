@@ -22,7 +22,7 @@ _LIBRARIES = ("tensorflow", "tensorflow-text", "keras", "apache-beam", "protobuf
 _DEMANDING = (_WEFT, "tfx", "tensorflow", "tensorflow-text", "apache-beam")
 """The packages whose requirements are checked."""
 _VARIABLES = re.compile(
-    r"(WEFT|TF|XLA|TPU|CUDA|NVIDIA|OMP|OPENBLAS|HF|AWS|GOOGLE|STORAGE_EMULATOR|MLFLOW)_.*"
+    r"(WEFT|TF|XLA|TPU|CUDA|NVIDIA|OMP|OPENBLAS|HF|AWS|S3|GOOGLE|STORAGE_EMULATOR|MLFLOW)_.*"
     r"|LD_(LIBRARY_PATH|PRELOAD)|PYTHONPATH|(?i:(https?|no)_proxy)"
 )
 _HARMLESS = re.compile(

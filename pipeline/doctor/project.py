@@ -31,7 +31,7 @@ def checks(spec: Spec, work: Workdir) -> Iterator[tuple[str, Check]]:
         *((key, _encoder, source) for key, source in encoders.items()),
         ("Word vectors", _readable, spec.task.vector_file),
         ("train.teacher", _readable, spec.train.teacher.model if spec.train.teacher else None),
-        ("push.to", _push_target, spec.push.to),
+        ("push.to", _push_target if spec.push.enabled else _baseline, spec.push.to),
         ("runtime.pipeline_root", _writable, spec.runtime.pipeline_root),
         ("Work folder", _writable, work.path),
         ("runtime.mlflow", _tracker, spec.runtime.mlflow),
@@ -65,6 +65,11 @@ def _push_target(key: str, folder: str) -> Iterator[Finding]:
     yield from problems or _writable(key, folder)
     if is_uri(folder) and not problems:
         yield from (Finding(key, "warning", own) for own in store_pushes.warnings(folder))
+
+
+def _baseline(key: str, folder: str) -> Iterator[Finding]:
+    problems = [Finding(key, "fault", own.message) for own in unwritable(folder, is_enabled=False)]
+    yield from problems or [Finding(key, "ok", f"{_shown(folder)} can be listed")]
 
 
 def _encoder(key: str, source: str) -> Iterator[Finding]:

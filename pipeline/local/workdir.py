@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import filelock
 
 from schemas.errors import InputError, Problem, RunError
+from schemas.sections.base import require_local
 from schemas.sections.workers import Workers
 
 DATAFRAMES = "dataframes"
@@ -26,6 +27,7 @@ class Workdir:
     @classmethod
     def choose(cls, given: str | None, spec_folder: str, name: str) -> "Workdir":
         """Returns the folder that the user gave, or else `.weft/<name>` beside the spec."""
+        require_local(given, "the work folder")
         path = os.path.abspath(given or os.path.join(spec_folder, ".weft", name))
         # TFX and Beam read their own folders through globs.
         if special := sorted(set(path).intersection("*?[]")):

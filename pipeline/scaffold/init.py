@@ -18,6 +18,7 @@ from pipeline.scaffold.spec_inference import infer_spec
 from pipeline.scaffold.spec_text import filled, spec_text
 from schemas.errors import InputError, Problem, unknown
 from schemas.sections import beir, split_folders
+from schemas.sections.base import require_local
 from schemas.sections.data import FileLayout, Format
 from schemas.tasks import TASKS
 
@@ -63,6 +64,7 @@ def init(
     Raises:
         InputError: If the data cannot be read or fit no task, or a file exists already.
     """
+    require_local(output, "a spec")
     given = _given(encoding, text, label, format, overrides)
     with advising_options("format", "text", "label"):
         for pattern in collection.values():

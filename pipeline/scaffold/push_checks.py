@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from schemas.errors import Key, Problem, StoreError
+from schemas.errors import Key, Problem
 from schemas.patterns import unloadable
 from schemas.sections.base import is_uri
 from schemas.sections.model import EncoderSize
 from schemas.spec.root import Spec
-from trainer.io import access, folders
+from trainer.io import access
 
 
 def unwritable(folder: str, is_enabled: bool = True) -> Iterator[Problem]:
@@ -27,7 +27,7 @@ def unwritable(folder: str, is_enabled: bool = True) -> Iterator[Problem]:
 def unusable_stores(spec: Spec) -> Iterator[Problem]:
     """Yields the problems of the object stores that a spec reads from, or keeps its steps in."""
     for key, path in _sources(spec):
-        if isinstance(path, str) and is_uri(path) and (reason := _why_unlisted(path)):
+        if isinstance(path, str) and is_uri(path) and (reason := access.why_unreachable(path)):
             yield Problem(reason, key=key)
     root = spec.runtime.pipeline_root
     if root and is_uri(root) and (reason := access.why_unwritable(root)):
@@ -35,11 +35,7 @@ def unusable_stores(spec: Spec) -> Iterator[Problem]:
 
 
 def _why_unlisted(uri: str) -> str | None:
-    try:
-        folders.exists(uri)
-    except StoreError as error:
-        return str(error)
-    return None
+    return access.why_misspelt(uri) or access.why_unreachable(uri)
 
 
 def _sources(spec: Spec) -> Iterator[tuple[Key, object]]:

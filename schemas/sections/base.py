@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from schemas.errors import unknown
+from schemas.errors import InputError, Problem, unknown
 
 
 class Section(BaseModel):
@@ -53,6 +53,21 @@ def is_uri(path: str) -> bool:
     return "://" in path
 
 
+def why_shortened(path: str) -> str | None:
+    """Returns a remedy if a path is a URI with one slash, which is what `pathlib` makes of one."""
+    if not (found := re.search(r"(?i)(?:^|/)(s3|minio|gs):/([^/].*)", path)) or is_uri(path):
+        return None
+    return (
+        f"has lost a slash, as a URI does in a `Path`. Write {found[1]}://{found[2]} as a string."
+    )
+
+
+def require_local(path: str | None, what: str) -> None:
+    """Raises `InputError` for a URI, which would otherwise become a local folder named `s3:`."""
+    if path and (is_uri(path) or why_shortened(path)):
+        raise InputError(Problem(f"is a URI, but {what} stays on a disk. Name a local path.", path))
+
+
 def resolve(path: str, info: ValidationInfo) -> str:
     """Expands `~` and `${NAME}`, and resolves a relative path against the spec's folder.
 
@@ -72,7 +87,10 @@ def resolve(path: str, info: ValidationInfo) -> str:
 
     expanded = os.path.expanduser(re.sub(r"\$\{(\w+)\}", variable, path))
     if is_uri(expanded):
-        return expanded
+        scheme, _, rest = expanded.partition("://")
+        return f"{scheme.lower()}://{re.sub('/+$', '/', rest)}"
+    if reason := why_shortened(expanded):
+        raise ValueError(reason)
     # A path from an environment variable is relative to the working directory, not to the spec.
     anchor = os.getcwd() if path.startswith("${") else context["folder"]
     return os.path.normpath(os.path.join(anchor, expanded))

@@ -1,5 +1,6 @@
 """Tries out whether a path can be read or written, before any work depends on it."""
 
+import contextlib
 import os
 import uuid
 
@@ -7,17 +8,49 @@ from schemas.errors import StoreError
 from schemas.sections.base import is_uri
 from trainer.io import folders, storage
 from trainer.io.stores import objects
-from trainer.io.stores.connections import endpoint
+from trainer.io.stores.bucket import without_password
+from trainer.io.stores.connections import endpoint, split
 
-__all__ = ["endpoint", "keeps_writers_apart", "why_unreadable", "why_unwritable"]
+__all__ = [
+    "endpoint",
+    "keeps_writers_apart",
+    "why_misspelt",
+    "why_unreachable",
+    "why_unreadable",
+    "why_unwritable",
+]
+
+
+def why_unreachable(uri: str) -> str | None:
+    """Returns why a store cannot tell whether there is such a file or folder, or None if it can."""
+    try:
+        _is_folder(uri)
+    except StoreError as error:
+        return str(error)
+    return None
+
+
+def why_misspelt(folder: str) -> str | None:
+    """Returns a remedy if a folder's URI has `//` or a `.` part, and holds nothing under that name.
+
+    On a disk `a//b` is `a/b`. In a store it is another folder, where a gate would find no baseline.
+    """
+    root, key = split(folder)
+    if (plain := os.path.normpath(f"/{key.lstrip('/')}")) == f"/{key.rstrip('/')}":
+        return None
+    with contextlib.suppress(StoreError):
+        if objects.is_folder(folder):
+            return None
+    meant = root + plain
+    return without_password(
+        f"{folder} is not the same as {meant} in an object store. Write {meant}."
+    )
 
 
 def why_unreadable(path: str) -> str | None:
     """Returns why a file, a glob or a folder cannot be read, in sentences, or None if it can."""
     try:
-        # A listing comes first, since only its refusal says why.
-        is_folder = folders.is_folder(path)
-        found = folders.files_below(path) if is_folder else list(storage.match(path))
+        found = folders.files_below(path) if _is_folder(path) else list(storage.match(path))
         if not found:
             return f"no file matches {path}. Check the path."
         with storage.open_file(found[0]) as file:
@@ -36,6 +69,8 @@ def why_unwritable(folder: str) -> str | None:
     """
     if not is_uri(folder):
         return _why_not_on_disk(os.path.abspath(folder))
+    if reason := why_misspelt(folder):
+        return reason
     probe = _probe(folder)
     try:
         objects.is_folder(folder)
@@ -63,6 +98,14 @@ def keeps_writers_apart(folder: str) -> bool:
         return not objects.write_if(probe, b"2", None)
     finally:
         objects.delete(probe)
+
+
+def _is_folder(path: str) -> bool:
+    # A file may be open to those who cannot list its bucket. But only a listing's refusal says why.
+    with contextlib.suppress(StoreError):
+        if storage.is_object(path) and storage.exists(path):
+            return False
+    return folders.is_folder(path)
 
 
 def _probe(folder: str) -> str:

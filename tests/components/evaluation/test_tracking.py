@@ -143,6 +143,14 @@ def test_a_failing_server_gives_a_warning(stored, record, monkeypatch, broken, c
     assert cause in tracking.warnings[0]
 
 
+def test_a_token_that_is_no_valid_header_is_not_repeated(stored, record, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "hunter2\n")  # as `echo` writes it to a Secret
+    with answering(401) as url:
+        [warning] = tracker.log_run(url, spec_of(stored), record, PAGE).warnings
+    assert "hunter2" not in warning
+    assert "line break" in warning
+
+
 @pytest.mark.parametrize(
     "typed", ["http://a:5000", "HTTP://a:5000/", " http://a:5000/#/", "${TRACKING_URL}"]
 )

@@ -73,6 +73,12 @@ def test_all_places_that_cannot_be_reached_are_named(tmp_path, doctor, monkeypat
     assert (found["data.train"][0], found["runtime.mlflow"][0]) == ("ok", "warning")
 
 
+def test_a_store_is_only_listed_if_nothing_is_to_be_pushed(tmp_path, doctor, s3, monkeypatch):
+    monkeypatch.delattr("trainer.io.stores.objects.write_if")
+    spec = toy.project(tmp_path, push={"to": f"{s3.uri}/toy", "enabled": False})
+    assert doctor(spec)[1]["push.to"][0] == "ok"
+
+
 @pytest.mark.parametrize("text", [None, "name: [", "name: toy\ntask: clasify\ndata: {train: a}"])
 def test_a_bad_spec_still_gets_the_rest_of_the_report(tmp_path, doctor, text):
     if text:

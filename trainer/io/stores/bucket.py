@@ -62,9 +62,11 @@ class Bucket(Protocol):
     def delete(self, key: str) -> None: ...
 
 
-def without_password(url: str) -> str:
-    """Returns an address as it may be shown."""
-    return re.sub(r"://[^/]*@", "://", url, count=1)
+def without_password(text: str) -> str:
+    """Masks the credentials and the queries of the URLs in a text, so that it may be shown."""
+    # A secret key may have slashes in it, and a signed URL has its secret in the query.
+    text = re.sub(r"(?<=://)(?:[^/\s:]*:(?!\d+/)\S*|[^/\s]+)@", "***@", text)
+    return re.sub(r"(://[^?\s]+\?)\S*=\S*", r"\1***", text)
 
 
 def error_for(status: int, said: str) -> Exception:

@@ -68,7 +68,7 @@ def ask(uri: str, action: str, request: Callable[[Bucket, str], Answer]) -> Answ
     except FileNotFoundError:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), uri) from None
     except (RefusedError, UnavailableError) as error:
-        raise StoreError(f"{without_password(uri)} cannot be {action}: {error}") from None
+        raise StoreError(without_password(f"{uri} cannot be {action}: {error}")) from None
 
 
 def endpoint(uri: str) -> str:

@@ -22,6 +22,7 @@ from trainer.io.stores.bucket import (
 )
 
 _LOG_IN = "Set GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`"
+_LOGGED_OUT = f"there are no credentials for Google Cloud. {_LOG_IN}."
 _CUT_OFF = (
     requests.RequestException,
     urllib3.exceptions.HTTPError,
@@ -37,10 +38,14 @@ class GcsBucket:
 
     def __init__(self, name: str) -> None:
         try:
-            client = storage.Client(project=None)
-            self._bucket = client.bucket(name)
+            client, self._is_anonymous = storage.Client(project=None), False
         except auth_exceptions.GoogleAuthError:
-            raise RefusedError(f"there are no credentials for Google Cloud. {_LOG_IN}.") from None
+            if os.environ.get("GOOGLE_APPLICATION_CREDENTIALS"):
+                raise RefusedError(_LOGGED_OUT) from None
+            # A public bucket needs none.
+            client, self._is_anonymous = storage.Client.create_anonymous_client(), True
+        try:
+            self._bucket = client.bucket(name)
         except ValueError:
             raise RefusedError("no bucket can have that name. Write gs://BUCKET/PATH.") from None
         self.endpoint = without_password(client.api_endpoint)
@@ -100,12 +105,16 @@ class GcsBucket:
             message = f"{self.endpoint} does not answer. Check the network{named}."
             raise UnavailableError(message) from None
         except auth_exceptions.GoogleAuthError as error:
+            if self._is_anonymous:  # After a 401, the library tries to refresh them.
+                raise RefusedError(_LOGGED_OUT) from None
             raise RefusedError(f"the credentials do not work ({error}). {_LOG_IN}.") from None
 
     def _answered(self, error: Any, is_listing: bool) -> Exception:
         status = int(error.code or 0)
         if status == 404 and is_listing:
             return no_bucket(self.endpoint, self._bucket.name)
+        if status == 403 and self._is_anonymous:
+            return RefusedError(_LOGGED_OUT)
         text = " ".join(str(error.message).split())[:300].rstrip(".")
         return error_for(status, f"{self.endpoint} answers {status}: {text}.")
 

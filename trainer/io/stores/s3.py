@@ -43,8 +43,10 @@ class S3Bucket:
         try:
             self._client = _client()
         except (exceptions.BotoCoreError, ValueError) as error:
+            # This one repeats the address, which may have a password in it.
+            cause = "the endpoint is invalid" if "Invalid endpoint" in str(error) else error
             raise RefusedError(
-                f"S3's settings cannot be used ({error}). Check AWS_PROFILE and AWS_ENDPOINT_URL, "
+                f"S3's settings cannot be used ({cause}). Check AWS_PROFILE and AWS_ENDPOINT_URL, "
                 "which starts with http:// or https://."
             ) from None
         self.endpoint = without_password(self._client.meta.endpoint_url)
@@ -54,6 +56,7 @@ class S3Bucket:
     def stat(self, key: str) -> Entry:
         with self._translating():
             found = self._client.head_object(Bucket=self._name, Key=key)
+        self._expect("ETag", found)
         return _entry(found["ContentLength"], found)
 
     def list(self, prefix: str, is_recursive: bool, most: int | None) -> Listing:
@@ -62,6 +65,7 @@ class S3Bucket:
         found = Listing({}, [])
         with self._translating(is_listing=True):
             for page in self._client.get_paginator("list_objects_v2").paginate(**asked):
+                self._expect("IsTruncated", page)
                 for own in page.get("Contents", ()):
                     found.objects[own["Key"]] = _entry(own["Size"], own)
                 found.folders.extend(own["Prefix"] for own in page.get("CommonPrefixes", ()))
@@ -109,6 +113,13 @@ class S3Bucket:
         with self._translating():
             self._client.delete_object(Bucket=self._name, Key=key)
 
+    def _expect(self, field: str, answer: dict[str, Any]) -> None:
+        """boto3 reads any page of well-formed XML, or an empty one, as a listing of nothing."""
+        if field not in answer:
+            raise RefusedError(
+                f"{self.endpoint} does not answer as S3 does. Check AWS_ENDPOINT_URL."
+            )
+
     @contextlib.contextmanager
     def _translating(self, is_listing: bool = False) -> Iterator[None]:
         try:
@@ -122,7 +133,11 @@ class S3Bucket:
                 f"TLS with {self.endpoint} failed ({error.kwargs['error']}). Name its certificate "
                 "in AWS_CA_BUNDLE, or use http:// if it has none."
             ) from None
-        except _CUT_OFF:
+        except _CUT_OFF as error:
+            if "Invalid header value" in str(error):
+                raise RefusedError(
+                    "a key or a token has a line break in it. Remove that."
+                ) from None
             raise UnavailableError(
                 f"{self.endpoint} does not answer. Check the server, and AWS_ENDPOINT_URL."
             ) from None

@@ -71,6 +71,8 @@ def request(uri: str, entry: dict[str, Any] | None = None) -> str:
 
 
 def _cause(failure: str) -> str:
+    if "header value" in failure:  # The client goes on to quote the token.
+        return "was not asked: MLFLOW_TRACKING_TOKEN has a line break in it. Remove that."
     if found := re.search(r"\[Errno -?\d+\] ([\w ]+)|(timed out)", failure):
         return f"cannot be reached: {found[1] or found[2]}."
     if re.search(r"\b40[13] != 200|UNAUTHENTICATED|PERMISSION_DENIED", failure):
