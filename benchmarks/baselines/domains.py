@@ -117,6 +117,6 @@ def domain_adapt(folder: Path) -> None:
 
 
 def domain_adapt_default_encoder(folder: Path) -> None:
-    """Measures one pair and one seed, with the default encoder and its default pooling."""
-    settings = ["model.encoder=null", "model.pooling=null"]
+    """Measures one pair and one seed, with the default encoder on shorter texts."""
+    settings = ["model.encoder=null", "model.pooling=null", "model.max_length=64", "train.epochs=3"]
     measure(folder / "domain_adapt_default_encoder", settings, {"books": ["kitchen"]}, 1)

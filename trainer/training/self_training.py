@@ -63,7 +63,7 @@ class SelfTraining:
         unlabelled = _sample(self._filtered(records, False), records.count - self.labelled.count)
         domains = self._parsed(unlabelled)["domain"].numpy()
         least = _LEAST_A_LABEL * len(self._task.labels)
-        sizes = np.bincount(domains) if self._task.options.alpha is None else []
+        sizes = np.bincount(domains if self._task.options.alpha is None else domains[:0])
         self._domains = {n: unlabelled[domains == n] for n, x in enumerate(sizes) if x >= least}
         self.warnings = [
             f"Self-training left out the {counted(size, 'unlabelled row')} of the domain "
