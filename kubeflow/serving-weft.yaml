@@ -48,7 +48,7 @@ spec:
           ports:
             - {name: grpc, containerPort: 8500}
             - {name: rest, containerPort: 8501}
-          # Nothing answers until the first version is downloaded, loaded and warm.
+          # It fails until the first version is downloaded, loaded and warm.
           startupProbe:
             httpGet: {path: /readyz, port: rest}
             periodSeconds: 5

@@ -99,10 +99,18 @@ def test_the_main_job_pushes_to_a_bucket_and_the_manifest_s_server_answers(image
     variables = {own["name"]: given[own["name"]] for own in wanted["env"]}
     line = container(image, data, arguments, user=65534, **variables)
     server = servers.Server(line, port, data.with_name("serve.log"))
+
+    def passes(probe):
+        return requests.get(server.url + wanted[probe]["httpGet"]["path"], timeout=300).ok
+
     try:
         server.start()
-        for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
-            assert requests.get(server.url + wanted[probe]["httpGet"]["path"], timeout=300).ok
+        deadline = time.monotonic() + 300
+        while not passes("startupProbe"):
+            assert time.monotonic() < deadline
+            time.sleep(0.5)
+        assert passes("readinessProbe")
+        assert passes("livenessProbe")
         asked = {"instances": [few[0]["text"]]}
         answer = requests.post(f"{server.url}/v1/models/banking77:predict", json=asked).json()
         assert answer["predictions"][0]["label"] == few[0]["category"]
