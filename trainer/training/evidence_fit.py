@@ -1,13 +1,12 @@
 """Fits `evidence`'s linear classifier to the training rows, before gradient descent refines it."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from schemas.errors import counted
 from trainer.io import record_io
-from trainer.tasks.evidence import linear
-from trainer.tasks.evidence.task import Evidence
 from trainer.training.inputs import Records
 from trainer.training.step import Learner
 
@@ -16,8 +15,8 @@ _MOST_ROWS = 10_000
 
 def fit_evidence(learner: Learner, records: Records, scratch: str) -> str:
     """Sets the weights of a `LinearEvidenceNetwork` on every worker, and says how in words."""
-    task = learner.task
-    assert isinstance(task, Evidence)
+    # Importing the task's class would put its code into the cache key of every other task.
+    task: Any = learner.task
     sample = record_io.read_shards(records.shards).shard(math.ceil(records.count / _MOST_ROWS), 0)
     record_io.write_shard(scratch, "sample", "0.gz", sample.as_numpy_iterator())
     shards = record_io.list_shards(record_io.split_folder(scratch, "sample"))
@@ -28,8 +27,7 @@ def fit_evidence(learner: Learner, records: Records, scratch: str) -> str:
         learner.validation_batch_size, feed.cut
     )
     observations, pooled = learner.predict(feed.reader(stream)(stream), "pooled")
-    truth = task.scores(observations)[1]
-    fitted = linear.fit(pooled, truth, weights * (truth @ task.class_weights), task.size)
+    fitted = task.fit_linear(pooled, task.scores(observations)[1], weights)
     for name, values in fitted.variables.items():
         learner.variables[name].assign(learner.replicas.chiefs(values).reshape(values.shape))
     return (

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -14,7 +15,6 @@ from schemas.tasks import DomainAdaptOptions
 from trainer import progress
 from trainer.io import record_io
 from trainer.metrics.classification import NO_LABEL
-from trainer.tasks.domain_adapt import DomainAdapt
 from trainer.training import checkpoints, pseudo_labels, recipe
 from trainer.training.inputs import Records
 from trainer.training.loop import Training
@@ -51,8 +51,9 @@ class SelfTraining:
     def __init__(
         self, learner: Learner, config: TrainerConfig, records: Records, scratch: str
     ) -> None:
-        assert isinstance(learner.task, DomainAdapt)
-        self._learner, self._task, self._scratch = learner, learner.task, scratch
+        # Importing the task's class would put its code into the cache key of every other task.
+        self._task: Any = learner.task
+        self._learner, self._scratch = learner, scratch
         self.labelled = self._stored("labelled", self._filtered(records, True))
         self._save_seconds = config.hardware.checkpoint_seconds
         # An epoch is a pass over the labelled rows.

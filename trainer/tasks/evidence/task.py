@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from schemas.artifacts.manifests import WarmStart
@@ -21,7 +22,7 @@ from trainer.layers.noise import Noise
 from trainer.tasks.base import Context, Outputs
 from trainer.tasks.classify import Classifier
 from trainer.tasks.evidence.frozen_encoder import FrozenEncoder, knows_entailment
-from trainer.tasks.evidence.linear import LinearEvidenceNetwork
+from trainer.tasks.evidence.linear import Fitted, LinearEvidenceNetwork, fit
 from trainer.tasks.evidence.network import EvidenceNetwork
 from trainer.tasks.evidence.saliency import EvidenceSaliency
 
@@ -102,6 +103,10 @@ class Evidence(Classifier[EvidenceOptions]):
         config = plain_config(hidden, layers, hidden // 32, 4 * hidden, pieces=1)
         config = config.with_dropout(self.context.model.dropout)
         return EvidenceNetwork(config, self.reader.size, shape, len(self.labels))
+
+    def fit_linear(self, pooled: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> Fitted:
+        """Returns the linear network's weights, given the rows' `pooled` outputs and labels."""
+        return fit(pooled, truth, weights * (truth @ self.class_weights), self.size)
 
     def warm_start(self, network: Part) -> WarmStart:
         frozen = list(self.reader.network.named_variables())
