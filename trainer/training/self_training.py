@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import tensorflow as tf
@@ -52,7 +52,7 @@ class SelfTraining:
         self, learner: Learner, config: TrainerConfig, records: Records, scratch: str
     ) -> None:
         # Importing the task's class would put its code into the cache key of every other task.
-        self._task: Any = learner.task
+        self._task = cast(Any, learner.task)
         self._learner, self._scratch = learner, scratch
         self.labelled = self._stored("labelled", self._filtered(records, True))
         self._save_seconds = config.hardware.checkpoint_seconds
