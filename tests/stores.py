@@ -92,15 +92,18 @@ class Bucket:
         return [own["Key"] for page in pages for own in page.get("Contents", ())]
 
 
-@pytest.fixture(scope="session")
-def minio(tmp_path_factory):
+def minio_server(folder):
     line, port = [servers.program("minio"), "server", "--quiet"], servers.free_port()
-    folder = tmp_path_factory.mktemp("minio")
     line += ["--address", f"127.0.0.1:{port}", "--certs-dir", folder / "certs", folder / "data"]
     settings = {"ROOT_USER": KEY, "ROOT_PASSWORD": SECRET, "BROWSER": "off", "UPDATE": "off"}
     # MINIO_CI_CD lets it use a folder on the system's own disk.
     environment = {f"MINIO_{name}": own for name, own in {**settings, "CI_CD": "1"}.items()}
-    server = _Minio(line, port, folder / "log", **environment)
+    return _Minio(line, port, folder / "log", **environment)
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    server = minio_server(tmp_path_factory.mktemp("minio"))
     yield server
     server.kill()
 

@@ -1,14 +1,14 @@
 """The version of each format that Weft stores. Raise one only together with a migration."""
 
 VERSIONS = {
-    "spec": 4,
+    "spec": 5,
     "examples": 4,
     "records": 1,
-    "checkpoint": 4,
-    "export": 4,
-    "results": 4,
-    "release": 4,
-    "definition": 4,
+    "checkpoint": 5,
+    "export": 5,
+    "results": 5,
+    "release": 5,
+    "definition": 5,
 }
 
 

@@ -1,8 +1,9 @@
 """What an earlier Weft stored still opens.
 
 An archive holds a toy spec, the outputs of its run's steps under their names, and the pushed
-version. From version 4 on it also holds versions of other tasks, with their answers. When a format
-changes, add an archive with `python -m tests.stored.write_sample`, and never rewrite one.
+version. From version 4 on it also holds versions of other tasks, with their answers, and from
+version 5 on a Kubeflow definition and the contents of a bucket. When a format changes,
+add an archive with `python -m tests.stored.write_sample`, and never rewrite one.
 """
 
 import json
@@ -14,11 +15,13 @@ import numpy as np
 import pytest
 
 from components.drift.reference import Reference
-from components.versions import store
+from components.versions import store, store_pushes
+from pipeline.cluster.step_definition import StepDefinition
 from schemas.artifacts import manifests, results
 from schemas.artifacts.formats import VERSIONS
 from schemas.spec.file import SpecFile
 from schemas.steps.task import TaskConfig
+from tests import launcher
 from trainer.encoders import pretrained
 from trainer.export import probes
 from trainer.io import record_io, storage
@@ -30,6 +33,7 @@ from trainer.training.loop import best_checkpoint
 
 ARCHIVES = sorted(Path(__file__).parent.glob("version-*.tar.xz"))
 SINCE_4 = pytest.mark.parametrize("stored", ARCHIVES[3:], ids=lambda path: path.name, indirect=True)
+SINCE_5 = pytest.mark.parametrize("stored", ARCHIVES[4:], ids=lambda path: path.name, indirect=True)
 MANIFESTS = {
     "examples": manifests.ExamplesManifest,
     "records": manifests.RecordsManifest,
@@ -114,6 +118,41 @@ def test_the_onnx_model_gives_the_labels_of_the_saved_model(stored):
 @SINCE_4
 @pytest.mark.parametrize("name", ["tag", "answer", "docs"])
 def test_the_version_of_another_task_answers_as_it_did(stored, name):
+    assert_answers_as_it_did(stored, name)
+
+
+@SINCE_5
+def test_a_linear_evidence_model_answers_as_it_did(stored):
+    assert_answers_as_it_did(stored, "evidence")
+
+
+@SINCE_5
+def test_what_was_stored_of_tracking_opens(stored):
+    assert "not logged" in storage.read_manifest(stored("report"), results.Tracking).warnings[0]
+
+
+@SINCE_5
+def test_the_steps_of_the_definition_open(stored):
+    pipeline, _ = launcher.load(stored("kubeflow.yaml"))
+    orders = [own.inputs.parameters["order"] for own in pipeline.root.dag.tasks.values()]
+    steps = [
+        StepDefinition.model_validate_json(own.runtime_value.constant.string_value)
+        for own in orders
+    ]
+    assert {own.step for own in steps} >= {"ExampleGen", "Trainer", "Pusher"}
+    assert all(own.secrets == ["AWS_ACCESS_KEY_ID"] for own in steps)
+
+
+@SINCE_5
+def test_a_push_that_was_killed_in_a_bucket_is_finished(stored, s3):
+    base = s3.put_folder("toy", stored("bucket"))
+    assert store.in_service(base) == f"{base}/1"
+    assert store_pushes.finish_all(base) == [2]
+    assert b"versions: 2" in s3.get("toy/models.config")
+    assert Exported(store.in_service(base)).answer({"text": ["a"]})["score"] == [2]
+
+
+def assert_answers_as_it_did(stored, name):
     then = json.loads(Path(stored(f"others/{name}/asked.json")).read_text())
     version = store.in_service(stored(f"others/{name}"))
     now = Exported(version).answer(then["columns"], then["signature"])
