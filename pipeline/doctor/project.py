@@ -13,7 +13,7 @@ from pipeline.local.workdir import Workdir
 from pipeline.scaffold.push_checks import unwritable
 from schemas.errors import RunError
 from schemas.sections.base import is_uri
-from schemas.sections.model import is_hub_name
+from schemas.sections.model import EncoderSize, is_hub_name
 from schemas.spec.root import Spec
 from trainer.io import access
 
@@ -24,11 +24,16 @@ _LITTLE_SPACE = 2e9
 def checks(spec: Spec, work: Workdir) -> Iterator[tuple[str, Check]]:
     """Yields a check for each place, with the key that names it."""
     encoders = {f"task.{key}": source for key, source in spec.task.other_encoders.items()}
-    if spec.task.has_encoder and isinstance(spec.model.encoder, str):
-        encoders = {"model.encoder": spec.model.encoder} | encoders
+    encoder, vocabulary = spec.model.encoder, None
+    if spec.task.has_encoder and isinstance(encoder, str):
+        encoders = {"model.encoder": encoder} | encoders
+    elif spec.task.has_encoder and isinstance(encoder, EncoderSize):
+        vocabulary = encoder.vocabulary if isinstance(encoder.vocabulary, str) else None
     places: list[tuple[str, Callable[[str, str], Iterable[Finding]], str | None]] = [
         *((f"data.{key}", _readable, own) for key, all in spec.data.tables.items() for own in all),
         *((key, _encoder, source) for key, source in encoders.items()),
+        ("Vocabulary", _vocabulary, vocabulary),
+        ("model.vocabulary_subset", _readable, spec.model.vocabulary_subset),
         ("Word vectors", _readable, spec.task.vector_file),
         ("train.teacher", _readable, spec.train.teacher.model if spec.train.teacher else None),
         ("push.to", _push_target if spec.push.enabled else _baseline, spec.push.to),
@@ -79,6 +84,11 @@ def _encoder(key: str, source: str) -> Iterator[Finding]:
     from trainer.checkpoint.locate import weight_files
 
     yield from _readable(key, weight_files(source)[0])
+
+
+def _vocabulary(key: str, source: str) -> Iterator[Finding]:
+    is_on_hub = is_hub_name(source) and not source.endswith(".txt")
+    yield from [_on_the_hub(key, source)] if is_on_hub else _readable(key, source)
 
 
 def _on_the_hub(key: str, source: str) -> Finding:

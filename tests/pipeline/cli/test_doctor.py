@@ -173,6 +173,12 @@ def test_a_gpu_that_is_not_seen_comes_with_its_reason(monkeypatch, device, statu
     assert all(part in found[0].text for part in ("NVIDIA L4", "12.4", "libcudnn.so.9"))
 
 
+def test_a_missing_vocabulary_is_a_fault(tmp_path, doctor):
+    spec = toy.project(tmp_path)
+    (tmp_path / "vocab.txt").unlink()
+    assert doctor(spec)[1]["Vocabulary"][0] == "fault"
+
+
 def test_a_full_disk_is_a_warning(tmp_path, doctor, monkeypatch):
     usage = shutil.disk_usage(tmp_path)._replace(free=10**8)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
