@@ -119,6 +119,7 @@ def test_the_onnx_model_gives_the_labels_of_the_saved_model(stored):
 @pytest.mark.parametrize("name", ["tag", "answer", "docs"])
 def test_the_version_of_another_task_answers_as_it_did(stored, name):
     assert_answers_as_it_did(stored, name)
+    assert pretrained.find(stored(f"others/{name}/1")).config.num_hidden_layers == 1
 
 
 @SINCE_5
@@ -164,4 +165,3 @@ def assert_answers_as_it_did(stored, name):
             )
         else:
             np.testing.assert_allclose(now[key], expected, 0, 1e-4)
-    assert pretrained.find(version).config.num_hidden_layers == 1
