@@ -79,6 +79,7 @@ def check_the_main_job(environment, folder):
     assert [path.startswith(str(environment)) for path in places] == [True] * 6, places
 
 
+@pytest.mark.slow
 def test_a_wheel_runs_the_main_job_from_the_command_and_the_api(tmp_path):
     """The other packages come at their locked versions from uv's cache, which takes seconds."""
     source, environment = tmp_path / "source", tmp_path / "env"

@@ -46,6 +46,7 @@ def wait_for(process, words):
 
 
 @pytest.mark.parametrize("strands", toy.slow_except([1, 2], 1))
+@pytest.mark.slow
 def test_a_stopped_and_then_killed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, strands):
     spec = toy.project(tmp_path, train=TRAIN, runtime={"device": "cpu", "strands": strands})
     unbroken = run_until(spec, "Trainer")["Trainer"].outputs["model_run"]
