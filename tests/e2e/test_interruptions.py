@@ -45,7 +45,7 @@ def wait_for(process, words):
     pytest.fail("".join(seen))
 
 
-@pytest.mark.parametrize("strands", toy.slow_except([1, 2], 1))
+@pytest.mark.parametrize("strands", [1, 2])
 @pytest.mark.slow
 def test_a_stopped_and_then_killed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, strands):
     spec = toy.project(tmp_path, train=TRAIN, runtime={"device": "cpu", "strands": strands})

@@ -122,7 +122,6 @@ def test_a_version_of_the_first_release_is_recognised_and_withdrawn(run, base, t
     assert "was version 2, which was rolled back" in refusal(fake_versions.push(str(again), base))
 
 
-@pytest.mark.slow
 def test_a_change_in_the_way_of_splitting_is_a_warning_once(run):
     by_row = {"split_by": "row", "spec": {"data": {"eval": 0.1}}}
     run(1)
