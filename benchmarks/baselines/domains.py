@@ -58,7 +58,8 @@ class Pairs:
         with tempfile.TemporaryDirectory() as folder, unoptimised(not learner.is_compiled):
             for target in targets:
                 rows = np.concatenate([self._labelled[source], self._unlabelled[target]])
-                adapting = SelfTraining(learner, config, self._stored(rows, folder), folder)
+                stored = self._stored(rows, folder)
+                adapting = SelfTraining(learner, learner.task.guessing, config, stored, folder)
                 if not found:
                     adapting.learn_labelled(None, None)
                     checkpoints.save(f"{folder}/plain", learner.state, 0)

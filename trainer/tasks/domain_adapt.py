@@ -18,6 +18,7 @@ from trainer.layers.core import Dense, Part
 from trainer.layers.noise import Noise
 from trainer.tasks.base import Context, Mean, Outputs
 from trainer.tasks.classify import Classifier
+from trainer.tasks.protocols import Guessing
 
 HEAD_RATE_FACTOR = 10.0
 
@@ -54,6 +55,8 @@ class DomainAdapt(Classifier[DomainAdaptOptions]):
             message = unknown("domain", name, self.domains)
             raise InputError(Problem(message, key=("task", "unlabelled")))
         super().__init__(options, context)
+        guessing = Guessing(self.labels, self.domains, options.alpha is None, options.same_shares)
+        self.guessing = None if options.alpha else guessing
 
     @classmethod
     def analyse(cls, options: DomainAdaptOptions, columns: Columns) -> Columns:

@@ -5,7 +5,7 @@ The code that uses a protocol asks `implements(task, protocol)` first.
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Protocol, TypeGuard, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeGuard, TypeVar
 
 import numpy as np
 import tensorflow as tf
@@ -103,6 +103,43 @@ class SizesValidationBatches(Protocol):
 class PreparesTraining(Protocol):
     def prepare_training(self, variables: Mapping[str, tf.Variable], start: WarmStart) -> None:
         """Adjusts the trainable variables after `warm_start`, unless there are no steps to take."""
+
+
+class LinearFit(NamedTuple):
+    variables: Mapping[str, np.ndarray]
+    """The fitted values, by the names of the network's variables."""
+    inverse_penalty: float
+    """The regularisation that was chosen, as scikit-learn's `C`."""
+
+
+class StartsFromLinearFit(Protocol):
+    """Fits a linear classifier to frozen vectors, which gradient descent then refines."""
+
+    has_linear_fit: bool
+    """Whether it does under these options. If so, `forward` outputs the vectors as `pooled`."""
+
+    def fit_linear(
+        self, pooled: np.ndarray, observed: np.ndarray, weights: np.ndarray
+    ) -> LinearFit:
+        """Fits to a sample's vectors, given what its metrics observe and the rows' weights."""
+
+
+class Guessing(NamedTuple):
+    labels: Sequence[str]
+    domains: Sequence[str]
+    """The domains' names, in the order of the records' field `domain`."""
+    is_enabled: bool
+    """If not, no label is guessed, and the unlabelled rows are left out."""
+    same_shares: bool
+    """Whether each domain is taken to have the labelled rows' share of each label."""
+
+
+class SelfTrains(Protocol):
+    """Learns the labelled rows first, and then the others too, with labels that it has guessed."""
+
+    guessing: Guessing | None
+    """None if the loss reads the unlabelled rows itself. Records need `input`, `label` and
+    `domain`, and `forward` outputs `logits`."""
 
 
 # Exporting

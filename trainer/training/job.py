@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from schemas.artifacts.manifests import RecordsManifest, TrainingManifest
 from schemas.errors import InputError, Problem
 from schemas.steps.training import TrainerConfig
-from schemas.tasks import EvidenceOptions, own
+from schemas.tasks import own
 from trainer import progress
 from trainer.io import storage
 from trainer.io.digests import code_digest, digest_files
@@ -19,18 +19,19 @@ from trainer.io.record_io import list_shards, split_folder
 from trainer.layers.memory import release
 from trainer.tasks.base import Task, load_task
 from trainer.tasks.context import load_start
+from trainer.tasks.protocols import SelfTrains, StartsFromLinearFit, implements
 from trainer.training import recipe
 from trainer.training.distribution.devices import open_devices, why_gpus_are_unused
 from trainer.training.distribution.micro_batches import resolve_strands
-from trainer.training.evidence_fit import fit_evidence
 from trainer.training.inputs import Records
+from trainer.training.linear_fit import start_from_fit
 from trainer.training.loop import Training
 from trainer.training.optimization.precision import resolve_precision
 from trainer.training.optimization.precision_probe import fastest_precision
 from trainer.training.preparation import Preparation
 from trainer.training.recurrent_state import state_size
 from trainer.training.resume import can_resume, recorded_precision
-from trainer.training.self_training import SelfTraining, starts_on_labelled
+from trainer.training.self_training import SelfTraining
 from trainer.training.step import Learner
 
 _LEARNING = {
@@ -107,7 +108,8 @@ class Job:
         return recipe.plan_job(self.config, self._rows, task.learning_rate)
 
     def _train(self, learner: Learner) -> TrainingManifest:
-        config, plan, splits = self.config, self._plan(learner.task), self._splits(learner.task)
+        config, task = self.config, learner.task
+        plan, splits = self._plan(task), self._splits(task)
         records, train, chosen, warnings = splits["train"], plan.train, "", []
         validation, seconds = splits.get("validation"), config.hardware.checkpoint_seconds
         with tempfile.TemporaryDirectory(prefix="weft-") as scratch:
@@ -119,11 +121,15 @@ class Job:
                 if not is_resuming and (held_out := prepared.cross_validate()):
                     held_out.write(self.folder)
                 records = prepared.start()
-            is_linear = isinstance(config.task, EvidenceOptions) and config.task.is_linear
-            if is_linear and train.total_steps(1):
-                chosen = fit_evidence(learner, records, scratch)
-            if starts_on_labelled(config):
-                adapting = SelfTraining(learner, config, records, scratch)
+            if (
+                implements(task, StartsFromLinearFit)
+                and task.has_linear_fit
+                and train.total_steps(1)
+            ):
+                chosen = start_from_fit(task, learner, records, scratch)
+            # A teacher's answers take the place of guesses.
+            if implements(task, SelfTrains) and task.guessing and not config.train.teacher:
+                adapting = SelfTraining(learner, task.guessing, config, records, scratch)
                 train, records = adapting.train, adapting.labelled
                 if adapting.has_rows_to_guess:
                     adapting.learn_labelled(validation, self.saves)
@@ -134,7 +140,7 @@ class Job:
                 learner, train, records, validation, self.folder, self.saves, seconds
             )
             manifest = training.run()
-        warnings += recipe.warnings(config, learner.task, manifest, splits["train"].count)
+        warnings += recipe.warnings(config, task, manifest, splits["train"].count)
         if self.unused_gpus:
             warnings.append(f"The model was trained on the CPU. {self.unused_gpus}")
         return manifest.model_copy(update={"recipe": chosen, "warnings": warnings})

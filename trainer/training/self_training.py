@@ -1,9 +1,8 @@
-"""`domain_adapt`'s self-training: it learns the labelled rows, guesses others, and learns both."""
+"""Self-training, which learns the labelled rows, guesses the others' labels, and learns both."""
 
 import math
 import os
 from collections.abc import Iterable
-from typing import Any, cast
 
 import numpy as np
 import tensorflow as tf
@@ -11,10 +10,10 @@ import tensorflow as tf
 from schemas.errors import counted
 from schemas.sections.train import Train
 from schemas.steps.training import TrainerConfig
-from schemas.tasks import DomainAdaptOptions
 from trainer import progress
 from trainer.io import record_io
 from trainer.metrics.classification import NO_LABEL
+from trainer.tasks.protocols import Guessing
 from trainer.training import checkpoints, pseudo_labels, recipe
 from trainer.training.inputs import Records
 from trainer.training.loop import Training
@@ -28,31 +27,26 @@ _EPOCHS = 1
 _ROWS_A_SHARD = 2000
 
 
-def starts_on_labelled(config: TrainerConfig) -> bool:
-    """Returns whether training reads only the labelled rows, at first or throughout.
-
-    It does not with a teacher, whose answers take the place of guesses.
-    """
-    options = config.task
-    is_adapting = isinstance(options, DomainAdaptOptions) and not options.alpha
-    return is_adapting and not config.train.teacher
-
-
 class SelfTraining:
     """Every worker must make one and call the same methods.
 
     Args:
-        learner: Holds the starting weights of a `DomainAdapt` task.
+        learner: Holds the task's starting weights.
+        guessing: What the task says of its labels and domains.
         config: The Trainer's configuration.
         records: The training split.
         scratch: A local folder that lasts until training ends.
     """
 
     def __init__(
-        self, learner: Learner, config: TrainerConfig, records: Records, scratch: str
+        self,
+        learner: Learner,
+        guessing: Guessing,
+        config: TrainerConfig,
+        records: Records,
+        scratch: str,
     ) -> None:
-        # Importing the task's class would put its code into the cache key of every other task.
-        self._task = cast(Any, learner.task)
+        self._guessing, self._layout = guessing, learner.task.layout
         self._learner, self._scratch = learner, scratch
         self.labelled = self._stored("labelled", self._filtered(records, True))
         self._save_seconds = config.hardware.checkpoint_seconds
@@ -63,12 +57,12 @@ class SelfTraining:
         )
         unlabelled = _sample(self._filtered(records, False), records.count - self.labelled.count)
         domains = self._parsed(unlabelled)["domain"].numpy()
-        least = _LEAST_A_LABEL * len(self._task.labels)
-        sizes = np.bincount(domains if self._task.options.alpha is None else domains[:0])
+        least = _LEAST_A_LABEL * len(guessing.labels)
+        sizes = np.bincount(domains if guessing.is_enabled else domains[:0])
         self._domains = {n: unlabelled[domains == n] for n, x in enumerate(sizes) if x >= least}
         self.warnings = [
             f"Self-training left out the {counted(size, 'unlabelled row')} of the domain "
-            f"{self._task.domains[number]}, since it needs {least} or more. Add rows of it."
+            f"{guessing.domains[number]}, since it needs {least} or more. Add rows of it."
             for number, size in enumerate(sizes)
             if 0 < size < least
         ]
@@ -103,7 +97,7 @@ class SelfTraining:
         """Returns the settings and the records of the second training."""
         known = self._parsed(_sample(self._filtered(self.labelled, True), self.labelled.count))
         labels, guessed, notes = known["label"].numpy(), [], []
-        count, same_shares = len(self._task.labels), self._task.options.same_shares
+        count, same_shares = len(self._guessing.labels), self._guessing.same_shares
         shares = np.bincount(labels, minlength=count) / len(labels) if same_shares else None
         for number, records in self._domains.items():
             features = self._parsed(records)
@@ -113,9 +107,9 @@ class SelfTraining:
                 logits, marks[len(labels) :], marks[: len(labels)], labels, shares
             )
             features["label"] = tf.constant(found.labels, tf.int64)
-            rewritten = record_io.serialise_records(features, self._task.layout).numpy()
+            rewritten = record_io.serialise_records(features, self._layout).numpy()
             guessed.append(rewritten[found.is_trusted])
-            notes.append(self._described(self._task.domains[number], found))
+            notes.append(self._described(self._guessing.domains[number], found))
         self.summary = (
             f"for {counted(self.labelled.count, 'labelled row')}: "
             f"{counted(self._first_steps, 'step')}"
@@ -123,7 +117,7 @@ class SelfTraining:
         )
         added = self._stored("guessed", _batched(np.concatenate(guessed)))
         shards = [*self.labelled.shards, *added.shards]
-        records = Records(shards, self.labelled.count + added.count, self._task.layout)
+        records = Records(shards, self.labelled.count + added.count, self._layout)
         return self.train.model_copy(update={"steps": self._second_steps()}), records
 
     def _second_steps(self) -> int:
@@ -136,7 +130,9 @@ class SelfTraining:
 
     def _described(self, domain: str, found: pseudo_labels.Guesses) -> str:
         counts = np.bincount(found.labels)
-        commonest = f"{counts.max() / counts.sum():.0%} {self._task.labels[counts.argmax()]}"
+        commonest = (
+            f"{counts.max() / counts.sum():.0%} {self._guessing.labels[int(counts.argmax())]}"
+        )
         return f"{found.is_trusted.sum():,} of {counts.sum():,} rows of {domain} ({commonest})"
 
     def _logits(self, records: np.ndarray) -> np.ndarray:
@@ -150,7 +146,7 @@ class SelfTraining:
             yield batch.numpy()[is_labelled == has_label]
 
     def _parsed(self, records: np.ndarray) -> dict:
-        return dict(record_io.parse_records(tf.constant(records, tf.string), self._task.layout))
+        return dict(record_io.parse_records(tf.constant(records, tf.string), self._layout))
 
     def _stored(self, name: str, batches: Iterable[np.ndarray]) -> Records:
         """Writes a shard for each batch, so that training can mix rows from all over the files."""
@@ -159,7 +155,7 @@ class SelfTraining:
             record_io.write_shard(self._scratch, name, f"{number}.gz", batch)
             shards.append(os.path.join(record_io.split_folder(self._scratch, name), f"{number}.gz"))
             count += len(batch)
-        return Records(shards, count, self._task.layout)
+        return Records(shards, count, self._layout)
 
 
 def _sample(batches: Iterable[np.ndarray], count: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from tests.trainer.stand_ins import ask, of_case, records_of, started
 from trainer.io.batches import collate
 from trainer.layers.noise import Noise
 from trainer.tasks.evidence import linear
-from trainer.training.evidence_fit import fit_evidence
+from trainer.training.linear_fit import start_from_fit
 from trainer.training.step import Learner
 
 
@@ -58,7 +58,8 @@ def test_the_fit_learns_a_label_that_only_one_piece_tells_and_weighs_that_piece_
         for n, (other, label) in enumerate(zip(toy.rows(90), task.labels * 30, strict=True))
     ]
     learner = Learner(task, Train(precision="float32"), steps=1)
-    assert "for 72 rows" in fit_evidence(learner, records_of(task, rows[18:], tmp_path), tmp_path)
+    records = records_of(task, rows[18:], tmp_path)
+    assert "for 72 rows" in start_from_fit(task, learner, records, tmp_path)
     assert set(learner.optimizer.variables) == {"head/kernel", "head/bias"}
     asked = {role: [row[role] for row in rows[:18]] for role in ("claim", "evidence")}
     found = ask(task, learner.network, **asked)

@@ -4,8 +4,6 @@ A Transformer that starts from random weights learns a thousand claims by heart.
 optimum, and a penalty that cross-validation chooses.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 import tensorflow as tf
 
@@ -14,6 +12,7 @@ from trainer.layers.core import Part
 from trainer.layers.functions import segment_softmax
 from trainer.layers.noise import Noise
 from trainer.tasks import linear_probe
+from trainer.tasks.protocols import LinearFit
 
 _COMPONENTS = 400
 _INVERSE_PENALTIES = (0.3, 1.0, 3.0, 10.0, 30.0)
@@ -77,13 +76,7 @@ class LinearHead(Part):
         self.bias = self.add_weight((labels,), "zeros", name="bias", autocast=False)
 
 
-class Fitted(NamedTuple):
-    variables: dict[str, np.ndarray]
-    """The values of a `LinearEvidenceNetwork`'s variables, by name."""
-    inverse_penalty: float
-
-
-def fit(pooled: np.ndarray, truth: np.ndarray, weights: np.ndarray, size: int) -> Fitted:
+def fit(pooled: np.ndarray, truth: np.ndarray, weights: np.ndarray, size: int) -> LinearFit:
     """Fits a logistic regression to the leading principal components of the pooled vectors.
 
     Args:
@@ -120,4 +113,4 @@ def fit(pooled: np.ndarray, truth: np.ndarray, weights: np.ndarray, size: int) -
     best = min(_INVERSE_PENALTIES, key=loss)
     kernel, bias = probe(slice(None), best)
     values = {"centre": centre, "scale": scale, "head/kernel": axes @ kernel, "head/bias": bias}
-    return Fitted({name: own.astype(np.float32) for name, own in values.items()}, best)
+    return LinearFit({name: own.astype(np.float32) for name, own in values.items()}, best)

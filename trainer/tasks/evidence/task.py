@@ -22,9 +22,10 @@ from trainer.layers.noise import Noise
 from trainer.tasks.base import Context, Outputs
 from trainer.tasks.classify import Classifier
 from trainer.tasks.evidence.frozen_encoder import FrozenEncoder, knows_entailment
-from trainer.tasks.evidence.linear import Fitted, LinearEvidenceNetwork, fit
+from trainer.tasks.evidence.linear import LinearEvidenceNetwork, fit
 from trainer.tasks.evidence.network import EvidenceNetwork
 from trainer.tasks.evidence.saliency import EvidenceSaliency
+from trainer.tasks.protocols import LinearFit
 
 
 class Evidence(Classifier[EvidenceOptions]):
@@ -43,7 +44,7 @@ class Evidence(Classifier[EvidenceOptions]):
             options.reading,
             not knows_entailment(context.encoder),
         )
-        self.frozen = reader.network
+        self.frozen, self.has_linear_fit = reader.network, options.is_linear
         reads_pairs = reader.is_together and not options.vector_shape
         if problems := self.config.misfits(context.model, ["text_pair"] * reads_pairs):
             raise InputError(*problems)
@@ -104,8 +105,10 @@ class Evidence(Classifier[EvidenceOptions]):
         config = config.with_dropout(self.context.model.dropout)
         return EvidenceNetwork(config, self.reader.size, shape, len(self.labels))
 
-    def fit_linear(self, pooled: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> Fitted:
-        """Returns the linear network's weights, given the rows' `pooled` outputs and labels."""
+    def fit_linear(
+        self, pooled: np.ndarray, observed: np.ndarray, weights: np.ndarray
+    ) -> LinearFit:
+        truth = self.scores(observed)[1]
         return fit(pooled, truth, weights * (truth @ self.class_weights), self.size)
 
     def warm_start(self, network: Part) -> WarmStart:
