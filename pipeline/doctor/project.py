@@ -1,7 +1,6 @@
 """Checks that this machine can reach every place that a spec names."""
 
 import functools
-import os
 import shutil
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
@@ -11,9 +10,10 @@ from components.versions import store_pushes
 from pipeline.doctor.findings import Finding
 from pipeline.local.workdir import Workdir
 from pipeline.scaffold.push_checks import unwritable
+from pipeline.scaffold.sources import sources
 from schemas.errors import RunError
 from schemas.sections.base import is_uri
-from schemas.sections.model import EncoderSize, is_hub_name
+from schemas.sections.model import is_hub_name
 from schemas.spec.root import Spec
 from trainer.io import access
 
@@ -23,19 +23,9 @@ _LITTLE_SPACE = 2e9
 
 def checks(spec: Spec, work: Workdir) -> Iterator[tuple[str, Check]]:
     """Yields a check for each place, with the key that names it."""
-    encoders = {f"task.{key}": source for key, source in spec.task.other_encoders.items()}
-    encoder, vocabulary = spec.model.encoder, None
-    if spec.task.has_encoder and isinstance(encoder, str):
-        encoders = {"model.encoder": encoder} | encoders
-    elif spec.task.has_encoder and isinstance(encoder, EncoderSize):
-        vocabulary = encoder.vocabulary if isinstance(encoder.vocabulary, str) else None
+    readers = {"files": _readable, "encoder": _encoder, "vocabulary": _vocabulary}
     places: list[tuple[str, Callable[[str, str], Iterable[Finding]], str | None]] = [
-        *((f"data.{key}", _readable, own) for key, all in spec.data.tables.items() for own in all),
-        *((key, _encoder, source) for key, source in encoders.items()),
-        ("Vocabulary", _vocabulary, vocabulary),
-        ("model.vocabulary_subset", _readable, spec.model.vocabulary_subset),
-        ("Word vectors", _readable, spec.task.vector_file),
-        ("train.teacher", _readable, spec.train.teacher.model if spec.train.teacher else None),
+        *((".".join(map(str, key)), readers[kind], place) for key, place, kind in sources(spec)),
         ("push.to", _push_target if spec.push.enabled else _baseline, spec.push.to),
         ("runtime.pipeline_root", _writable, spec.runtime.pipeline_root),
         ("Work folder", _writable, work.path),
@@ -52,22 +42,22 @@ def _readable(key: str, path: str) -> Iterator[Finding]:
 
 
 def _writable(key: str, folder: str) -> Iterator[Finding]:
-    if cause := access.why_unwritable(folder):
-        yield Finding(key, "fault", cause)
-    elif is_uri(folder):
-        yield Finding(key, "ok", f"{_shown(folder)} can be listed and written")
-    else:
-        above = os.path.abspath(folder)
-        while not os.path.exists(above):
-            above = os.path.dirname(above)
-        free = shutil.disk_usage(above).free
-        text = f"{folder} can be written, with {free / 1e9:,.1f} GB free"
-        yield Finding(key, "warning" if free < _LITTLE_SPACE else "ok", text)
+    cause = access.why_unwritable(folder)
+    yield Finding(key, "fault", cause) if cause else _room(key, folder)
+
+
+def _room(key: str, folder: str) -> Finding:
+    """Describes a folder that is known to be writable."""
+    if is_uri(folder):
+        return Finding(key, "ok", f"{_shown(folder)} can be listed and written")
+    free = shutil.disk_usage(access.nearest_existing(folder)).free
+    text = f"{folder} can be written, with {free / 1e9:,.1f} GB free"
+    return Finding(key, "warning" if free < _LITTLE_SPACE else "ok", text)
 
 
 def _push_target(key: str, folder: str) -> Iterator[Finding]:
     problems = [Finding(key, "fault", own.message) for own in unwritable(folder)]
-    yield from problems or _writable(key, folder)
+    yield from problems or [_room(key, folder)]
     if is_uri(folder) and not problems:
         yield from (Finding(key, "warning", own) for own in store_pushes.warnings(folder))
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from schemas.errors import Key, Problem
+from pipeline.scaffold.sources import sources
+from schemas.errors import Problem
 from schemas.patterns import unloadable
 from schemas.sections.base import is_uri
-from schemas.sections.model import EncoderSize
 from schemas.spec.root import Spec
 from trainer.io import access
 
@@ -26,8 +26,8 @@ def unwritable(folder: str, is_enabled: bool = True) -> Iterator[Problem]:
 
 def unusable_stores(spec: Spec) -> Iterator[Problem]:
     """Yields the problems of the object stores that a spec reads from, or keeps its steps in."""
-    for key, path in _sources(spec):
-        if isinstance(path, str) and is_uri(path) and (reason := access.why_unreachable(path)):
+    for key, place, _ in sources(spec):
+        if is_uri(place) and (reason := access.why_unreachable(place)):
             yield Problem(reason, key=key)
     root = spec.runtime.pipeline_root
     if root and is_uri(root) and (reason := access.why_unwritable(root)):
@@ -36,16 +36,3 @@ def unusable_stores(spec: Spec) -> Iterator[Problem]:
 
 def _why_unlisted(uri: str) -> str | None:
     return access.why_misspelt(uri) or access.why_unreachable(uri)
-
-
-def _sources(spec: Spec) -> Iterator[tuple[Key, object]]:
-    for name, paths in spec.data.tables.items():
-        yield from ((("data", name), path) for path in paths)
-    encoder = spec.model.encoder
-    if spec.task.has_encoder:
-        source = encoder.vocabulary if isinstance(encoder, EncoderSize) else encoder
-        yield ("model", "encoder"), source
-    yield ("model", "vocabulary_subset"), spec.model.vocabulary_subset
-    yield ("task", "vectors"), spec.task.vector_file
-    yield from ((("task", name), source) for name, source in spec.task.other_encoders.items())
-    yield ("train", "teacher"), spec.train.teacher and spec.train.teacher.model

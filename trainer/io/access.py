@@ -14,6 +14,7 @@ from trainer.io.stores.connections import endpoint, split
 __all__ = [
     "endpoint",
     "keeps_writers_apart",
+    "nearest_existing",
     "why_misspelt",
     "why_unreachable",
     "why_unreadable",
@@ -68,7 +69,7 @@ def why_unwritable(folder: str) -> str | None:
     In an object store it writes, reads and deletes one hidden object.
     """
     if not is_uri(folder):
-        return _why_not_on_disk(os.path.abspath(folder))
+        return _why_not_on_disk(nearest_existing(folder))
     if reason := why_misspelt(folder):
         return reason
     probe = _probe(folder)
@@ -100,6 +101,14 @@ def keeps_writers_apart(folder: str) -> bool:
         objects.delete(probe)
 
 
+def nearest_existing(path: str) -> str:
+    """Returns a local path made absolute, or the nearest one above it that exists."""
+    path = os.path.abspath(path)
+    while not os.path.exists(path):
+        path = os.path.dirname(path)
+    return path
+
+
 def _is_folder(path: str) -> bool:
     # A file may be open to those who cannot list its bucket. But only a listing's refusal says why.
     with contextlib.suppress(StoreError):
@@ -113,8 +122,6 @@ def _probe(folder: str) -> str:
 
 
 def _why_not_on_disk(folder: str) -> str | None:
-    while not os.path.exists(folder):
-        folder = os.path.dirname(folder)
     if os.path.isdir(folder) and os.access(folder, os.W_OK):
         return None
     return f"{folder} is no folder that can be written to. Choose another."

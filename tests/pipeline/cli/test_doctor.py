@@ -176,7 +176,7 @@ def test_a_gpu_that_is_not_seen_comes_with_its_reason(monkeypatch, device, statu
 def test_a_missing_vocabulary_is_a_fault(tmp_path, doctor):
     spec = toy.project(tmp_path)
     (tmp_path / "vocab.txt").unlink()
-    assert doctor(spec)[1]["Vocabulary"][0] == "fault"
+    assert doctor(spec)[1]["model.encoder.vocabulary"][0] == "fault"
 
 
 def test_a_full_disk_is_a_warning(tmp_path, doctor, monkeypatch):
