@@ -9,7 +9,6 @@ from numpy.typing import DTypeLike
 from components.serving import tensors
 from trainer.io.serving_protos import meta_graph_pb2
 
-TENSORFLOW = "tensorflow"
 METHODS = {method: f"tensorflow/serving/{method}" for method in ("classify", "regress")}
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from components.serving.engines import TENSORFLOW, LoadedModel
+from components.base.exports import ONNX, TENSORFLOW
+from components.serving.engines import LoadedModel
 
 Loader = Callable[[str], LoadedModel]
 """Loads the version in a folder."""
@@ -20,5 +21,5 @@ def _onnx() -> Loader:
     return OnnxSession
 
 
-LOADERS: dict[str, Callable[[], Loader]] = {TENSORFLOW: _tensorflow, "onnx": _onnx}
+LOADERS: dict[str, Callable[[], Loader]] = {TENSORFLOW: _tensorflow, ONNX: _onnx}
 """For each engine, a function that imports it and returns its loader."""

@@ -6,7 +6,7 @@ import gc
 
 from grpc import StatusCode
 
-from components.serving.engines import TENSORFLOW
+from components.base.exports import TENSORFLOW
 from components.serving.errors import RequestError
 from components.serving.version import DEFAULT, Version
 from components.serving.warmup import read_warmup

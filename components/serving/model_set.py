@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from components.serving.engines import TENSORFLOW
+from components.base.exports import TENSORFLOW
 from components.serving.errors import reason
 from components.serving.model_config import ModelConfig, parse_config
 from components.serving.watcher import Watcher, among, repeat

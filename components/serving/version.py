@@ -5,7 +5,8 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from components.serving import engines, limits, queries, tensors
+from components.base.exports import TENSORFLOW
+from components.serving import limits, queries, tensors
 from components.serving.batching import Batcher
 from components.serving.description import DEFAULT, METADATA_FIELDS, Description
 from components.serving.loaders import LOADERS
@@ -22,9 +23,7 @@ _WHOLE_TEXT_SIGNATURES = ("search", "search_with")
 class Version(Description):
     """A loaded export. Open requests refer to it, so it is freed only when the last one ends."""
 
-    def __init__(
-        self, model: str, number: int, folder: str, engine: str = engines.TENSORFLOW
-    ) -> None:
+    def __init__(self, model: str, number: int, folder: str, engine: str = TENSORFLOW) -> None:
         self._session, stored = LOADERS[engine]()(folder), _Stored.read(folder)
         super().__init__(model, number, self._session.signatures, stored.labels, stored.padded)
         self._reads_whole = stored.task in _WHOLE_TEXT_TASKS

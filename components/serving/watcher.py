@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from grpc import StatusCode
 
-from components.serving.engines import TENSORFLOW
+from components.base.exports import TENSORFLOW
 from components.serving.errors import RequestError, invalid, reason
 from components.serving.loading import load_version
 from components.serving.policy import Policy

@@ -1,13 +1,14 @@
 import pytest
 
-from components.serving import engines, loaders, watcher
+from components.base.exports import TENSORFLOW
+from components.serving import loaders, watcher
 from tests import served
 
 
 @pytest.fixture
 def plain(monkeypatch):
     """Puts `served.Plain` in TensorFlow's place, and has servers poll often."""
-    monkeypatch.setitem(loaders.LOADERS, engines.TENSORFLOW, lambda: served.Plain)
+    monkeypatch.setitem(loaders.LOADERS, TENSORFLOW, lambda: served.Plain)
     monkeypatch.setattr(watcher, "POLL_SECONDS", 0.01)
     served.Plain.gate.clear()
     served.Plain.runs.clear()
