@@ -2,13 +2,11 @@
 
 import contextlib
 import json
-import subprocess
 import urllib.request
 
 import psutil
 
 from tests import servers, toy
-from tests.served import until
 
 PROGRAM = toy.ROOT / ".tools/mlflow/bin/mlflow"
 _OFFLINE = {
@@ -22,9 +20,21 @@ def unused_url():
     return f"http://127.0.0.1:{servers.free_port()}"
 
 
-class Server:
-    def __init__(self, url):
-        self.url = url
+class Server(servers.Server):
+    def __init__(self, folder):
+        program, port = servers.program(str(PROGRAM)), servers.free_port()
+        line = [program, "server", "--workers=1", f"--port={port}"]
+        line.append(f"--backend-store-uri=sqlite:///{folder}/mlflow.db")
+        line.append(f"--artifacts-destination={folder}/artifacts")
+        env = _OFFLINE | {"PATH": str(PROGRAM.parent), "PYTHONPATH": "", "HOME": str(folder)}
+        super().__init__(line, port, folder / "log", **env)
+
+    def kill(self):
+        # The command only starts the process that serves.
+        if self._process and self._process.poll() is None:
+            for child in psutil.Process(self._process.pid).children(recursive=True):
+                child.kill()
+        super().kill()
 
     def get(self, path, body=None):
         headers = {"Content-Type": "application/json"}
@@ -37,7 +47,7 @@ class Server:
     def api(self, path, body=None):
         return json.loads(self.get(f"/api/2.0/mlflow/{path}", body))
 
-    def is_up(self):
+    def is_ready(self):
         with contextlib.suppress(OSError):
             return self.get("/health") == "OK"
 
@@ -57,16 +67,9 @@ class Server:
 
 @contextlib.contextmanager
 def running(folder):
-    program, port = servers.program(str(PROGRAM)), servers.free_port()
-    line = [program, "server", "--workers=1", f"--port={port}"]
-    line.append(f"--backend-store-uri=sqlite:///{folder}/mlflow.db")
-    env = _OFFLINE | {"PATH": str(PROGRAM.parent), "HOME": str(folder)}
-    server = Server(f"http://127.0.0.1:{port}")
-    with psutil.Popen(line, cwd=folder, env=env, stdout=subprocess.DEVNULL) as process:
-        try:
-            until(lambda: server.is_up() or process.poll() is not None, seconds=300)
-            yield server
-        finally:
-            # The command only starts the process that serves.
-            for own in [*process.children(recursive=True), process]:
-                own.kill()
+    server = Server(folder)
+    try:
+        server.start()
+        yield server
+    finally:
+        server.kill()
