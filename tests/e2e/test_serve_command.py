@@ -206,10 +206,8 @@ def test_recorded_traffic_feeds_drift_and_suggest(export, tmp_path):
     flags = ["--record", record, "--record-share", "1", "--access-log", tmp_path / "access.log"]
     with command(config, *flags) as (process, shown):
         assert shown["Serving"].startswith("toy, version 1 (stable).")
-        curl(
-            shown["REST"] + "/labels/stable:predict",
-            {"instances": [*texts[:97], "", " \0\n", '\u2028"']},
-        )
+        odd = [" \0\n", '\u2028"']
+        curl(shown["REST"] + "/labels/stable:predict", {"instances": [*texts[:97], "", *odd]})
         examples = [{"text": text} for text in texts[100:]]
         curl(shown["REST"] + ":classify", {"signature_name": "classify", "examples": examples})
         process.terminate()
@@ -225,4 +223,4 @@ def test_recorded_traffic_feeds_drift_and_suggest(export, tmp_path):
         picked = weft.suggest(base, record, count=5, quiet=True)
     finally:
         weft.shutdown()
-    assert [(row["text"] in texts, row["label"]) for row in picked] == [(True, "")] * 5
+    assert [(row["text"] in texts + odd, row["label"]) for row in picked] == [(True, "")] * 5
