@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -13,6 +14,7 @@ TEXTS = {"text": ["Crème, my  CATS!", ""], "text_pair": ["old " * 20, "owl"]}
 
 def lively(task):
     """A new head is so small that differences would drown in rounding."""
+    keras.utils.set_random_seed(0)
     network = started(task)
     for name, variable in network.named_variables().items():
         if name.endswith("head/kernel"):
