@@ -56,8 +56,8 @@ def warnings(
     places, exact = {own.text: own.place for own in trained}, {own.digest for own in trained}
     if near := [own for own in judged if own.text in places and own.digest not in exact]:
         found.append(
-            f"Training has {counted(len(near), 'eval row')} with only other punctuation, such as "
-            f"{near[0].place} at {places[near[0].text]}. That flatters the metrics. `weft audit` "
-            "lists the near-duplicates."
+            f"In {counted(len(near), 'eval row')}, only the punctuation differs from a training "
+            f"row: compare {near[0].place} with {places[near[0].text]}. That can flatter the "
+            "metrics. `weft audit` lists the near-duplicates."
         )
     return found

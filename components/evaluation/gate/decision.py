@@ -124,7 +124,7 @@ def _overlap_warning(gate: Gate, unseen: Gate) -> str:
     total, main = len(gate.overall), gate.main
     return (
         f"{total - len(unseen.overall):,} of {counted(total, f'eval {gate.unit}')} have the inputs "
-        f"of a training {gate.unit}, which flatters the metrics. Without them, {main} is "
+        f"of a training {gate.unit}, which can flatter the metrics. Without them, {main} is "
         f"{unseen.overall.values[main]:.4f}."
     )
 

@@ -25,7 +25,7 @@ def drift_warnings(
     if eval_rows and profile.shared_rows:
         warnings.append(
             f"{profile.shared_rows:,} of {eval_rows:,} eval rows have the inputs of a training "
-            "row, which flatters the metrics."
+            "row, which can flatter the metrics."
         )
     for aspect, before in release.profile.items() if release else ():
         if change := _drift(aspect, before, profile.splits["train"].get(aspect, {})):

@@ -64,5 +64,6 @@ def test_a_runs_warnings_name_the_places():
     assert '"balence" (1 row) looks like a typo of "balance" (9)' in typo
     assert "a.csv:2 and a.csv:3" in conflict
     # The gate leaves out line 6 by itself.
-    assert "1 eval row with only other punctuation, such as a.csv:5 at a.csv:4" in near
+    assert near.startswith("In 1 eval row, only the punctuation differs")
+    assert "compare a.csv:5 with a.csv:4" in near
     assert label_warnings.warnings(trained[1:], judged[1:], {"card": 1, "fees": 3}) == []
