@@ -43,9 +43,7 @@ EXPLAINING = {"own", "rerank"}
 VALIDATING = {"multi_label", "domain_adapt", "multimodal", "lstm_lm", "seq2seq", "tag", "answer"}
 # One whole pipeline for each family of tasks runs in CI.
 QUICK = [
-    "domain_adapt",
     "evidence",
-    "multimodal",
     "own",
     "pretrain",
     "regress",
