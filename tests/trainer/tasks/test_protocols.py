@@ -1,6 +1,7 @@
 """A task implements an optional protocol by defining its members."""
 
 import inspect
+from typing import Protocol
 
 import pytest
 
@@ -16,7 +17,7 @@ from trainer.tasks.protocols import implements
 PROTOCOLS = {
     name: kind
     for name, kind in inspect.getmembers(protocols, inspect.isclass)
-    if kind.__module__ == protocols.__name__
+    if kind.__module__ == protocols.__name__ and Protocol in kind.__bases__
 }
 USERS = {
     "CarriesState": {"lstm_lm"},
@@ -27,6 +28,8 @@ USERS = {
     "SizesValidationBatches": {"rerank", "retrieve"},
     "HasFrozenNetwork": {"evidence", "stored_evidence", "regress"},
     "PreparesTraining": {"regress"},
+    "StartsFromLinearFit": {"evidence", "stored_evidence"},
+    "SelfTrains": {"domain_adapt"},
     "ReadsAddedColumns": set(),
 }
 
