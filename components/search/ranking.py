@@ -69,7 +69,7 @@ class Search(beam.PTransform):
         search = beam.FlatMap(
             _search, self.corpus, self.scorer, self.depth, beam.pvalue.AsList(blocks), statistics
         )
-        return shards | search | beam.CombinePerKey(merge, self.depth)
+        return shards | search | beam.CombinePerKey(BestHits(self.depth))
 
 
 def merge(parts: Iterable[Ranking], depth: int) -> Ranking:
@@ -77,6 +77,26 @@ def merge(parts: Iterable[Ranking], depth: int) -> Ranking:
     for part in parts:
         merged = Ranking(best_first(merged.hits + part.hits, depth), merged.scores | part.scores)
     return merged
+
+
+class BestHits(beam.CombineFn):
+    """Merges each ranking as it arrives. Given `merge` itself, Beam would hold ten for a query."""
+
+    def __init__(self, depth: int) -> None:
+        super().__init__()
+        self._depth = depth
+
+    def create_accumulator(self) -> Ranking:
+        return Ranking([], {})
+
+    def add_input(self, accumulator: Ranking, part: Ranking) -> Ranking:
+        return merge([accumulator, part], self._depth)
+
+    def merge_accumulators(self, accumulators: Iterable[Ranking]) -> Ranking:
+        return merge(accumulators, self._depth)
+
+    def extract_output(self, accumulator: Ranking) -> Ranking:
+        return accumulator
 
 
 def by_query_shard(rankings: Any, query_shards: Sequence[str]) -> Any:

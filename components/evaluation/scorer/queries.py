@@ -17,7 +17,7 @@ from components.data.overlap import query_digests
 from components.evaluation.scorer.base import SAMPLE_ROWS, Scoring
 from components.evaluation.scorer.units import Unit, ranking_unit, write_units
 from components.search.dense import ExportedTowers
-from components.search.ranking import Ranking, Scorer, Search, by_query_shard, merge
+from components.search.ranking import BestHits, Ranking, Scorer, Search, by_query_shard
 from components.search.stores import Corpus, Query, query_shards, read_queries, split_queries
 from schemas.artifacts.manifests import CorpusManifest
 from schemas.artifacts.results import ScoresManifest
@@ -150,7 +150,7 @@ class CandidateScoring(QueryScoring):
             | beam.FlatMap(self._pairs, corpus)
             | beam.GroupByKey()
             | beam.FlatMapTuple(lambda shard, group: self._score(shard, group, corpus, cuts))
-            | beam.CombinePerKey(merge, MAX_DEPTH)
+            | beam.CombinePerKey(BestHits(MAX_DEPTH))
         )
 
     def describe(self) -> ScoresManifest:
