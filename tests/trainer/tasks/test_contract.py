@@ -41,7 +41,7 @@ TEXT_OPERATIONS = {"FastWordpieceTokenizeWithOffsets", "RegexSplitWithOffsets"}
 # Each of these costs a run several seconds, so only some cases have them.
 EXPLAINING = {"own", "rerank"}
 VALIDATING = {"multi_label", "domain_adapt", "multimodal", "lstm_lm", "seq2seq", "tag", "answer"}
-# One whole pipeline for each family of tasks runs in CI.
+# These cases run their whole pipeline in CI, and the others in the slow suite.
 QUICK = [
     "evidence",
     "own",
