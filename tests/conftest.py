@@ -1,6 +1,9 @@
+import ctypes
+import gc
 import os
 
 import hypothesis
+import pytest
 
 from tests import stores
 from tests.stores import bucket, gcs, gcs_emulator, minio, s3  # noqa: F401 (fixtures)
@@ -20,3 +23,24 @@ LONGEST = ("tests/trainer/tasks/test_contract.py", "tests/stored/", "tests/e2e/"
 def pytest_collection_modifyitems(items):
     """Starts with the longest files, so that no worker is left alone with one at the end."""
     items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown(item, nextitem):
+    if item.get_closest_marker("slow") and (nextitem is None or nextitem.path != item.path):
+        free_traced_graphs()
+
+
+def free_traced_graphs():
+    """Frees a finished file's networks, which would otherwise pile up in a worker's memory.
+
+    TensorFlow registers each `tf.custom_gradient` that it traces for good, and with it the graph
+    and the weights that the graph has read.
+    """
+    from tensorflow.python.framework import ops
+
+    registered = ops._gradient_registry._registry
+    for name in [name for name in registered if name.startswith("CustomGradient-")]:
+        del registered[name]
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
