@@ -37,9 +37,10 @@ class Bucket(LocalFileSystem):
         return os.path.isfile(path.removeprefix("bucket://"))
 
     def _path_open(self, path, *arguments):
-        path = path.removeprefix("bucket://")
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        return super()._path_open(path, *arguments)
+        return super()._path_open(path.removeprefix("bucket://"), *arguments)
+
+    def create(self, path, *arguments, **options):
+        return super().create(path.removeprefix("bucket://"), *arguments, **options)
 
     def _list(self, prefix):
         for folder, _, names in os.walk(prefix.removeprefix("bucket://")):
