@@ -4,6 +4,7 @@ By default that is the highest sound version that is not withdrawn.
 """
 
 import asyncio
+import os
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from components.serving.errors import RequestError, invalid, reason
 from components.serving.loading import load_version
 from components.serving.policy import Policy
 from components.serving.version import Version
-from components.versions import claims, store
+from components.versions import claims, store, withdrawals
 from schemas.errors import InputError, Problem, StoreError, listing, quote
 from schemas.sections.base import is_uri
 from trainer.io.folders import states_below
@@ -57,8 +58,9 @@ class Watcher:
         self._loaded: dict[int, tuple[Version, Stamp]] = {}
         self._states: dict[int, str] = {}
         self._failures: dict[int, _Failure] = {}
+        self._with_lost_files: set[int] = set()
         self._surveyed: tuple[object, dict[int, str]] | None = None
-        self._checked: tuple[frozenset[int], list[int]] | None = None
+        self._checked: tuple[frozenset[int], dict[int, str]] | None = None
 
     @property
     def policy(self) -> Policy:
@@ -182,7 +184,7 @@ class Watcher:
         folders = await asyncio.to_thread(store.folders, self.base)
         numbers = sorted(folders, reverse=True)
         if policy.specific:
-            await self._warn_of_rollbacks(policy, numbers)
+            await self._warn_of_rollbacks(policy, folders)
             # A pinned version stays even if its files go, since nothing could stand in for it.
             return [
                 number
@@ -209,11 +211,11 @@ class Watcher:
             self._surveyed = state, store.servable(self.base)
         return self._surveyed[1]
 
-    async def _warn_of_rollbacks(self, policy: Policy, numbers: list[int]) -> None:
-        if (policy.specific, numbers) != self._checked:
-            self._checked = policy.specific, numbers
-            servable = await asyncio.to_thread(store.servable, self.base)
-            for number in sorted(policy.specific.intersection(numbers).difference(servable)):
+    async def _warn_of_rollbacks(self, policy: Policy, folders: dict[int, str]) -> None:
+        if (policy.specific, folders) != self._checked:
+            self._checked = policy.specific, folders
+            withdrawn = await asyncio.to_thread(withdrawals.withdrawn_numbers, folders)
+            for number in sorted(policy.specific & withdrawn):
                 self.report(f"Version {number} was rolled back, but is pinned and so stays.")
 
     async def _take(self, number: int, folder: str) -> bool:
@@ -221,7 +223,9 @@ class Watcher:
         stamp, failure = await asyncio.to_thread(states_below, folder), self._failures.get(number)
         # If its files were damaged after it was loaded, the loaded copy is still sound.
         is_loaded = number in self._loaded
-        if is_loaded and self._loaded[number][1] == stamp:
+        # What is left of a version that is being removed may load, but has nothing new to serve.
+        if is_loaded and stamp.items() <= self._loaded[number][1].items():
+            self._warn_of_lost_files(number, folder, stamp)
             return True
         if failure and failure.stamp == stamp and time.monotonic() - failure.time < RETRY_SECONDS:
             return is_loaded
@@ -234,16 +238,31 @@ class Watcher:
             self._states[number] = "AVAILABLE" if is_served else "END"
             self._failures[number] = _Failure(loaded, stamp, time.monotonic())
             if not failure or str(failure.refusal) != str(loaded):
-                kept = f", so version {self.current.number} stays" if self.versions else ""
-                self.report(f"Version {number} does not load{kept}: {loaded}")
+                self.report(f"Version {number} does not load{self._kept(number)}: {loaded}")
             return is_loaded
         version, damage = loaded
         if damage:
             remedy = store.remedy(self.base)
             self.report(f"Version {number} loads, but is damaged: {damage.cause}. {remedy}.")
         self._failures.pop(number, None)
+        self._with_lost_files.discard(number)
         self._loaded[number] = version, stamp
         return True
+
+    def _warn_of_lost_files(self, number: int, folder: str, stamp: Stamp) -> None:
+        lost = self._loaded[number][1].keys() - stamp.keys()
+        if not lost:
+            self._with_lost_files.discard(number)
+        elif number not in self._with_lost_files:
+            self._with_lost_files.add(number)
+            name = os.path.relpath(min(lost), folder)
+            self.report(f"Version {number} has lost {name}, and is served from memory.")
+
+    def _kept(self, failed: int) -> str:
+        """Returns a clause that says what answers in place of a version that does not load."""
+        if failed in self.versions:
+            return " again, so its loaded copy stays"
+        return f", so version {self.current.number} stays" if self.versions else ""
 
 
 def among(watchers: Iterable[Watcher], name: str) -> Watcher:

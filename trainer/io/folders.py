@@ -3,6 +3,7 @@
 In an object store a folder is a prefix, which exists for as long as an object's name has it.
 """
 
+import contextlib
 import os
 import shutil
 from collections.abc import Callable, Iterable
@@ -47,7 +48,11 @@ def states_below(folder: str) -> dict[str, tuple[object, ...]]:
     """Returns, for each of `files_below`, a value that changes when the file is replaced."""
     if is_uri(folder):
         return {f"{folder.rstrip('/')}/{name}": own for name, own in objects.below(folder).items()}
-    return {path: size_and_time(path) for path in files_below(folder)}
+    states: dict[str, tuple[object, ...]] = {}
+    for path in files_below(folder):
+        with contextlib.suppress(FileNotFoundError):  # It was removed after it was listed.
+            states[path] = size_and_time(path)
+    return states
 
 
 def size_and_time(path: str) -> tuple[int, int]:

@@ -70,7 +70,9 @@ def test_a_push_moves_the_latest_and_leaves_the_pinned_even_without_their_files(
     shutil.rmtree(tmp_path / "a/1")
     for name in "ab":
         served.plain_versions(tmp_path / name, 4)
-    assert until(lambda: server.events) == ["b: Version 4 is in service, in place of 2."]
+    assert said(server, "b: ") == ["b: Version 4 is in service, in place of 2."]
+    # A poll may or may not fall within the removal.
+    assert all(own.startswith(("a: Version 1 has lost ", "b: ")) for own in server.events)
     paths = ("a", "a/labels/stable", "b", "b/versions/3", "b/versions/2")
     assert [ask(server, path) for path in paths] == [2, 1, 4, 3, 404]
 
