@@ -4,7 +4,7 @@
     WEFT_DATA=... .venv/bin/python benchmarks/labelling.py FOLDER [audit] [growth] [suggest]
 
 FOLDER keeps the frozen vectors, so only the first call embeds. For the times, set
-OPENBLAS_NUM_THREADS=1, and on a CPU with AVX-512 OPENBLAS_CORETYPE=SkylakeX, as `weft` does.
+OPENBLAS_NUM_THREADS=1. On a CPU with AVX-512 also set OPENBLAS_CORETYPE=SkylakeX, as `weft` does.
 """
 
 import collections
