@@ -8,6 +8,7 @@ import uuid
 
 from datasets import Dataset, fingerprint
 from setfit import SetFitModel, Trainer, TrainingArguments
+from sklearn.metrics import accuracy_score
 
 # `datasets` 5.2 cannot pickle a table of PyArrow 27 to fingerprint it, and nothing here is cached.
 fingerprint.Hasher.hash = classmethod(lambda *_: uuid.uuid4().hex[:16])
@@ -22,8 +23,10 @@ with contextlib.redirect_stdout(sys.stderr):
         save_strategy="no",
         report_to="none",
     )
-    trainer = Trainer(model=model, args=settings, train_dataset=train, eval_dataset=test)
+    trainer = Trainer(model=model, args=settings, train_dataset=train)
     started = time.process_time()
     trainer.train()
     seconds = time.process_time() - started
-    print(json.dumps(trainer.evaluate() | {"training CPU s": round(seconds)}), file=sys.__stdout__)
+    # `Trainer.evaluate` would download its metric's script.
+    accuracy = accuracy_score(list(test["label"]), model.predict(list(test["text"])))
+print(json.dumps({"accuracy": accuracy, "training CPU s": round(seconds)}))
