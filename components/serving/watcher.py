@@ -182,7 +182,6 @@ class Watcher:
     async def _choose(self, policy: Policy) -> list[int]:
         """Returns the versions to serve under `policy`, the highest first, and loads them."""
         folders = await asyncio.to_thread(store.folders, self.base)
-        numbers = sorted(folders, reverse=True)
         if policy.specific:
             await self._warn_of_rollbacks(policy, folders)
             # A pinned version stays even if its files go, since nothing could stand in for it.
@@ -192,6 +191,7 @@ class Watcher:
                 if (number in folders and await self._take(number, folders[number]))
                 or number in self._loaded
             ]
+        numbers = sorted(folders, reverse=True)
         if numbers[: policy.latest] != list(self.versions) or policy != self.policy:
             # This reads every manifest, so it is left out while the highest versions are served.
             folders = await asyncio.to_thread(self._servable, folders)
